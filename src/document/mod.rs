@@ -1,0 +1,1 @@
+//! Bytes to a tree, and CSS and XPath over it.

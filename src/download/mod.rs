@@ -1,0 +1,1 @@
+//! Transports, and the policies that every request and response passes.

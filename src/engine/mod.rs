@@ -1,0 +1,1 @@
+//! The crawl loop: back-pressure, limits and shutdown.

@@ -1,0 +1,3 @@
+//! From a response to items and requests.
+
+pub mod read;

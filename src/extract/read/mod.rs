@@ -1,0 +1,1 @@
+//! Pure readers: text, JSON and markup to values.

@@ -1,0 +1,1 @@
+//! Items to files and standard output.

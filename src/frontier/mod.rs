@@ -1,0 +1,1 @@
+//! What is seen, what waits, and which host may go next.

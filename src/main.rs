@@ -1,0 +1,2 @@
+//! crawl
+fn main() {}

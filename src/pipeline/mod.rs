@@ -1,0 +1,1 @@
+//! The stages that items pass on their way to the feeds.

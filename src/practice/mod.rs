@@ -1,0 +1,1 @@
+//! The practice site, served on loopback from inside the binary.

@@ -1,0 +1,1 @@
+//! Finding, reading, validating and compiling spider files.
