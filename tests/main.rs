@@ -1,1 +1,3 @@
-//! t
+//! End-to-end tests: the real binary against real sockets on loopback.
+
+mod support;

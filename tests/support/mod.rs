@@ -1,0 +1,20 @@
+//! Scratch projects and loopback sites.
+#![allow(dead_code, unused_imports)]
+
+mod project;
+mod site;
+
+use std::time::{Duration, Instant};
+
+pub use project::{Project, Run, Running};
+pub use site::{Hit, Reply, Site, in_turn, links};
+
+/// Waits until `condition` holds. The deadline only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        assert!(Instant::now() < deadline, "the condition never held");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
