@@ -96,6 +96,9 @@ pub struct Details {
     /// The name of a cookie jar of its own. Inherited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cookiejar: Option<Name>,
+    /// The entry of `cookie_pool` that the downloader chose, which a chain of redirects keeps. Not inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool_entry: Option<usize>,
     /// Load the page in a browser.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub render: Option<Render>,
