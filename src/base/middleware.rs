@@ -19,6 +19,13 @@ pub struct Outgoing {
     pub proxy: Option<Secret>,
 }
 
+impl Outgoing {
+    /// A request that no middleware has seen yet.
+    pub fn new(request: Request) -> Self {
+        Self { request, headers: HeaderMap::new(), cookies: Vec::new(), proxy: None }
+    }
+}
+
 /// What a callback made of one page.
 #[derive(Debug, Default)]
 pub struct Output {
@@ -52,6 +59,12 @@ pub trait RequestMiddleware: Send + Sync {
 
     /// Changes or refuses the request.
     fn on_request(&self, outgoing: &mut Outgoing) -> Action;
+
+    /// Sees a request for robots.txt, which needs the same headers and proxy as a page but cannot be refused.
+    /// A middleware that logs or counts pages overrides this to leave that out.
+    fn on_robots_request(&self, outgoing: &mut Outgoing) {
+        self.on_request(outgoing);
+    }
 }
 
 /// Sees every response before its callback.
