@@ -1,1 +1,28 @@
-//! Pure readers: text, JSON and markup to values.
+//! Pure readers: text, JSON and markup to values. Their errors are plain words, fit to show to the user.
+
+mod convert;
+mod csv;
+pub mod dates;
+mod decimal;
+mod format;
+pub mod json;
+mod links;
+mod number;
+mod pattern;
+#[cfg(test)]
+mod testing;
+
+pub use convert::{Conversion, ConversionOptions, TYPE_NAMES};
+pub use csv::{csv_rows, list_lines};
+pub use format::Format;
+pub use json::{JsonQuery, JsonStep};
+pub use links::{LinkBase, NotALink};
+pub use pattern::Pattern;
+
+/// Scraped text as an error shows it: quoted, with control codes escaped, and cut to a line's length.
+fn quote(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

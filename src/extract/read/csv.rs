@@ -1,0 +1,278 @@
+//! CSV files and plain lists, as people and spreadsheets save them.
+
+use std::collections::HashSet;
+
+use csv::{Reader, ReaderBuilder, StringRecord};
+use serde_json::Value;
+
+/// In order of preference where two fit equally well: the rarer in ordinary text, the more likely a separator.
+const SEPARATORS: [u8; 4] = *b"\t;,|";
+/// Stands for the separator of a file with one column.
+const NO_SEPARATOR: u8 = 0x1f;
+/// How many rows are looked at to find the separator and the header.
+const SAMPLE_ROWS: usize = 100;
+/// How many lines may stand above a single column.
+const MAX_TITLE_LINES: usize = 4;
+
+/// The rows as objects keyed by the header, with trimmed text for values and null for cells that a row lacks.
+/// The separator is found out; titles above the header, blank rows and repeats of the header are passed over.
+pub fn csv_rows(text: &str) -> Result<Vec<Value>, String> {
+    let text = text.trim_start_matches('\u{feff}');
+    let (separator, skipped) = match text.as_bytes() {
+        // Excel's way to state the separator.
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, b'\r' | b'\n', ..] => (*separator, 1),
+        _ => (find_separator(text), 0),
+    };
+    let sample: Vec<_> = rows(text, separator).skip(skipped).take(SAMPLE_ROWS).collect::<Result<_, _>>()?;
+    let mut rows = rows(text, separator).skip(skipped + header_position(&sample));
+    let Some(header) = rows.next().transpose()? else { return Ok(Vec::new()) };
+    let mut names = column_names(header.cells().map(String::from));
+    let mut objects = Vec::new();
+    for row in rows {
+        let row = row?;
+        if row.width > 1 && row.cells().eq(header.cells()) {
+            continue;
+        }
+        if row.width > names.len() {
+            let (line, cells, columns) = (row.line(text), row.width, header.width);
+            log::warn!("CSV line {line} has {cells} cells under {columns} names; the rest are kept as column_N");
+            names = column_names(names.into_iter().chain(std::iter::repeat(String::new())).take(row.width));
+        }
+        let cell = |at| row.record.get(at).map(str::trim).into();
+        let names = names.iter().take(row.width.max(header.width)).cloned();
+        objects.push(Value::Object(names.enumerate().map(|(at, name)| (name, cell(at))).collect()));
+    }
+    Ok(objects)
+}
+
+/// Makes a header's names usable as keys: a blank one becomes `column_3`, a repeated one `price_2`.
+pub(super) fn column_names(header: impl Iterator<Item = String>) -> Vec<String> {
+    let header: Vec<_> = header.collect();
+    let mut taken: HashSet<String> = header.iter().cloned().collect();
+    let mut counts = std::collections::HashMap::new();
+    let mut name = |(name, position): (&String, usize)| {
+        let count = counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let mut unique = match (name.as_str(), *count) {
+            ("", _) => format!("column_{position}"),
+            (_, 1) => return name.clone(),
+            (_, count) => format!("{name}_{count}"),
+        };
+        while !taken.insert(unique.clone()) {
+            unique.push('_');
+        }
+        unique
+    };
+    header.iter().zip(1..).map(&mut name).collect()
+}
+
+/// The entries of a list with one a line, trimmed, without blank lines and `# comments`.
+/// A list of URLs may also have a heading, and the quotes and empty columns that a spreadsheet adds.
+pub fn list_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
+    let lines = lines.filter(|line| !(bare_cell(line).is_empty() || *line == "#" || line.starts_with("# ")));
+    let first_url = lines.clone().take(MAX_TITLE_LINES + 1).position(|line| is_url(bare_cell(line)));
+    let heading = first_url.filter(|first| {
+        // A host or a path on its own is an entry, though it has no scheme.
+        let is_entry = |line: &str| line.contains(['.', '/']) && !line.contains(' ') && !line.starts_with('#');
+        !lines.clone().take(*first).any(is_entry)
+            && lines.clone().skip(*first).take(SAMPLE_ROWS).all(|line| is_url(bare_cell(line)) || line.starts_with('#'))
+    });
+    lines.skip(heading.unwrap_or(0)).filter_map(move |line| match bare_cell(line) {
+        url if is_url(url) => Some(url),
+        _ => (heading.is_none() || !line.starts_with('#')).then_some(line),
+    })
+}
+
+fn bare_cell(line: &str) -> &str {
+    let cell = line.trim_matches([',', ';', '\t', ' ']);
+    cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).map_or(cell, str::trim)
+}
+
+fn is_url(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].iter().any(|s| s.eq_ignore_ascii_case(scheme)))
+}
+
+/// A row that is not blank.
+struct Row {
+    record: StringRecord,
+    /// The number of cells up to the last that is filled.
+    width: usize,
+    follows_blank: bool,
+}
+
+impl Row {
+    fn cells(&self) -> impl Iterator<Item = &str> {
+        self.record.iter().take(self.width).map(str::trim)
+    }
+
+    fn start(&self) -> usize {
+        self.record.position().map_or(0, |position| position.byte() as usize)
+    }
+
+    fn line(&self, text: &str) -> usize {
+        let breaks = text.as_bytes()[self.start()..].iter().take_while(|b| b"\r\n".contains(b)).count();
+        text.as_bytes()[..self.start() + breaks].split(|b| *b == b'\n').count()
+    }
+
+    /// Whether it has a URL or a number, which a header seldom does.
+    fn has_data(&self) -> bool {
+        self.cells()
+            .any(|cell| is_url(cell) || (cell.starts_with(|c: char| c.is_ascii_digit()) && cell.parse::<f64>().is_ok()))
+    }
+}
+
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, String>> {
+    let mut reader: Reader<&[u8]> =
+        ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    std::iter::from_fn(move || {
+        let mut row = Row { record: StringRecord::new(), width: 0, follows_blank: false };
+        while row.width == 0 {
+            match reader.read_record(&mut row.record) {
+                Ok(true) => {}
+                Ok(false) => return None,
+                Err(error) => return Some(Err(error.to_string())),
+            }
+            row.width = row.record.len() - row.record.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
+            row.follows_blank |= row.width == 0;
+        }
+        // The reader passes over empty lines itself, and counts them, with the LF of a CRLF, to the next row.
+        let source = &text.as_bytes()[row.start()..reader.position().byte() as usize];
+        let ends_crlf = text.as_bytes()[..row.start()].ends_with(b"\r") && source.starts_with(b"\n");
+        row.follows_blank |= matches!(source.get(usize::from(ends_crlf)), Some(b'\r' | b'\n'));
+        let has_line_break = row.record.iter().next_back().is_some_and(|cell| cell.trim_end().contains(['\n', '\r']));
+        if has_line_break && row.start() + source.len() == text.len() && !source.trim_ascii_end().ends_with(b"\"") {
+            return Some(Err(format!("a quote on line {} is never closed", row.line(text))));
+        }
+        Some(Ok(row))
+    })
+}
+
+/// The commonest of some sizes, and how common it is. The larger wins a tie.
+fn commonest(sizes: impl Iterator<Item = usize>) -> (usize, usize) {
+    let mut sizes: Vec<_> = sizes.collect();
+    sizes.sort_unstable();
+    sizes.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).max_by_key(|(_, count)| *count).unwrap_or((0, 0))
+}
+
+/// The separator that splits the most rows alike, starting with one that could be a header.
+fn find_separator(text: &str) -> u8 {
+    let fit = |separator| {
+        let sample: Vec<_> = rows(text, separator).take(SAMPLE_ROWS).map_while(Result::ok).collect();
+        let first_split = sample.iter().position(|row| row.record.len() > 1)?;
+        let split = sample[first_split..].iter().map(|row| row.record.len()).filter(|length| *length > 1);
+        let (length, count) = commonest(split.clone());
+        // The commas in a single column of URLs or names come and go, or start with the data.
+        let header = &sample[first_split];
+        let is_stray = split.count() * 2 <= sample.len() - first_split || is_url(&header.record[0]);
+        let is_lone = count == 1 && !header.follows_blank;
+        (!(first_split > 0 && (is_stray || is_lone) || is_stray && count == 1 && sample.len() > 2)).then_some((
+            count,
+            length == header.record.len(),
+            length,
+        ))
+    };
+    let fits = SEPARATORS.into_iter().rev().filter_map(|separator| Some((fit(separator)?, separator)));
+    fits.max_by_key(|(fit, _)| *fit).map_or(NO_SEPARATOR, |(_, separator)| separator)
+}
+
+/// How many rows are titles and notes above the header.
+fn header_position(sample: &[Row]) -> usize {
+    let (usual, _) = commonest(sample.iter().map(|row| row.width).filter(|width| *width > 1));
+    if usual == 0 {
+        // In a single column, only the start of the data shows where the header is.
+        let first_data = sample.iter().take(MAX_TITLE_LINES + 2).position(Row::has_data).unwrap_or(0);
+        let header = first_data.saturating_sub(1);
+        let stands_out = |at: usize| sample[at].follows_blank || sample[0].record[0].trim().contains(' ');
+        return if header > 0 && stands_out(header) && sample[first_data..].iter().all(Row::has_data) {
+            header
+        } else {
+            0
+        };
+    }
+    let first_full = sample.iter().position(|row| row.width >= usual).unwrap_or(0);
+    let Some(above) = first_full.checked_sub(1).map(|at| &sample[at]) else { return 0 };
+    // A header may lack its last names, so the row just above counts if it is nearly as wide, or if data follows it.
+    let full = &sample[first_full];
+    let is_header = !full.follows_blank
+        && (above.width * 2 > usual || (above.width > 1 || is_url(&full.record[0])) && full.has_data());
+    first_full - usize::from(is_header)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::super::testing::soup;
+    use super::{csv_rows, list_lines};
+
+    fn read(text: &str) -> Value {
+        csv_rows(text).unwrap().into()
+    }
+
+    #[test]
+    fn every_way_to_save_a_table_reads_alike() {
+        for text in [
+            "id,name\n1,\"a,b\"\n2,c",
+            "\u{feff}id,name\r\n1,\"a,b\"\r\n\r\n2,c\r\n",
+            "id;name\r1;a,b\r;\r2;c\r",
+            "id\tname\t\n1\ta,b\t\n2\tc\t\n",
+            "sep=|\nid|name\n1|a,b\n2|c\n",
+            "Stock list\nid,name\n1,\"a,b\"\n2,c\n",
+            "Stock list, March;\nExported today;\n;\n id ; name \n1;a,b\nid;name\n2; c\n",
+        ] {
+            assert_eq!(read(text), json!([{"id": "1", "name": "a,b"}, {"id": "2", "name": "c"}]), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_single_column_keeps_its_commas() {
+        let expected = json!([{"url": "http://a.test/1,2"}, {"url": "http://a.test/3,4"}]);
+        for heading in ["url\n", "url\r\n\r\n", "My shops\n\nurl\n"] {
+            assert_eq!(read(&format!("{heading}http://a.test/1,2\nhttp://a.test/3,4\n")), expected, "{heading:?}");
+        }
+        assert_eq!(
+            read("city\nRome\n\nOslo\nBath, UK"),
+            json!([{"city": "Rome"}, {"city": "Oslo"}, {"city": "Bath, UK"}])
+        );
+    }
+
+    #[test]
+    fn odd_headers_and_ragged_rows_lose_nothing() {
+        assert_eq!(read(",a,a\n1,2,3"), json!([{"column_1": "1", "a": "2", "a_2": "3"}]));
+        assert_eq!(
+            read("a,b\n1\n2,\n3,4,5\n6,7"),
+            json!([{"a": "1", "b": null}, {"a": "2", "b": ""}, {"a": "3", "b": "4", "column_3": "5"}, {"a": "6", "b": "7"}])
+        );
+        assert_eq!((read(""), read("a,b\n")), (json!([]), json!([])));
+        assert_eq!(csv_rows("a,b\r\n1,2\r\n3,\"x\r\n4,5\r\n").unwrap_err(), "a quote on line 3 is never closed");
+    }
+
+    #[test]
+    fn any_table_survives_any_dialect() {
+        let mut rng = fastrand::Rng::with_seed(11);
+        for _ in 0..500 {
+            let names: Vec<_> = (0..rng.u8(2..5)).map(|n| format!("name {n}")).collect();
+            let mut writer =
+                csv::WriterBuilder::new().delimiter(rng.choice(*b",;\t|").unwrap()).from_writer(Vec::new());
+            writer.write_record(&names).unwrap();
+            let mut expected = Vec::new();
+            for _ in 0..rng.u8(1..6) {
+                let cell = |_| format!("x{}y", soup(&mut rng, &["a", "é", "1", " ", ",", ";", "\"", "\n"], 3));
+                let cells: Vec<_> = names.iter().map(cell).collect();
+                writer.write_record(&cells).unwrap();
+                expected.push(names.iter().cloned().zip(cells).collect::<Value>());
+            }
+            let text = String::from_utf8(writer.into_inner().unwrap()).unwrap();
+            assert_eq!(csv_rows(&text), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn lists_drop_what_is_no_entry() {
+        let lines = |text| list_lines(text).collect::<Vec<_>>();
+        let text = "\u{feff}My shops;\r\nurl;\r\n;\r\n \"http://a.test/1\";\r#http://a.test/off\nHTTP://a.test/2\n";
+        assert_eq!(lines(text), ["http://a.test/1", "HTTP://a.test/2"]);
+        assert_eq!(lines("b.test\nhttp://a.test/"), ["b.test", "http://a.test/"]);
+        assert_eq!(lines("# words\nred shoes\n\n#sale\n"), ["red shoes", "#sale"]);
+    }
+}

@@ -1,0 +1,336 @@
+//! Regular expressions in Python's syntax.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+/// Each position tried in a text counts as a step, so this leaves room for pages of many megabytes.
+const MAX_BACKTRACKS: usize = 30_000_000;
+
+/// A compiled pattern. Matching takes linear time unless it has look-around, back-references or atomic parts.
+#[derive(Clone)]
+pub struct Pattern(Arc<Compiled>);
+
+struct Compiled {
+    source: String,
+    engine: Engine,
+    has_dollar: bool,
+    /// Python's `$` also matches before a last newline. That takes look-ahead, so only such texts pay for it.
+    before_newline: OnceLock<Option<Engine>>,
+}
+
+impl Pattern {
+    /// Compiles `source`.
+    pub fn new(source: &str) -> Result<Self, String> {
+        let translated = translate(source, "$");
+        let engine = Engine::new(&translated)?;
+        let has_dollar = translated.has_dollar;
+        Ok(Self(Arc::new(Compiled { source: source.to_owned(), engine, has_dollar, before_newline: OnceLock::new() })))
+    }
+
+    /// The pattern as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.0.source
+    }
+
+    /// Whether it matches anywhere in `text`.
+    pub fn is_match(&self, text: &str) -> Result<bool, String> {
+        match self.engine_for(text) {
+            Engine::Linear(regex) => Ok(regex.is_match(text)),
+            Engine::Backtracking(regex) => regex.is_match(text).map_err(gave_up),
+        }
+    }
+
+    /// For each match, the first group that took part in it; or the whole match, if the pattern has no groups.
+    pub fn extract<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<&'t str, String>> {
+        let count = self.0.engine.group_count();
+        self.matches(text).filter_map(move |found| match found {
+            Ok(found) if count == 0 => Some(Ok(&text[found.whole()])),
+            Ok(found) => (1..=count).find_map(|group| found.group(group)).map(|range| Ok(&text[range])),
+            Err(error) => Some(Err(error)),
+        })
+    }
+
+    /// The byte offset at which the first match ends.
+    pub fn end_of_first(&self, text: &str) -> Result<Option<usize>, String> {
+        Ok(self.engine_for(text).find_at(text, 0)?.map(|found| found.whole().end))
+    }
+
+    /// Replaces every match. `with` may hold `\1`, `\g<1>` and `\g<name>`.
+    pub fn replace_all(&self, text: &str, with: &str) -> Result<String, String> {
+        let pieces = self.replacement(with)?;
+        let mut replaced = String::with_capacity(text.len());
+        let mut copied = 0;
+        for found in self.matches(text) {
+            let found = found?;
+            replaced.push_str(text.get(copied..found.whole().start).unwrap_or_default());
+            copied = found.whole().end;
+            for piece in &pieces {
+                match *piece {
+                    Piece::Char(c) => replaced.push(c),
+                    Piece::Group(group) => replaced.push_str(found.group(group).map_or("", |range| &text[range])),
+                }
+            }
+        }
+        replaced.push_str(&text[copied..]);
+        Ok(replaced)
+    }
+
+    fn engine_for(&self, text: &str) -> &Engine {
+        let Compiled { source, engine, has_dollar, before_newline } = &*self.0;
+        if !(*has_dollar && text.ends_with('\n')) {
+            return engine;
+        }
+        let exact = before_newline.get_or_init(|| Engine::new(&translate(source, r"(?:$|(?=\n\z))")).ok());
+        exact.as_ref().unwrap_or(engine)
+    }
+
+    fn matches<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Found<'t>, String>> {
+        let engine = self.engine_for(text);
+        let mut next = Some(0);
+        std::iter::from_fn(move || {
+            let found = engine.find_at(text, next.take()?).transpose()?;
+            if let Ok(Range { start, end }) = found.as_ref().map(Found::whole) {
+                next = if start < end { Some(end) } else { text[end..].chars().next().map(|c| end + c.len_utf8()) };
+            }
+            Some(found)
+        })
+    }
+
+    fn replacement(&self, with: &str) -> Result<Vec<Piece>, String> {
+        let mut pieces = Vec::new();
+        let mut chars = with.chars().peekable();
+        while let Some(c) = chars.next() {
+            let escaped = if c == '\\' { chars.next_if(|c| c.is_ascii_digit() || "gnrt\\".contains(*c)) } else { None };
+            pieces.push(match escaped {
+                None | Some('\\') => Piece::Char(c),
+                Some('n') => Piece::Char('\n'),
+                Some('r') => Piece::Char('\r'),
+                Some('t') => Piece::Char('\t'),
+                Some('g') => self.group(&chars.by_ref().skip(1).take_while(|c| *c != '>').collect::<String>())?,
+                Some(digit) => {
+                    let number: String = [digit].into_iter().chain(chars.next_if(char::is_ascii_digit)).collect();
+                    self.group(&number)?
+                }
+            });
+        }
+        Ok(pieces)
+    }
+
+    fn group(&self, name: &str) -> Result<Piece, String> {
+        let engine = &self.0.engine;
+        let number = name.parse().ok().filter(|number| *number <= engine.group_count());
+        let number = number.or_else(|| engine.group_named(name));
+        number.map(Piece::Group).ok_or_else(|| format!("the pattern has no group `{name}`"))
+    }
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pattern").field(&self.as_str()).finish()
+    }
+}
+
+enum Piece {
+    Char(char),
+    Group(usize),
+}
+
+enum Engine {
+    Linear(regex::Regex),
+    Backtracking(fancy_regex::Regex),
+}
+
+impl Engine {
+    fn new(pattern: &Translated) -> Result<Self, String> {
+        if !pattern.is_possessive
+            && let Ok(regex) = regex::Regex::new(&pattern.text)
+        {
+            return Ok(Self::Linear(regex));
+        }
+        match fancy_regex::RegexBuilder::new(&pattern.text).backtrack_limit(MAX_BACKTRACKS).build() {
+            Ok(regex) => Ok(Self::Backtracking(regex)),
+            // Its position is one in the translated pattern, which the user never sees.
+            Err(fancy_regex::Error::ParseError(_, reason)) => Err(reason.to_string().to_lowercase()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    fn group_count(&self) -> usize {
+        match self {
+            Self::Linear(regex) => regex.captures_len() - 1,
+            Self::Backtracking(regex) => regex.captures_len() - 1,
+        }
+    }
+
+    fn group_named(&self, name: &str) -> Option<usize> {
+        match self {
+            Self::Linear(regex) => regex.capture_names().position(|known| known == Some(name)),
+            Self::Backtracking(regex) => regex.capture_names().position(|known| known == Some(name)),
+        }
+    }
+
+    fn find_at<'t>(&self, text: &'t str, start: usize) -> Result<Option<Found<'t>>, String> {
+        Ok(match self {
+            Self::Linear(regex) if self.group_count() == 0 => {
+                regex.find_at(text, start).map(|found| Found::Plain(found.range()))
+            }
+            Self::Linear(regex) => regex.captures_at(text, start).map(Found::Linear),
+            Self::Backtracking(regex) => {
+                regex.captures_from_pos(text, start).map_err(gave_up)?.map(Found::Backtracking)
+            }
+        })
+    }
+}
+
+fn gave_up(error: fancy_regex::Error) -> String {
+    format!("the pattern backtracks too much on this text ({error})")
+}
+
+enum Found<'t> {
+    Plain(Range<usize>),
+    Linear(regex::Captures<'t>),
+    Backtracking(fancy_regex::Captures<'t, str>),
+}
+
+impl Found<'_> {
+    fn group(&self, number: usize) -> Option<Range<usize>> {
+        match self {
+            Self::Plain(range) => Some(range.clone()),
+            Self::Linear(groups) => groups.get(number).map(|group| group.range()),
+            Self::Backtracking(groups) => groups.get(number).map(|group| group.range()),
+        }
+    }
+
+    fn whole(&self) -> Range<usize> {
+        self.group(0).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+struct Translated {
+    text: String,
+    has_dollar: bool,
+    /// The linear engine would misread `a++` as a repeated repetition.
+    is_possessive: bool,
+}
+
+/// Rewrites what Python and Rust spell differently, with `dollar` for each end anchor.
+fn translate(source: &str, dollar: &str) -> Translated {
+    let mut out = Translated::default();
+    let mut class_start = None;
+    let mut after_repeat = false;
+    let mut chars = source.chars();
+    while let Some(c) = chars.next() {
+        let follows_repeat = std::mem::take(&mut after_repeat);
+        match (c, class_start) {
+            ('\\', _) => match chars.next() {
+                Some('Z') => out.text.push_str(r"\z"),
+                Some('b') if class_start.is_some() => out.text.push_str(r"\x08"),
+                Some('0') => out.text.push_str(r"\x00"),
+                Some(c) if c == '<' || c == '>' || !c.is_ascii() => out.text.push(c),
+                Some(c @ ('p' | 'P' | 'x')) if chars.as_str().starts_with('{') => {
+                    out.text.extend(['\\', c]);
+                    out.text.extend(chars.by_ref().take_while(|c| *c != '}').chain(['}']));
+                }
+                escaped => out.text.extend(['\\'].into_iter().chain(escaped)),
+            },
+            ('[', None) => {
+                out.text.push('[');
+                if chars.as_str().starts_with('^') {
+                    out.text.extend(chars.next());
+                }
+                class_start = Some(out.text.len());
+            }
+            (']', Some(start)) if out.text.len() > start => {
+                out.text.push(']');
+                class_start = None;
+            }
+            // In a class, Rust reads these as nesting, set operations or, in verbose mode, layout.
+            ('[' | ']' | '&' | '~' | '#' | ' ', Some(_)) => out.text.extend(['\\', c]),
+            ('-', Some(_)) if ["-", r"\w", r"\d", r"\s"].iter().any(|end| out.text.ends_with(end)) => {
+                out.text.push_str(r"\-");
+            }
+            ('$', None) => {
+                out.text.push_str(dollar);
+                out.has_dollar = true;
+            }
+            ('{', None) => match repeat_counts(chars.as_str()) {
+                Some(counts) => {
+                    out.text.extend(["{", if counts.starts_with(',') { "0" } else { "" }, counts, "}"]);
+                    chars.nth(counts.len());
+                    after_repeat = true;
+                }
+                None => out.text.push_str(r"\{"),
+            },
+            ('*' | '+' | '?', None) => {
+                out.is_possessive |= follows_repeat && c == '+';
+                out.text.push(c);
+                after_repeat = true;
+            }
+            _ => out.text.push(c),
+        }
+    }
+    out
+}
+
+/// The `2,5` of `{2,5}`, given what follows the brace. Any other brace is a literal one.
+fn repeat_counts(rest: &str) -> Option<&str> {
+    let (counts, _) = rest.split_once('}')?;
+    let (low, high) = counts.split_once(',').unwrap_or((counts, ""));
+    (!counts.is_empty() && low.bytes().chain(high.bytes()).all(|b| b.is_ascii_digit())).then_some(counts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::soup;
+    use super::Pattern;
+
+    #[test]
+    fn reads_python_syntax() {
+        let cases: &[(&str, &str, &[&str])] = &[
+            (r"(\w+)$", "star-rating Three", &["Three"]),
+            (r"(\d+)$", "a 1\nb 22\n", &["22"]),
+            (r"(?m)(\d+)$", "a 1\nb 22\n", &["1", "22"]),
+            (r"\d+\Z", "1 22\n", &[]),
+            (r"(?<=[ab])\d+", "a1 b22 c3", &["1", "22"]),
+            (r"(?P<q>['x])\w(?P=q)", "'a' 'bx", &["'"]),
+            (r"x = ({.*?});", "x = {a};", &["{a}"]),
+            (r"a{,2}b", "aaab", &["aab"]),
+            (r"[[\]&~]+", "a[&&]~", &["[&&]~"]),
+            (r"[]a]+", "b]a", &["]a"]),
+            (r"[\w-.]+", "a-b.c d", &["a-b.c", "d"]),
+            (r"\<b\>\£(\d)", "<b>£5", &["5"]),
+            (r"(?x) a [ ] b", "a b", &["a b"]),
+            (r"a++a", "aaa", &[]),
+            (r"(a)|(b)", "ab", &["a", "b"]),
+            (r"\p{Lu}", "aÉ", &["É"]),
+        ];
+        for (source, text, expected) in cases {
+            let found: Result<Vec<_>, _> = Pattern::new(source).unwrap().extract(text).collect();
+            assert_eq!(found.unwrap(), *expected, "{source}");
+        }
+        assert!(Pattern::new("(a").unwrap_err().contains("parenthesis"));
+    }
+
+    #[test]
+    fn replaces_like_python() {
+        let replace = |source, text, with| Pattern::new(source).unwrap().replace_all(text, with);
+        assert_eq!(replace("(a)(?P<x>b)", "ab ab", r"\g<x>\1$1\\").unwrap(), r"ba$1\ ba$1\");
+        assert_eq!(replace("x*", "éxd", "-").unwrap(), "-é--d-");
+        assert_eq!(replace("a", "a", r"\1").unwrap_err(), "the pattern has no group `1`");
+    }
+
+    #[test]
+    fn replacing_each_match_with_itself_changes_nothing() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let pieces =
+            ["a", "é", "(", ")", "[", "]", "{", "}", "2", ",", "*", "+", "?", "\\", "$", "|", "(?=", "-", "\n"];
+        for _ in 0..400 {
+            let (source, text) = (soup(&mut rng, &pieces, 6), soup(&mut rng, &pieces, 10));
+            if let Ok(pattern) = Pattern::new(&source) {
+                assert_eq!(pattern.replace_all(&text, r"\g<0>").unwrap(), text, "{source}");
+            }
+        }
+    }
+}
