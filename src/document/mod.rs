@@ -1,1 +1,25 @@
-//! Bytes to a tree, and CSS and XPath over it.
+//! Bytes to a tree, and CSS and XPath over it. No I/O.
+//!
+//! HTML and XML fill the same flat tree, whose strings are ranges of the page, decoded when they are read.
+
+mod attributes;
+mod charset;
+mod html;
+mod links;
+mod node;
+mod query;
+mod refresh;
+mod serialize;
+mod tag;
+mod text;
+mod tree;
+mod writer;
+mod xml;
+
+pub use charset::{Syntax, decode};
+pub use links::{Link, scan_links};
+pub use node::{Node, NodeId};
+pub use query::{Match, Query, QueryError, is_xpath};
+pub use refresh::{may_refresh, meta_refresh};
+pub use text::collapse_whitespace;
+pub use tree::{Document, TooLarge};

@@ -1,0 +1,399 @@
+//! Compiles CSS selectors to paths, from left to right as parsel does.
+
+use cssparser::{ParseError, ParseErrorKind, Parser, ParserInput, Token};
+
+use super::checks::{AttributeCheck, Check, Matcher};
+use super::expr::Expr;
+use super::path::{Axis, Path, Start, Step, Test};
+use super::{Compiled, MAX_NESTING, QueryError};
+use crate::document::tag::is_plausible_in_html;
+
+pub(super) type Parsed<T> = Result<T, QueryError>;
+
+/// Attributes whose values browsers compare without regard to case.
+const CASELESS_ATTRIBUTES: [&str; 12] = [
+    "align",
+    "charset",
+    "dir",
+    "enctype",
+    "hreflang",
+    "http-equiv",
+    "lang",
+    "media",
+    "method",
+    "rel",
+    "target",
+    "type",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Combinator {
+    Descendant,
+    Child,
+    Next,
+    Later,
+}
+
+impl Combinator {
+    fn forward(self) -> Axis {
+        match self {
+            Combinator::Descendant => Axis::Descendant,
+            Combinator::Child => Axis::Child,
+            Combinator::Next => Axis::NextElement,
+            Combinator::Later => Axis::FollowingSibling,
+        }
+    }
+
+    fn backward(self) -> Axis {
+        match self {
+            Combinator::Descendant => Axis::Ancestor,
+            Combinator::Child => Axis::Parent,
+            Combinator::Next => Axis::PreviousElement,
+            Combinator::Later => Axis::PrecedingSibling,
+        }
+    }
+}
+
+/// The tests on one element, such as `a.next[href]`, and how it relates to the one before.
+struct Compound {
+    combinator: Option<Combinator>,
+    test: Test,
+    filters: Vec<Expr>,
+}
+
+impl Compound {
+    fn is_universal(&self) -> bool {
+        matches!(self.test, Test::AnyName) && self.filters.is_empty()
+    }
+
+    fn step(self, axis: Axis) -> Step {
+        Step::new(axis, self.test, self.filters)
+    }
+}
+
+/// One selector of a comma-separated list.
+struct Complex {
+    compounds: Vec<Compound>,
+    /// The step that its pseudo-element adds.
+    ending: Option<Step>,
+    offset: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Compiler {
+    nesting: usize,
+    pub depends_on_scope: bool,
+    unknown_tag: Option<String>,
+}
+
+pub(super) fn compile(selector: &str) -> Parsed<Compiled> {
+    let mut compiler = Compiler::default();
+    let expr = compiler.list(&mut Parser::new(&mut ParserInput::new(selector)), Compiler::selection, Expr::Union)?;
+    Ok(Compiled { expr, depends_on_scope: compiler.depends_on_scope, unknown_tag: compiler.unknown_tag })
+}
+
+impl Compiler {
+    /// Whether an element matches any selector of a list, as in `:is()`.
+    pub fn matches_any(&mut self, input: &mut Parser<'_, '_>) -> Parsed<Expr> {
+        self.list(input, Self::condition, Expr::Or)
+    }
+
+    /// Whether any selector of a list leads somewhere from an element, as in `:has()`.
+    pub fn leads_anywhere(&mut self, input: &mut Parser<'_, '_>) -> Parsed<Expr> {
+        let path = |_: &mut Self, complex: Complex| {
+            let step = |compound: Compound| {
+                let axis = compound.combinator.unwrap_or(Combinator::Descendant).forward();
+                compound.step(axis)
+            };
+            Path::expr(Start::Context, complex.compounds.into_iter().map(step).collect(), complex.offset)
+        };
+        self.list(input, path, Expr::Or)
+    }
+
+    fn list(
+        &mut self,
+        input: &mut Parser<'_, '_>,
+        compile: fn(&mut Self, Complex) -> Parsed<Expr>,
+        join: fn(Vec<Expr>) -> Expr,
+    ) -> Parsed<Expr> {
+        let mut selectors = Vec::new();
+        loop {
+            let complex = self.complex(input)?;
+            selectors.push(compile(self, complex)?);
+            if input.is_exhausted() {
+                return Ok(Expr::joined(selectors, join));
+            }
+            if input.try_parse(Parser::expect_comma).is_err() {
+                return Err(expected("the end of the selector", input));
+            }
+        }
+    }
+
+    /// The path to what a whole selector selects.
+    fn selection(&mut self, Complex { mut compounds, mut ending, offset }: Complex) -> Parsed<Expr> {
+        let first = &mut compounds[0];
+        let is_scope = |filter: &Expr| matches!(filter, Expr::Check(Check::IsScope));
+        let starts_at_scope = first.combinator.is_none() && first.filters.iter().any(is_scope);
+        let may_leave_scope = starts_at_scope || first.combinator.is_some();
+        let mut first_axis = if starts_at_scope { Axis::Itself } else { Axis::DescendantOrSelf };
+
+        // As in parsel, `a ::text` and `a ::attr(x)` include those of `a` itself.
+        let is_alone = compounds.len() == 1;
+        let mut includes_self = false;
+        if let (Some(step), Some(last)) = (&mut ending, compounds.last())
+            && last.is_universal()
+            && matches!(last.combinator, None | Some(Combinator::Descendant))
+        {
+            match step.axis {
+                Axis::Child => (step.axis, _) = (Axis::Descendant, compounds.pop()),
+                Axis::Attribute => includes_self = true,
+                _ if is_alone => first_axis = Axis::Itself,
+                _ => {}
+            }
+        }
+
+        let mut steps = Vec::new();
+        let mut may_be_scope = !may_leave_scope;
+        for mut compound in compounds {
+            if may_be_scope && matches!(compound.combinator, Some(Combinator::Next | Combinator::Later)) {
+                compound.filters.push(self.in_scope());
+            }
+            may_be_scope &= compound.combinator.is_none();
+            let axis = compound.combinator.map_or(first_axis, Combinator::forward);
+            steps.push(compound.step(axis));
+        }
+        if let Some(last) = steps.last_mut().filter(|_| includes_self) {
+            last.axis = Axis::DescendantOrSelf;
+        }
+        steps.extend(ending);
+        Path::expr(Start::Context, steps, offset)
+    }
+
+    /// The test that an element matches a selector, made from right to left.
+    fn condition(&mut self, Complex { mut compounds, offset, .. }: Complex) -> Parsed<Expr> {
+        if compounds[0].combinator.is_some() {
+            return Err(QueryError::new("only :has() and a whole selector can start with a combinator", offset));
+        }
+        let mut conditions = Vec::new();
+        let mut steps = Vec::new();
+        let mut arrival = None;
+        while let Some(mut compound) = compounds.pop() {
+            let departure = compound.combinator.map(Combinator::backward);
+            match arrival {
+                None => conditions.extend([Expr::Check(Check::Is(compound.test))].into_iter().chain(compound.filters)),
+                Some(axis) => {
+                    compound.filters.push(self.in_scope());
+                    steps.push(compound.step(axis));
+                }
+            }
+            arrival = departure;
+        }
+        if !steps.is_empty() {
+            conditions.push(Path::expr(Start::Context, steps, offset)?);
+        }
+        Ok(Expr::joined(conditions, Expr::And))
+    }
+
+    fn in_scope(&mut self) -> Expr {
+        self.depends_on_scope = true;
+        Expr::Check(Check::InScope)
+    }
+
+    fn complex(&mut self, input: &mut Parser<'_, '_>) -> Parsed<Complex> {
+        input.skip_whitespace();
+        let mut complex = Complex { compounds: Vec::new(), ending: None, offset: offset(input) };
+        let mut combinator = written_combinator(input);
+        loop {
+            let (start, mut compound) =
+                (offset(input), Compound { combinator, test: self.type_selector(input)?, filters: Vec::new() });
+            complex.ending = self.qualifiers(input, &mut compound.filters)?;
+            if offset(input) == start {
+                return Err(expected("a tag, .class, #id, [attribute] or :pseudo-class", input));
+            }
+            complex.compounds.push(compound);
+            let end = offset(input);
+            input.skip_whitespace();
+            if complex.ending.is_some() || matches!(peek(input), None | Some(Token::Comma)) {
+                return Ok(complex);
+            }
+            combinator = written_combinator(input).or((offset(input) > end).then_some(Combinator::Descendant));
+            if combinator.is_none() {
+                return Ok(complex);
+            }
+        }
+    }
+
+    fn type_selector(&mut self, input: &mut Parser<'_, '_>) -> Parsed<Test> {
+        Ok(match qualified_name(input)? {
+            (Some(prefix), None) => Test::Prefix(prefix),
+            (None, None) => Test::AnyName,
+            (Some(prefix), Some(name)) => Test::name(&format!("{prefix}:{name}")),
+            (None, Some(name)) => {
+                if self.unknown_tag.is_none() && !is_plausible_in_html(&name) {
+                    self.unknown_tag = Some(name.clone());
+                }
+                Test::name(&name)
+            }
+        })
+    }
+
+    /// Reads what follows a tag name, up to and including any pseudo-element, whose step it returns.
+    fn qualifiers(&mut self, input: &mut Parser<'_, '_>, filters: &mut Vec<Expr>) -> Parsed<Option<Step>> {
+        loop {
+            let (before, start) = (input.state(), offset(input));
+            filters.push(match next(input) {
+                Some(Token::IDHash(id) | Token::Hash(id)) => AttributeCheck::expr("id", Matcher::Equals, &id, false),
+                Some(Token::Delim('.')) => match peek(input) {
+                    Some(Token::Ident(class)) => {
+                        next(input);
+                        AttributeCheck::expr("class", Matcher::Word, &class, false)
+                    }
+                    _ => return Err(expected("a class name", input)),
+                },
+                Some(Token::SquareBracketBlock) => self.inside(input, |_, input| attribute(input))?,
+                Some(Token::Colon) if take(input, &Token::Colon) => {
+                    if self.nesting > 0 {
+                        return Err(QueryError::new(
+                            "a pseudo-element such as ::text can only end the whole selector",
+                            start,
+                        ));
+                    }
+                    return self.pseudo_element(input, start).map(Some);
+                }
+                Some(Token::Colon) => self.pseudo_class(input, start)?,
+                _ => {
+                    input.reset(&before);
+                    return Ok(None);
+                }
+            });
+        }
+    }
+
+    /// Parses the whole of the bracket that has just opened.
+    pub fn inside<'i, T>(
+        &mut self,
+        input: &mut Parser<'i, '_>,
+        parse: impl FnOnce(&mut Self, &mut Parser<'i, '_>) -> Parsed<T>,
+    ) -> Parsed<T> {
+        let opening = offset(input).saturating_sub(1);
+        if self.nesting == MAX_NESTING {
+            return Err(QueryError::too_deep(opening));
+        }
+        self.nesting += 1;
+        let parsed = input.parse_nested_block(|input| {
+            let value = parse(self, input).map_err(|error| input.new_custom_error(error))?;
+            input.skip_whitespace();
+            if !input.is_exhausted() {
+                let error = expected("a closing bracket", input);
+                return Err(input.new_custom_error(error));
+            }
+            Ok((value, offset(input)))
+        });
+        self.nesting -= 1;
+        match parsed {
+            Ok((value, end)) if end < offset(input) => Ok(value),
+            Err(ParseError { kind: ParseErrorKind::Custom(error), .. }) => Err(error),
+            _ => Err(QueryError::new("this bracket is never closed", opening)),
+        }
+    }
+}
+
+fn written_combinator(input: &mut Parser<'_, '_>) -> Option<Combinator> {
+    let combinators = [('>', Combinator::Child), ('+', Combinator::Next), ('~', Combinator::Later)];
+    let (_, combinator) = combinators.into_iter().find(|(symbol, _)| take(input, &Token::Delim(*symbol)))?;
+    input.skip_whitespace();
+    Some(combinator)
+}
+
+/// A prefix and a name, as in `media|title`; `*` and nothing both read as none.
+fn qualified_name(input: &mut Parser<'_, '_>) -> Parsed<(Option<String>, Option<String>)> {
+    let part = |input: &mut Parser<'_, '_>| match peek(input) {
+        Some(Token::Ident(name)) => next(input).map(|_| Some(name.to_string())),
+        _ => take(input, &Token::Delim('*')).then_some(None),
+    };
+    let first = part(input).flatten();
+    if !take(input, &Token::Delim('|')) {
+        return Ok((None, first));
+    }
+    part(input).map(|name| (first, name)).ok_or_else(|| expected("a name", input))
+}
+
+/// An attribute's name, whose prefix may be set off by `|` or `:`.
+pub(super) fn attribute_name(input: &mut Parser<'_, '_>) -> Parsed<String> {
+    input.skip_whitespace();
+    match qualified_name(input)? {
+        (Some(prefix), Some(name)) => Ok(format!("{prefix}:{name}")),
+        (None, Some(prefix)) if take(input, &Token::Colon) => match qualified_name(input)? {
+            (None, Some(name)) => Ok(format!("{prefix}:{name}")),
+            _ => Err(expected("an attribute name", input)),
+        },
+        (None, Some(name)) => Ok(name),
+        (_, None) => Err(expected("an attribute name", input)),
+    }
+}
+
+fn attribute(input: &mut Parser<'_, '_>) -> Parsed<Expr> {
+    let name = attribute_name(input)?;
+    input.skip_whitespace();
+    let is_negated = take(input, &Token::Delim('!'));
+    let matcher = match peek(input) {
+        Some(Token::Delim('=')) => Matcher::Equals,
+        _ if is_negated => return Err(expected("`=`", input)),
+        None => return Ok(AttributeCheck::expr(&name, Matcher::Present, "", false)),
+        Some(Token::IncludeMatch) => Matcher::Word,
+        Some(Token::DashMatch) => Matcher::Dashed,
+        Some(Token::PrefixMatch) => Matcher::Prefix,
+        Some(Token::SuffixMatch) => Matcher::Suffix,
+        Some(Token::SubstringMatch) => Matcher::Substring,
+        Some(_) => return Err(expected("an operator such as `=`", input)),
+    };
+    next(input);
+    let value = text_argument(input)?;
+    let mut has_flag = |flag| input.try_parse(|input| input.expect_ident_matching(flag)).is_ok();
+    let ignores_case = has_flag("i") || !has_flag("s") && CASELESS_ATTRIBUTES.contains(&name.as_str());
+    let check = AttributeCheck::expr(&name, matcher, &value, ignores_case);
+    Ok(if is_negated { check.not() } else { check })
+}
+
+/// A quoted text, or a word or number that stands for one.
+pub(super) fn text_argument(input: &mut Parser<'_, '_>) -> Parsed<String> {
+    input.skip_whitespace();
+    let start = input.position();
+    let text = match peek(input) {
+        Some(Token::QuotedString(text) | Token::Ident(text)) => Some(text.to_string()),
+        Some(Token::Number { .. } | Token::Dimension { .. } | Token::Percentage { .. }) => None,
+        _ => return Err(expected("a text in quotes", input)),
+    };
+    next(input);
+    Ok(text.unwrap_or_else(|| input.slice_from(start).to_owned()))
+}
+
+fn offset(input: &Parser<'_, '_>) -> usize {
+    input.position().byte_index()
+}
+
+/// The next token, white space included.
+pub(super) fn next<'i>(input: &mut Parser<'i, '_>) -> Option<Token<'i>> {
+    input.next_including_whitespace().ok().cloned()
+}
+
+fn peek<'i>(input: &mut Parser<'i, '_>) -> Option<Token<'i>> {
+    let before = input.state();
+    let token = next(input);
+    input.reset(&before);
+    token
+}
+
+fn take<'i>(input: &mut Parser<'i, '_>, wanted: &Token<'i>) -> bool {
+    peek(input).as_ref() == Some(wanted) && next(input).is_some()
+}
+
+fn expected(wanted: &str, input: &mut Parser<'_, '_>) -> QueryError {
+    let start = input.position();
+    let found = match next(input) {
+        Some(Token::WhiteSpace(_)) => ", found a space".to_owned(),
+        Some(_) => format!(", found `{}`", input.slice_from(start)),
+        None => String::new(),
+    };
+    QueryError::new(format!("expected {wanted}{found}"), start.byte_index())
+}

@@ -1,0 +1,175 @@
+//! Character references, line ends and white space: from a page's strings to what a reader sees.
+
+use std::borrow::Cow;
+
+use super::node::Node;
+use super::tag::{BLOCK, CONTAINER, HEADING, TABLE_PART, Tag};
+use super::tree::{EXTRA, Kind, VERBATIM};
+
+/// Which character references a string may hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum References {
+    HtmlText,
+    HtmlAttribute,
+    /// Only those that end in `;`, so that a URL's bare `&` survives. HTML's names count, because feeds use them.
+    Xml,
+}
+
+/// Decodes the string of a node that has these flags.
+#[inline]
+pub(super) fn decode_text(raw: &str, flags: u8, references: References) -> Cow<'_, str> {
+    if flags & EXTRA != 0 {
+        Cow::Borrowed(raw)
+    } else if flags & VERBATIM != 0 {
+        normalize_line_ends(raw)
+    } else {
+        unescape(raw, references)
+    }
+}
+
+#[inline]
+pub(super) fn unescape(raw: &str, references: References) -> Cow<'_, str> {
+    if memchr::memchr2(b'&', b'\r', raw.as_bytes()).is_none() {
+        return Cow::Borrowed(raw);
+    }
+    let text = normalize_line_ends(raw);
+    match references {
+        References::HtmlText => htmlize::unescape(text),
+        References::HtmlAttribute => htmlize::unescape_attribute(text),
+        References::Xml => Cow::Owned(unescape_xml(&text)),
+    }
+}
+
+fn normalize_line_ends(raw: &str) -> Cow<'_, str> {
+    match memchr::memchr(b'\r', raw.as_bytes()) {
+        Some(_) => Cow::Owned(raw.replace("\r\n", "\n").replace('\r', "\n")),
+        None => Cow::Borrowed(raw),
+    }
+}
+
+fn unescape_xml(mut rest: &str) -> String {
+    let mut decoded = String::with_capacity(rest.len());
+    while let Some(start) = rest.find('&') {
+        let name = rest[start + 1..].bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'#').count();
+        let end = start + 1 + name;
+        if rest[end..].starts_with(';') {
+            decoded.push_str(&rest[..start]);
+            decoded.push_str(&htmlize::unescape_attribute(&rest[start..=end]));
+            rest = &rest[end + 1..];
+        } else {
+            decoded.push_str(&rest[..end]);
+            rest = &rest[end..];
+        }
+    }
+    decoded + rest
+}
+
+/// Trims text and turns each run of white space, U+00A0 included, into one space.
+pub fn collapse_whitespace(text: &str) -> String {
+    let mut words = Words::default();
+    words.push(text);
+    words.text
+}
+
+/// Text with its white space collapsed as it is added.
+#[derive(Default)]
+struct Words {
+    text: String,
+    space_pending: bool,
+}
+
+impl Words {
+    fn push(&mut self, piece: &str) {
+        let trimmed = piece.trim_start();
+        self.space_pending |= trimmed.len() < piece.len();
+        let inner = trimmed.trim_end();
+        if inner.is_empty() {
+            return;
+        }
+        self.text.reserve(inner.len() + 1);
+        if is_collapsed_ascii(inner.as_bytes()) {
+            self.push_words(inner);
+        } else {
+            for word in inner.split_whitespace() {
+                self.push_words(word);
+                self.space_pending = true;
+            }
+        }
+        self.space_pending = inner.len() < trimmed.len();
+    }
+
+    fn push_words(&mut self, words: &str) {
+        if self.space_pending && !self.text.is_empty() {
+            self.text.push(' ');
+        }
+        self.text.push_str(words);
+    }
+}
+
+/// Written without branches, so that it is vectorised.
+fn is_collapsed_ascii(text: &[u8]) -> bool {
+    let is_printable = text.iter().fold(true, |all, byte| all & (b' '..0x80).contains(byte));
+    is_printable && !text.iter().zip(&text[1..]).fold(false, |any, (a, b)| any | ((*a == b' ') & (*b == b' ')))
+}
+
+impl<'d> Node<'d> {
+    /// The text as a reader sees it: without scripts and styles, with a space between blocks, white space collapsed.
+    /// A `script` or `style` itself gives its source, trimmed.
+    pub fn text(self) -> String {
+        if self.is_code() {
+            return self.string_value().trim().to_owned();
+        }
+        let document = self.document;
+        let mut words = Words::default();
+        // Where each block that is being read ends.
+        let mut block_ends = Vec::new();
+        let mut index = self.index;
+        while index < self.slot().end {
+            let node = document.at(index);
+            while block_ends.pop_if(|end| *end <= index).is_some() {
+                words.space_pending = true;
+            }
+            if node.is_code() {
+                index = node.slot().end;
+                continue;
+            }
+            if node.is_text() {
+                words.push(&node.own_text());
+            } else if index != self.index && node.slot().tag.is(BLOCK | CONTAINER | HEADING | TABLE_PART) {
+                words.space_pending = true;
+                block_ends.push(node.slot().end);
+            }
+            index += 1;
+        }
+        words.text
+    }
+
+    /// All descendant text exactly as it stands: XPath's string-value.
+    pub fn raw_text(self) -> String {
+        self.string_value().into_owned()
+    }
+
+    pub(super) fn string_value(self) -> Cow<'d, str> {
+        match self.slot().kind {
+            Kind::Text | Kind::Comment => self.own_text(),
+            Kind::Instruction => Cow::Borrowed(self.string()[self.name().len()..].trim_ascii_start()),
+            Kind::Root | Kind::Element => {
+                let mut pieces = self.descendants().filter(|node| node.is_text()).map(Node::own_text);
+                let mut text = pieces.next().unwrap_or_default();
+                pieces.for_each(|piece| text.to_mut().push_str(&piece));
+                text
+            }
+        }
+    }
+
+    /// The content of a text or comment node.
+    #[inline]
+    pub(super) fn own_text(self) -> Cow<'d, str> {
+        let references = if self.document.is_xml { References::Xml } else { References::HtmlText };
+        decode_text(self.string(), self.slot().flags, references)
+    }
+
+    fn is_code(self) -> bool {
+        matches!(self.slot().tag, Tag::SCRIPT | Tag::STYLE) && !self.document.is_xml
+    }
+}
