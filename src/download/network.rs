@@ -1,0 +1,192 @@
+//! The last stretch of a request whose headers are final: the cache, a proxy, the wire.
+
+use std::sync::Arc;
+
+use super::Config;
+use super::policy::cache::{Cache, Lookup};
+use super::policy::cookies::Cookies;
+use super::policy::origins::Origins;
+use super::policy::proxies::Proxies;
+use super::policy::{http_error, redirect};
+use super::transport::{Error, Exchange, Reply, SizeLimit, Transport, head_size};
+use crate::base::settings::Seconds;
+use crate::base::{BodySink, Counter, FailureKind, Outgoing, Request, Response, Settings, Stats, Visit};
+
+pub struct Network {
+    settings: Arc<Settings>,
+    stats: Arc<Stats>,
+    origins: Arc<Origins>,
+    cookies: Arc<Cookies>,
+    cache: Option<Cache>,
+    proxies: Proxies,
+    transport: Transport,
+}
+
+impl Network {
+    pub fn new(config: &Config, origins: Arc<Origins>, cookies: Arc<Cookies>) -> anyhow::Result<Self> {
+        let Config { settings, stats, .. } = config;
+        Ok(Self {
+            cache: settings.httpcache_enabled.then(|| Cache::new(config)),
+            proxies: Proxies::new(settings)?,
+            transport: Transport::new(settings, stats.clone())?,
+            settings: settings.clone(),
+            stats: stats.clone(),
+            origins,
+            cookies,
+        })
+    }
+
+    /// The names of the policies at work here.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let cache = self.cache.as_ref().map(|_| "cache");
+        cache.into_iter().chain(self.proxies.is_enabled().then_some("proxies")).chain(["decompression"])
+    }
+
+    pub fn close(&self) {
+        self.transport.close();
+    }
+
+    /// Gets a page or a file. `None` is a request that the cache skipped and counted.
+    pub async fn fetch(
+        &self,
+        outgoing: &mut Outgoing,
+        sink: Option<&mut (dyn BodySink + '_)>,
+        visit: &mut Visit,
+    ) -> Result<Option<Reply>, Error> {
+        let is_file = sink.is_some();
+        if is_file {
+            outgoing.headers.insert(http::header::ACCEPT_ENCODING, http::HeaderValue::from_static("identity"));
+        }
+        let limit = SizeLimit::refuse_over(self.settings.download_maxsize);
+        let Some(mut reply) = self.cached(outgoing, limit, sink, visit).await? else {
+            let reason = "not in the HTTP cache (httpcache_ignore_missing)";
+            self.stats.skip("httpcache/ignore", reason, outgoing.request.shown_url());
+            return Ok(None);
+        };
+        let request = &outgoing.request;
+        let is_read = || {
+            http_error::reaches_callback(&self.settings, request, reply.status)
+                && !redirect::is_followed(&self.settings, request, reply.status, &reply.headers)
+        };
+        match reply.damage.take_if(|_| is_read()) {
+            Some(damage) if damage.kind == FailureKind::TooLarge => Err(Error::Lasting(damage)),
+            Some(damage) if self.settings.download_fail_on_dataloss || is_file => Err(Error::Transient(damage)),
+            Some(_) => {
+                self.stats.skip("downloader/dataloss_count", "read only in part (a damaged body)", request.shown_url());
+                Ok(Some(reply))
+            }
+            None => Ok(Some(reply)),
+        }
+    }
+
+    /// Answers from the cache, or else from the site. `None` is a miss that may not use the network.
+    pub async fn cached(
+        &self,
+        outgoing: &mut Outgoing,
+        limit: SizeLimit,
+        sink: Option<&mut (dyn BodySink + '_)>,
+        visit: &mut Visit,
+    ) -> Result<Option<Reply>, Error> {
+        let lookup = self.cache.as_ref().map_or(Lookup::Bypass, |cache| cache.look_up(outgoing, sink.is_some()));
+        let miss = match lookup {
+            Lookup::Offline => return Ok(None),
+            Lookup::Hit(reply) => {
+                self.count_request(outgoing);
+                self.count_response(&reply);
+                return Ok(Some(*reply));
+            }
+            Lookup::Miss(miss) => Some(miss),
+            Lookup::Bypass => None,
+        };
+        let outcome = self.send(outgoing, limit, sink).await;
+        visit.used_network |= !matches!(&outcome, Err(Error::Lasting(why)) if why.kind == FailureKind::PrivateAddress);
+        visit.answer = outcome.as_ref().ok().map(|reply| (reply.status.as_u16(), reply.latency));
+        match self.cache.as_ref().zip(miss) {
+            Some((cache, miss)) => cache.settle(*miss, outgoing, outcome).map(Some),
+            None => outcome.map(Some),
+        }
+    }
+
+    /// Takes a response out of the cache again.
+    pub fn disown(&self, response: &Response) {
+        if let Some(cache) = &self.cache {
+            cache.remove(&response.request);
+        }
+    }
+
+    /// Asks the site, counts the attempt and keeps the answer's cookies.
+    async fn send(
+        &self,
+        outgoing: &Outgoing,
+        limit: SizeLimit,
+        sink: Option<&mut (dyn BodySink + '_)>,
+    ) -> Result<Reply, Error> {
+        let outcome = self.exchange(outgoing, limit, sink).await;
+        match &outcome {
+            Ok(reply) => {
+                self.count_response(reply);
+                self.cookies.keep(&outgoing.request, &reply.headers);
+            }
+            Err(Error::Transient(failure) | Error::Lasting(failure) | Error::Proxy(failure)) => {
+                self.stats.add_named("downloader/exception_count", 1);
+                self.stats.add_named(&format!("downloader/exception_type_count/{}", failure.kind.name()), 1);
+            }
+            Err(Error::Fatal(_)) => {}
+        }
+        self.count_request(outgoing);
+        outcome
+    }
+
+    /// One exchange, through as many proxies as it takes to find one that works.
+    async fn exchange(
+        &self,
+        outgoing: &Outgoing,
+        limit: SizeLimit,
+        mut sink: Option<&mut (dyn BodySink + '_)>,
+    ) -> Result<Reply, Error> {
+        let request = &outgoing.request;
+        let mut proxies_left = self.proxies.count();
+        loop {
+            let choice = self.proxies.choose(outgoing)?;
+            let exchange = Exchange {
+                method: request.method(),
+                url: &request.url,
+                headers: &outgoing.headers,
+                body: &request.details.body,
+                proxy: choice.proxy(),
+                may_be_private: &|| self.origins.may_be_private(&request.url),
+                timeout: self.timeout(request).limit(),
+                limit,
+            };
+            let outcome = self.transport.send(exchange, sink.as_deref_mut()).await;
+            proxies_left = proxies_left.saturating_sub(1);
+            if !self.proxies.should_try_another(&choice, &outcome) || proxies_left == 0 {
+                return outcome;
+            }
+        }
+    }
+
+    fn timeout(&self, request: &Request) -> Seconds {
+        request.details.download_timeout.map_or(self.settings.download_timeout, Seconds::of)
+    }
+
+    fn count_request(&self, Outgoing { request, headers, .. }: &Outgoing) {
+        self.stats.add(Counter::Requests, 1);
+        let size = head_size(headers) + (request.url.as_str().len() + request.details.body.len()) as u64;
+        self.stats.add(Counter::RequestBytes, size);
+        match request.method() {
+            "GET" => self.stats.add(Counter::GetRequests, 1),
+            method => _ = self.stats.add_named(&format!("downloader/request_method_count/{method}"), 1),
+        }
+    }
+
+    fn count_response(&self, reply: &Reply) {
+        self.stats.add(Counter::Responses, 1);
+        self.stats.count_status(reply.status);
+    }
+}
+
+/// A request and its reply, as one.
+pub fn response(outgoing: Outgoing, Reply { status, headers, body, latency, .. }: Reply) -> Response {
+    Response { request: outgoing.request, sent_headers: outgoing.headers, status, headers, body, latency }
+}

@@ -1,0 +1,200 @@
+//! Reading a response's body, into memory or into a sink, within its size limit.
+
+use std::future::poll_fn;
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::pin::Pin;
+
+use bytes::Bytes;
+use hyper::body::{Body, Incoming};
+
+use super::decompress::Codings;
+use super::error::plain_words;
+use super::link::Link;
+use super::{Error, Reply};
+use crate::base::{BodySink, Counter, Failure, FailureKind, Stats};
+
+/// The most memory reserved on the word of a `Content-Length` alone.
+const MAX_RESERVED: u64 = 64 << 20;
+/// A stored file has no size limit, but may not grow more than this much by decompression.
+const MAX_EXPANSION: u64 = 100;
+
+/// How much of a body is read into memory.
+#[derive(Clone, Copy)]
+pub struct SizeLimit {
+    bytes: u64,
+    wants_beginning: bool,
+}
+
+impl SizeLimit {
+    /// A larger body is of no use. 0 is no limit.
+    pub fn refuse_over(bytes: u64) -> Self {
+        Self { bytes: if bytes == 0 { u64::MAX } else { bytes }, wants_beginning: false }
+    }
+
+    /// Of a larger body, the beginning is still wanted.
+    pub fn cut_at(bytes: u64) -> Self {
+        Self { bytes, wants_beginning: true }
+    }
+}
+
+/// The failure of a body over `limit` bytes.
+pub fn too_large(limit: u64) -> Failure {
+    Failure::new(FailureKind::TooLarge, format!("the body is larger than {limit} bytes (download_maxsize)"))
+}
+
+fn damaged(what: &str, error: &(dyn std::error::Error + 'static)) -> Failure {
+    let words = plain_words(error);
+    let message = format!("the body {what}: {words} (download_fail_on_dataloss = false reads what came)");
+    Failure::new(FailureKind::Body, message)
+}
+
+/// Fills in the body and any damage of `reply`, and tells whether the connection was read to the body's end.
+pub async fn receive(
+    link: &mut Link,
+    incoming: Incoming,
+    reply: &mut Reply,
+    limit: SizeLimit,
+    sink: Option<&mut (dyn BodySink + '_)>,
+    stats: &Stats,
+) -> Result<bool, Error> {
+    let mut pieces = Pieces { link, incoming, received: 0, damage: None };
+    let codings = Codings::take_from(&mut reply.headers);
+    let (decoded_size, decoding_damage) = match sink {
+        Some(sink) => {
+            let stored = Box::pin(store(&mut pieces, &codings, limit, sink)).await;
+            stored.map_err(|error| Error::Fatal(anyhow::Error::new(error).context("cannot store a downloaded file")))?
+        }
+        None => {
+            let damage;
+            (reply.body, damage) = decode(gather(&mut pieces, limit).await, &codings, limit.bytes);
+            (reply.body.len() as u64, damage)
+        }
+    };
+    stats.add(Counter::ResponseBytes, pieces.received);
+    if !codings.is_empty() {
+        stats.add(Counter::Decompressed, 1);
+        stats.add(Counter::DecompressedBytes, decoded_size);
+    }
+    let is_whole = pieces.damage.is_none();
+    // Being too large comes first, since it is the one damage that no setting reads past.
+    let (oversize, decoding_damage) = match decoding_damage {
+        Some(damage) if damage.kind == FailureKind::TooLarge => (Some(damage), None),
+        other => (None, other),
+    };
+    reply.damage = oversize.or(pieces.damage).or(decoding_damage);
+    Ok(is_whole)
+}
+
+/// A body as it arrives.
+struct Pieces<'a> {
+    link: &'a mut Link,
+    incoming: Incoming,
+    received: u64,
+    damage: Option<Failure>,
+}
+
+impl Pieces<'_> {
+    async fn next(&mut self) -> Option<Bytes> {
+        while !self.incoming.is_end_stream() {
+            let frame = poll_fn(|cx| self.link.drive(cx, |cx| Pin::new(&mut self.incoming).poll_frame(cx))).await?;
+            match frame.map(hyper::body::Frame::into_data) {
+                Ok(Ok(piece)) => {
+                    self.received += piece.len() as u64;
+                    return Some(piece);
+                }
+                Ok(Err(_trailers)) => {}
+                Err(error) => {
+                    self.damage = Some(damaged("was cut short", &error));
+                    break;
+                }
+            }
+        }
+        None
+    }
+}
+
+/// A body that came in one piece is not copied, and one of known length is allocated once.
+async fn gather(pieces: &mut Pieces<'_>, limit: SizeLimit) -> Bytes {
+    let announced = pieces.incoming.size_hint().lower();
+    if announced > limit.bytes && !limit.wants_beginning {
+        pieces.damage = Some(too_large(limit.bytes));
+        return Bytes::new();
+    }
+    let mut first = Bytes::new();
+    let mut joined = Vec::new();
+    while let Some(piece) = pieces.next().await {
+        if first.is_empty() && joined.is_empty() {
+            first = piece;
+        } else {
+            if joined.is_empty() {
+                joined.reserve_exact(announced.min(limit.bytes).min(MAX_RESERVED).max(pieces.received) as usize);
+                joined.extend_from_slice(&std::mem::take(&mut first));
+            }
+            joined.extend_from_slice(&piece);
+        }
+        if pieces.received > limit.bytes {
+            pieces.damage = Some(too_large(limit.bytes));
+            break;
+        }
+    }
+    if joined.is_empty() { first } else { joined.into() }
+}
+
+/// As much as can be decompressed, and why that is not all.
+fn decode(raw: Bytes, codings: &Codings, limit: u64) -> (Bytes, Option<Failure>) {
+    if codings.is_empty() || raw.is_empty() {
+        return (raw, None);
+    }
+    let mut decoded = Vec::with_capacity(raw.len().saturating_mul(5).min(1 << 20));
+    let outcome = codings.reader(&raw[..], limit).and_then(|mut reader| reader.read_to_end(&mut decoded));
+    match outcome {
+        _ if decoded.len() as u64 > limit => (decoded.into(), Some(too_large(limit))),
+        Ok(_) => (decoded.into(), None),
+        // The label was wrong. Deflate and Brotli have no signature that would have told.
+        Err(_) if is_plain_text(&raw) => (raw, None),
+        Err(error) => (decoded.into(), Some(damaged("cannot be decompressed", &error))),
+    }
+}
+
+fn is_plain_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok() && bytes.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+}
+
+/// Streams the body into `sink`, and returns its size and any damage. An error is the sink's.
+async fn store(
+    pieces: &mut Pieces<'_>,
+    codings: &Codings,
+    limit: SizeLimit,
+    sink: &mut dyn BodySink,
+) -> io::Result<(u64, Option<Failure>)> {
+    sink.restart()?;
+    if codings.is_empty() {
+        while let Some(piece) = pieces.next().await {
+            sink.write(&piece)?;
+        }
+        return Ok((pieces.received, None));
+    }
+    // Files are asked for uncompressed, so this detour over the disk is rare.
+    let mut spool = tempfile::tempfile()?;
+    while let Some(piece) = pieces.next().await {
+        spool.write_all(&piece)?;
+    }
+    spool.rewind()?;
+    let limit = limit.bytes.max(pieces.received.saturating_mul(MAX_EXPANSION));
+    let undecodable = |error: io::Error| Some(damaged("cannot be decompressed", &error));
+    let mut reader = match codings.reader(BufReader::new(spool), limit) {
+        Ok(reader) => reader,
+        Err(error) => return Ok((0, undecodable(error))),
+    };
+    let (mut size, mut buffer) = (0, vec![0; 64 << 10]);
+    loop {
+        match reader.read(&mut buffer) {
+            Ok(0) => return Ok((size, (size > limit).then(|| too_large(limit)))),
+            Ok(length) => {
+                sink.write(&buffer[..length])?;
+                size += length as u64;
+            }
+            Err(error) => return Ok((size, undecodable(error))),
+        }
+    }
+}
