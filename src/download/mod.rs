@@ -1,5 +1,6 @@
 //! From a request to a response: the policies, in the order that [`Downloader::new`] lists, over the transport.
 
+mod browser;
 mod network;
 mod policy;
 mod transport;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use url::Url;
 
+use self::browser::Browser;
 use self::network::Network;
 use self::policy::auth::Auth;
 use self::policy::cookies::Cookies;
@@ -74,12 +76,14 @@ pub struct Downloader {
     offsite: Arc<Offsite>,
     origins: Arc<Origins>,
     robots: Option<Robots>,
+    auth: Arc<Auth>,
     referrers: Arc<Referrers>,
     cookies: Arc<Cookies>,
     retries: Arc<Retries>,
     before_sending: Vec<Arc<dyn RequestMiddleware>>,
     before_callback: Vec<Arc<dyn ResponseMiddleware>>,
     network: Network,
+    browser: Browser,
 }
 
 impl Downloader {
@@ -88,6 +92,7 @@ impl Downloader {
         let Config { settings, stats, middlewares, .. } = &config;
         let offsite = Arc::new(Offsite::new(&config.allowed_domains, stats.clone())?);
         let origins = Arc::new(Origins::new(settings, offsite.clone(), config.in_job)?);
+        let auth = Arc::new(Auth::new(settings, origins.clone())?);
         let referrers = Arc::new(Referrers::new(settings));
         let cookies = Arc::new(Cookies::new(settings, origins.clone(), config.in_job));
         let retries = Arc::new(Retries::new(settings.clone(), stats.clone()));
@@ -98,7 +103,7 @@ impl Downloader {
         let mut before_sending: Vec<Arc<dyn RequestMiddleware>> = vec![
             Arc::new(DefaultHeaders::new(settings)?),
             Arc::new(UserAgents::new(settings)),
-            Arc::new(Auth::new(settings, origins.clone())?),
+            auth.clone(),
             referrers.clone(),
             Arc::new(OwnHeaders),
         ];
@@ -115,8 +120,10 @@ impl Downloader {
             stats: stats.clone(),
             robots: settings.robotstxt_obey.then(|| Robots::new(settings.clone(), stats.clone(), retries.clone())),
             network: Network::new(&config, origins.clone(), cookies.clone())?,
+            browser: Browser::new(settings.clone()),
             offsite,
             origins,
+            auth,
             referrers,
             cookies,
             retries,
@@ -165,6 +172,7 @@ impl Downloader {
     /// Closes what is still open.
     pub async fn close(&self) {
         self.network.close();
+        self.browser.close().await;
     }
 
     async fn permission(&self, request: &Request, visit: &mut Visit) -> Permission {
@@ -184,7 +192,7 @@ impl Downloader {
         if !matches!(action, Action::Continue) {
             return self.obey(action, outgoing.request, None, visit);
         }
-        let mut response = match self.network.fetch(&mut outgoing, sink, visit).await {
+        let mut response = match self.network.fetch(self, &mut outgoing, sink, visit).await {
             Ok(Some(reply)) => network::response(outgoing, reply),
             Ok(None) => return Verdict::Dropped,
             Err(error) => return self.after_error(outgoing.request, error),

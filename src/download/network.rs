@@ -1,14 +1,15 @@
-//! The last stretch of a request whose headers are final: the cache, a proxy, the wire.
+//! The last stretch of a request whose headers are final: the cache, a proxy, the wire, and perhaps the browser.
 
 use std::sync::Arc;
 
-use super::Config;
+use super::browser::is_renderable;
 use super::policy::cache::{Cache, Lookup};
 use super::policy::cookies::Cookies;
 use super::policy::origins::Origins;
 use super::policy::proxies::Proxies;
 use super::policy::{http_error, redirect};
 use super::transport::{Error, Exchange, Reply, SizeLimit, Transport, head_size};
+use super::{Config, Downloader};
 use crate::base::settings::Seconds;
 use crate::base::{BodySink, Counter, FailureKind, Outgoing, Request, Response, Settings, Stats, Visit};
 
@@ -49,6 +50,7 @@ impl Network {
     /// Gets a page or a file. `None` is a request that the cache skipped and counted.
     pub async fn fetch(
         &self,
+        downloader: &Downloader,
         outgoing: &mut Outgoing,
         sink: Option<&mut (dyn BodySink + '_)>,
         visit: &mut Visit,
@@ -58,12 +60,16 @@ impl Network {
             outgoing.headers.insert(http::header::ACCEPT_ENCODING, http::HeaderValue::from_static("identity"));
         }
         let limit = SizeLimit::refuse_over(self.settings.download_maxsize);
-        let Some(mut reply) = self.cached(outgoing, limit, sink, visit).await? else {
+        let Some(reply) = self.cached(downloader, outgoing, limit, sink, visit).await? else {
             let reason = "not in the HTTP cache (httpcache_ignore_missing)";
             self.stats.skip("httpcache/ignore", reason, outgoing.request.shown_url());
             return Ok(None);
         };
-        let request = &outgoing.request;
+        self.check_damage(&outgoing.request, reply, is_file).map(Some)
+    }
+
+    /// A damaged body is an error only if someone was going to read it.
+    pub fn check_damage(&self, request: &Request, mut reply: Reply, is_file: bool) -> Result<Reply, Error> {
         let is_read = || {
             http_error::reaches_callback(&self.settings, request, reply.status)
                 && !redirect::is_followed(&self.settings, request, reply.status, &reply.headers)
@@ -73,15 +79,16 @@ impl Network {
             Some(damage) if self.settings.download_fail_on_dataloss || is_file => Err(Error::Transient(damage)),
             Some(_) => {
                 self.stats.skip("downloader/dataloss_count", "read only in part (a damaged body)", request.shown_url());
-                Ok(Some(reply))
+                Ok(reply)
             }
-            None => Ok(Some(reply)),
+            None => Ok(reply),
         }
     }
 
     /// Answers from the cache, or else from the site. `None` is a miss that may not use the network.
     pub async fn cached(
         &self,
+        downloader: &Downloader,
         outgoing: &mut Outgoing,
         limit: SizeLimit,
         sink: Option<&mut (dyn BodySink + '_)>,
@@ -98,9 +105,17 @@ impl Network {
             Lookup::Miss(miss) => Some(miss),
             Lookup::Bypass => None,
         };
-        let outcome = self.send(outgoing, limit, sink).await;
+        let mut outcome = self.send(outgoing, limit, sink).await;
         visit.used_network |= !matches!(&outcome, Err(Error::Lasting(why)) if why.kind == FailureKind::PrivateAddress);
         visit.answer = outcome.as_ref().ok().map(|reply| (reply.status.as_u16(), reply.latency));
+        if outgoing.request.details.render.is_some() {
+            outcome = match outcome {
+                Ok(reply) if is_renderable(&self.settings, &outgoing.request, &reply) => {
+                    downloader.browser.render(downloader, outgoing, reply).await
+                }
+                other => other,
+            };
+        }
         match self.cache.as_ref().zip(miss) {
             Some((cache, miss)) => cache.settle(*miss, outgoing, outcome).map(Some),
             None => outcome.map(Some),
@@ -115,7 +130,7 @@ impl Network {
     }
 
     /// Asks the site, counts the attempt and keeps the answer's cookies.
-    async fn send(
+    pub async fn send(
         &self,
         outgoing: &Outgoing,
         limit: SizeLimit,
@@ -166,7 +181,7 @@ impl Network {
         }
     }
 
-    fn timeout(&self, request: &Request) -> Seconds {
+    pub fn timeout(&self, request: &Request) -> Seconds {
         request.details.download_timeout.map_or(self.settings.download_timeout, Seconds::of)
     }
 
@@ -187,6 +202,10 @@ impl Network {
 }
 
 /// A request and its reply, as one.
-pub fn response(outgoing: Outgoing, Reply { status, headers, body, latency, .. }: Reply) -> Response {
-    Response { request: outgoing.request, sent_headers: outgoing.headers, status, headers, body, latency }
+pub fn response(outgoing: Outgoing, Reply { status, headers, body, latency, moved_to, .. }: Reply) -> Response {
+    let mut request = outgoing.request;
+    if let Some(url) = moved_to.filter(|url| url.as_str() != request.shown_url()) {
+        request.redirected_from.push(std::mem::replace(&mut request.url, *url));
+    }
+    Response { request, sent_headers: outgoing.headers, status, headers, body, latency }
 }

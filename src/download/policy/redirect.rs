@@ -38,6 +38,15 @@ pub fn location(from: &Url, headers: &HeaderMap) -> Result<Url, Failure> {
     }
 }
 
+/// Refuses the hop with this number, from 1, if it is one too many.
+pub fn check_hops(settings: &Settings, hop: usize) -> Result<(), Failure> {
+    let limit = settings.redirect_max_times;
+    if hop <= limit as usize {
+        return Ok(());
+    }
+    Err(Failure::new(FailureKind::Redirect, format!("it redirects more than {limit} times (redirect_max_times)")))
+}
+
 pub struct Redirects {
     settings: Arc<Settings>,
     referrers: Arc<Referrers>,
@@ -51,10 +60,8 @@ impl Redirects {
     /// The hop from `response` to `target`.
     pub fn follow(&self, response: &Response, mut target: Url, becomes_get: bool) -> Action {
         let previous = &response.request;
-        let limit = self.settings.redirect_max_times;
-        if previous.redirected_from.len() >= limit as usize {
-            let message = format!("it redirects more than {limit} times (redirect_max_times)");
-            return Action::Fail(Failure::new(FailureKind::Redirect, message));
+        if let Err(failure) = check_hops(&self.settings, previous.redirected_from.len() + 1) {
+            return Action::Fail(failure);
         }
         if target.fragment().is_none() {
             target.set_fragment(previous.url.fragment());

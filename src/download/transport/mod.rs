@@ -26,7 +26,7 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use url::{Position, Url};
 
-pub use self::body::SizeLimit;
+pub use self::body::{SizeLimit, too_large};
 use self::connect::Connector;
 pub use self::decompress::ACCEPTED_CODINGS;
 pub use self::error::Error;
@@ -58,6 +58,8 @@ pub struct Reply {
     pub latency: Duration,
     /// Why the body is not whole. Whether that matters depends on who wanted it.
     pub damage: Option<Failure>,
+    /// Where a rendered page ended up.
+    pub moved_to: Option<Box<Url>>,
 }
 
 /// HTTP/1.1 and HTTP/2, direct or through a proxy.
@@ -115,7 +117,14 @@ impl Transport {
         };
         let latency = started.elapsed();
         let (head, incoming) = http::Response::<Incoming>::into_parts(response);
-        let mut reply = Reply { status: head.status, headers: head.headers, body: Bytes::new(), latency, damage: None };
+        let mut reply = Reply {
+            status: head.status,
+            headers: head.headers,
+            body: Bytes::new(),
+            latency,
+            damage: None,
+            moved_to: None,
+        };
         self.stats.add(Counter::ResponseBytes, head_size(&reply.headers));
         let sink = sink.filter(|_| reply.status.is_success());
         if body::receive(&mut link, incoming, &mut reply, exchange.limit, sink, &self.stats).await? {

@@ -56,7 +56,8 @@ impl Cache {
     pub fn look_up(&self, outgoing: &mut Outgoing, is_file: bool) -> Lookup {
         let is_offline = self.settings.httpcache_ignore_missing;
         let request = &outgoing.request;
-        if is_file || request.details.dont_cache {
+        // The headers of a rendered page say nothing about the data that its scripts load.
+        if is_file || request.details.dont_cache || request.details.render.is_some() && self.follows_rfc() {
             return if is_offline { Lookup::Offline } else { Lookup::Bypass };
         }
         let key = key(request);
@@ -139,6 +140,7 @@ impl Cache {
             status: answer.status,
             headers: without_secrets(&answer.headers),
             body: answer.body.clone(),
+            moved_to: answer.moved_to.clone().filter(|url| url.as_str() != outgoing.request.shown_url()),
             variant: freshness::variant(&answer.headers, &outgoing.headers),
             set_cookies: answer.headers.contains_key(SET_COOKIE),
         };
@@ -194,6 +196,6 @@ fn without_secrets(headers: &HeaderMap) -> HeaderMap {
     kept.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-fn reply(Entry { status, headers, body, .. }: Entry) -> Reply {
-    Reply { status, headers, body, latency: Duration::ZERO, damage: None }
+fn reply(Entry { status, headers, body, moved_to, .. }: Entry) -> Reply {
+    Reply { status, headers, body, latency: Duration::ZERO, damage: None, moved_to }
 }

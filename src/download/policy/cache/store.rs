@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::base::Fingerprint;
 
@@ -22,6 +23,8 @@ pub struct Entry {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// Where a rendered page ended up, if elsewhere.
+    pub moved_to: Option<Box<Url>>,
     /// A hash of the request headers that `Vary` names.
     pub variant: Fingerprint,
     /// Whether the response set cookies, which are not stored.
@@ -36,6 +39,7 @@ struct Head {
     headers: Vec<(String, String)>,
     variant: [u8; Fingerprint::SIZE],
     set_cookies: bool,
+    moved_to: Option<Box<Url>>,
     body_size: usize,
 }
 
@@ -64,6 +68,7 @@ impl Store {
             headers: entry.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect(),
             variant: entry.variant.0,
             set_cookies: entry.set_cookies,
+            moved_to: entry.moved_to.clone(),
             body_size: entry.body.len(),
         };
         let path = self.path(key);
@@ -103,6 +108,7 @@ fn parse(file: Bytes) -> Option<Entry> {
         status: StatusCode::from_u16(head.status).ok()?,
         headers,
         body,
+        moved_to: head.moved_to,
         variant: Fingerprint(head.variant),
         set_cookies: head.set_cookies,
     })

@@ -14,8 +14,8 @@ use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue};
 use parking_lot::{Mutex, RwLock};
 
-pub use self::cookie::Cookie;
-use self::cookie::{Pair, now};
+use self::cookie::now;
+pub use self::cookie::{Cookie, Pair};
 use self::jar::Jar;
 use super::origins::Origins;
 use crate::base::{Action, Outgoing, Request, RequestMiddleware, Session, Settings};
@@ -80,7 +80,15 @@ impl Cookies {
         }
     }
 
-    fn applies_to(&self, request: &Request) -> bool {
+    /// The jar's cookies for the host of `request`, whatever their path.
+    pub fn of_host(&self, request: &Request) -> Vec<Cookie> {
+        let jars = self.jars.read();
+        let jar = jars.get(&*self.jar_name(request)).filter(|_| self.applies_to(request));
+        jar.iter().flat_map(|jar| jar.of_host(&request.url, now())).cloned().collect()
+    }
+
+    /// Whether `request` reads and writes a jar.
+    pub fn applies_to(&self, request: &Request) -> bool {
         self.is_enabled && !request.details.dont_merge_cookies
     }
 
@@ -89,7 +97,7 @@ impl Cookies {
         request.details.pool_entry.filter(|&entry| entry < self.pool.len() && self.origins.is_trusted(request))
     }
 
-    fn jar_name(&self, request: &Request) -> Cow<'static, str> {
+    pub fn jar_name(&self, request: &Request) -> Cow<'static, str> {
         match (&request.details.cookiejar, self.pool_entry(request)) {
             (Some(name), _) => format!("named {name}").into(),
             (None, Some(entry)) => format!("pool {entry}").into(),

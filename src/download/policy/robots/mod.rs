@@ -139,7 +139,11 @@ impl Robots {
         while file.redirected_from.len() <= MAX_REDIRECTS {
             let mut outgoing = Outgoing::new(file.clone());
             downloader.before_sending.iter().for_each(|middleware| middleware.on_robots_request(&mut outgoing));
-            let reply = match downloader.network.cached(&mut outgoing, SizeLimit::cut_at(MAX_SIZE), None, visit).await {
+            let reply = match downloader
+                .network
+                .cached(downloader, &mut outgoing, SizeLimit::cut_at(MAX_SIZE), None, visit)
+                .await
+            {
                 Ok(Some(reply)) => reply,
                 Ok(None) => break,
                 Err(Error::Lasting(why))
