@@ -56,7 +56,7 @@ pub enum Verdict {
     Response(Response),
     /// The next hop, to be queued.
     Redirect(Request),
-    /// Queue it again after this long.
+    /// Queue it again after this long, which is beside any [`Visit::pause`] of its host.
     Retry(Request, Duration),
     /// The turn went to robots.txt. Queue it again, first in line.
     Postponed(Request),
@@ -169,6 +169,14 @@ impl Downloader {
         (verdict, visit)
     }
 
+    /// What becomes of a response when a middleware on its callback's output says `action`.
+    pub fn overrule(&self, action: Action, response: Response) -> Verdict {
+        match action {
+            Action::Continue => Verdict::Response(response),
+            action => self.obey(action, response.request.clone(), Some(response)),
+        }
+    }
+
     /// Closes what is still open.
     pub async fn close(&self) {
         self.network.close();
@@ -190,7 +198,7 @@ impl Downloader {
         let mut outgoing = Outgoing::new(request);
         let action = first_objection(&self.before_sending, |middleware| middleware.on_request(&mut outgoing));
         if !matches!(action, Action::Continue) {
-            return self.obey(action, outgoing.request, None, visit);
+            return self.obey(action, outgoing.request, None);
         }
         let mut response = match self.network.fetch(self, &mut outgoing, sink, visit).await {
             Ok(Some(reply)) => network::response(outgoing, reply),
@@ -204,13 +212,11 @@ impl Downloader {
             response.request.shown_url()
         );
         visit.pause = self.retries.pause(response.status, &response.headers, response.request.retries);
-        match first_objection(&self.before_callback, |middleware| middleware.on_response(&mut response)) {
-            Action::Continue => Verdict::Response(response),
-            action => self.obey(action, response.request.clone(), Some(response), visit),
-        }
+        let action = first_objection(&self.before_callback, |middleware| middleware.on_response(&mut response));
+        self.overrule(action, response)
     }
 
-    fn obey(&self, action: Action, request: Request, response: Option<Response>, visit: &Visit) -> Verdict {
+    fn obey(&self, action: Action, request: Request, response: Option<Response>) -> Verdict {
         match action {
             Action::Continue => unreachable!("only an objection needs obeying"),
             Action::Redirect(next) => Verdict::Redirect(*next),
@@ -226,7 +232,7 @@ impl Downloader {
                     self.network.disown(response);
                 }
                 let failure = Failure::new(FailureKind::Http, format!("no attempt was left for a retry: {reason}"));
-                self.retry(request, &reason, visit.pause, failure.as_gap(), response)
+                self.retry(request, &reason, failure.as_gap(), response)
             }
         }
     }
@@ -236,21 +242,14 @@ impl Downloader {
             Error::Fatal(error) => Verdict::Fatal(error),
             Error::Lasting(failure) => failed(request, failure, None),
             Error::Transient(failure) | Error::Proxy(failure) => {
-                self.retry(request, failure.kind.name(), None, failure, None)
+                self.retry(request, failure.kind.name(), failure, None)
             }
         }
     }
 
-    fn retry(
-        &self,
-        mut request: Request,
-        reason: &str,
-        pause: Option<Duration>,
-        otherwise: Failure,
-        response: Option<Response>,
-    ) -> Verdict {
+    fn retry(&self, mut request: Request, reason: &str, otherwise: Failure, response: Option<Response>) -> Verdict {
         match self.retries.again(&mut request, reason) {
-            Some(backoff) => Verdict::Retry(request, backoff.max(pause.unwrap_or_default())),
+            Some(backoff) => Verdict::Retry(request, backoff),
             None => failed(request, otherwise, response),
         }
     }
