@@ -1,6 +1,11 @@
 //! The practice site: a small book shop built into the binary, so that the examples run offline.
 
+mod bench;
+mod catalogue;
+mod cover;
+mod login;
 mod site;
+mod templates;
 
 use std::convert::Infallible;
 use std::io;
