@@ -17,9 +17,8 @@ pub(super) const PAGE_SIZE: usize = 20;
 const XML: &str = "application/xml";
 
 pub(super) fn respond(request: &Request<Bytes>) -> Response<Bytes> {
-    route(request).unwrap_or_else(|| {
-        with_status(StatusCode::NOT_FOUND, page("missing.html", context! { title => "Not found" }))
-    })
+    route(request)
+        .unwrap_or_else(|| with_status(StatusCode::NOT_FOUND, page("missing.html", context! { title => "Not found" })))
 }
 
 pub(super) fn with_status(status: StatusCode, mut response: Response<Bytes>) -> Response<Bytes> {
@@ -50,7 +49,9 @@ fn route(request: &Request<Bytes>) -> Option<Response<Bytes>> {
             gzip.write_all(xml.as_bytes()).ok()?;
             reply("application/gzip", gzip.finish().ok()?)
         }
-        "feed.xml" => reply("application/rss+xml", render(path, context! { books => for_template(&BOOKS[..PAGE_SIZE]) })),
+        "feed.xml" => {
+            reply("application/rss+xml", render(path, context! { books => for_template(&BOOKS[..PAGE_SIZE]) }))
+        }
         "books.csv" => reply("text/csv; charset=utf-8", catalogue::DATA),
         "api/books" => api(query("cursor")),
         "search" => search(&query("q").unwrap_or_default()),
@@ -134,7 +135,9 @@ mod tests {
     #[test]
     fn every_link_leads_to_a_page_and_every_book_is_reached() {
         let link = regex::Regex::new(r#"(?:href|src|action)="([^"]+)"|<loc>([^<]+)"#).unwrap();
-        let mut waiting = ["/", "/sitemap.xml"].map(|path| Url::parse("http://demo.crawl.test").unwrap().join(path).unwrap()).to_vec();
+        let mut waiting = ["/", "/sitemap.xml"]
+            .map(|path| Url::parse("http://demo.crawl.test").unwrap().join(path).unwrap())
+            .to_vec();
         let mut seen = BTreeSet::new();
         while let Some(url) = waiting.pop() {
             if seen.insert(url.path().to_owned()) {
@@ -150,7 +153,13 @@ mod tests {
 
     #[test]
     fn what_is_not_there_is_refused() {
-        for target in ["/catalogue/page-0.html", "/catalogue/page-11.html", "/catalogue/x_1/index.html", "/media/cache/0.png", "/bench/x"] {
+        for target in [
+            "/catalogue/page-0.html",
+            "/catalogue/page-11.html",
+            "/catalogue/x_1/index.html",
+            "/media/cache/0.png",
+            "/bench/x",
+        ] {
             assert_eq!(get(target).status(), 404, "{target}");
         }
         assert_eq!(get("/api/books?cursor=20").status(), 400);

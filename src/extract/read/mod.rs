@@ -4,20 +4,30 @@ mod convert;
 mod csv;
 pub mod dates;
 mod decimal;
+mod form;
 mod format;
 pub mod json;
+mod jsonld;
 mod links;
+mod microdata;
 mod number;
 mod pattern;
+mod sitemap;
+mod table;
 #[cfg(test)]
 mod testing;
 
 pub use convert::{Conversion, ConversionOptions, TYPE_NAMES};
 pub use csv::{csv_rows, list_lines};
+pub use form::{Click, Submission, submit_form};
 pub use format::Format;
 pub use json::{JsonQuery, JsonStep};
+pub use jsonld::jsonld;
 pub use links::{LinkBase, NotALink};
+pub use microdata::microdata;
 pub use pattern::Pattern;
+pub use sitemap::{SitemapEntry, sitemap};
+pub use table::html_table;
 
 /// Scraped text as an error shows it: quoted, with control codes escaped, and cut to a line's length.
 fn quote(text: &str) -> String {
