@@ -172,6 +172,7 @@ impl Network {
                 may_be_private: &|| self.origins.may_be_private(&request.url),
                 timeout: self.timeout(request).limit(),
                 limit,
+                follows_redirects: redirect::follows_all(&self.settings, request),
             };
             let outcome = self.transport.send(exchange, sink.as_deref_mut()).await;
             proxies_left = proxies_left.saturating_sub(1);

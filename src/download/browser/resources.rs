@@ -22,7 +22,7 @@ use crate::download::policy::origins::origin;
 use crate::download::policy::redirect;
 use crate::download::policy::retry::{is_retryable, status_text};
 use crate::download::policy::robots::Permission;
-use crate::download::transport::{Error, Reply, SizeLimit};
+use crate::download::transport::{Error, Reply, SizeLimit, is_redirect};
 
 /// The most requests that one page has under way, and that it may make in all.
 const MAX_AT_ONCE: usize = 8;
@@ -109,6 +109,12 @@ impl<'a> Resources<'a> {
                 "Page.javascriptDialogOpening" => {
                     self.session.tell("Page.handleJavaScriptDialog", json!({ "accept": true }))
                 }
+                "Log.entryAdded"
+                    if event.params["entry"]["text"].as_str().is_some_and(|text| text.starts_with("WebSocket")) =>
+                {
+                    let reason = "WebSockets of rendered pages blocked";
+                    self.downloader.stats.skip("browser/websocket_blocked", reason, self.page.request.shown_url());
+                }
                 "Inspector.targetCrashed" | "Inspector.detached" => return Err(Fault::Gone.into()),
                 _ => {}
             }
@@ -157,7 +163,7 @@ impl<'a> Resources<'a> {
             let mut reply = self.fetch(&mut outgoing).await?;
             reply.moved_to = Some(Box::new(outgoing.request.url));
             let state = &mut *self.state.lock();
-            if redirect::is_redirect(reply.status, &reply.headers) {
+            if is_redirect(reply.status, &reply.headers) {
                 self.fulfil(id, reply.status, &reply.headers, b"");
                 return Ok(Course::Continues);
             }

@@ -65,7 +65,7 @@ impl Tab {
         let attached = devtools.call(None, "Target.attachToTarget", attach).await?;
         session.id = attached["sessionId"].as_str().unwrap_or_default().to_owned();
         let events = devtools.listen(&session.id);
-        for domain in ["Fetch.enable", "Page.enable", "Inspector.enable"] {
+        for domain in ["Fetch.enable", "Page.enable", "Inspector.enable", "Log.enable"] {
             session.call(domain, json!({})).await?;
         }
         Ok(Self { session, events, jar: jar.to_owned(), pages: 0 })

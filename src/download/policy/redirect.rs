@@ -10,19 +10,23 @@ use url::Url;
 use super::origins::origin;
 use super::referrer::Referrers;
 use crate::base::{Action, Details, Failure, FailureKind, Request, Response, ResponseMiddleware, Settings};
+use crate::download::transport::is_redirect;
 
-/// Whether the status and headers make a redirect.
-pub fn is_redirect(status: StatusCode, headers: &HeaderMap) -> bool {
-    matches!(status.as_u16(), 301..=303 | 307 | 308) && headers.contains_key(LOCATION)
+/// Whether `request` follows a redirect, and does so whatever its status.
+pub fn follows_all(settings: &Settings, request: &Request) -> bool {
+    let is_handled = |status: &u16| (300..400).contains(status);
+    follows_any(settings, request) && !request.details.handle_httpstatus_list.iter().any(is_handled)
 }
 
-/// Whether they make one that `request` follows.
+fn follows_any(settings: &Settings, request: &Request) -> bool {
+    settings.redirect_enabled && !request.details.dont_redirect
+}
+
+/// Whether the status and headers make a redirect that `request` follows.
 pub fn is_followed(settings: &Settings, request: &Request, status: StatusCode, headers: &HeaderMap) -> bool {
-    let details = &request.details;
     is_redirect(status, headers)
-        && settings.redirect_enabled
-        && !details.dont_redirect
-        && !details.handle_httpstatus_list.contains(&status.as_u16())
+        && follows_any(settings, request)
+        && !request.details.handle_httpstatus_list.contains(&status.as_u16())
 }
 
 /// Where the `Location` of an answer to `from` leads. Raw bytes in it are kept, as escapes.

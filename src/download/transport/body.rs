@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::pin::Pin;
+use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::body::{Body, Incoming};
@@ -17,6 +18,9 @@ use crate::base::{BodySink, Counter, Failure, FailureKind, Stats};
 const MAX_RESERVED: u64 = 64 << 20;
 /// A stored file has no size limit, but may not grow more than this much by decompression.
 const MAX_EXPANSION: u64 = 100;
+/// Past these, a new connection is cheaper than reading on.
+const MAX_SKIPPED: u64 = 64 << 10;
+const SKIPPING_TIME: Duration = Duration::from_millis(250);
 
 /// How much of a body is read into memory.
 #[derive(Clone, Copy)]
@@ -83,6 +87,13 @@ pub async fn receive(
     };
     reply.damage = oversize.or(pieces.damage).or(decoding_damage);
     Ok(is_whole)
+}
+
+/// Reads past a body that nobody wants, if that is quick, and tells whether the connection can be kept.
+pub async fn skip(link: &mut Link, incoming: Incoming) -> bool {
+    let mut pieces = Pieces { link, incoming, received: 0, damage: None };
+    let skipping = gather(&mut pieces, SizeLimit::refuse_over(MAX_SKIPPED));
+    tokio::time::timeout(SKIPPING_TIME, skipping).await.is_ok() && pieces.damage.is_none()
 }
 
 /// A body as it arrives.

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, HOST, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
+use http::header::{CONTENT_LENGTH, HOST, LOCATION, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -47,6 +47,8 @@ pub struct Exchange<'a> {
     pub may_be_private: &'a (dyn Fn() -> bool + Sync),
     pub timeout: Option<Duration>,
     pub limit: SizeLimit,
+    /// Whether the body of a redirect will go unread.
+    pub follows_redirects: bool,
 }
 
 /// What came back.
@@ -127,7 +129,12 @@ impl Transport {
         };
         self.stats.add(Counter::ResponseBytes, head_size(&reply.headers));
         let sink = sink.filter(|_| reply.status.is_success());
-        if body::receive(&mut link, incoming, &mut reply, exchange.limit, sink, &self.stats).await? {
+        let is_whole = if exchange.follows_redirects && is_redirect(reply.status, &reply.headers) {
+            Box::pin(body::skip(&mut link, incoming)).await
+        } else {
+            body::receive(&mut link, incoming, &mut reply, exchange.limit, sink, &self.stats).await?
+        };
+        if is_whole {
             self.pool.give_back(route, link, started + latency);
         }
         Ok(reply)
@@ -163,6 +170,11 @@ impl Exchange<'_> {
     pub fn forwarding_proxy(&self) -> Option<&Proxy> {
         self.proxy.filter(|proxy| !proxy.is_socks() && self.url.scheme() == "http")
     }
+}
+
+/// Whether the status and headers make a redirect.
+pub fn is_redirect(status: StatusCode, headers: &HeaderMap) -> bool {
+    matches!(status.as_u16(), 301..=303 | 307 | 308) && headers.contains_key(LOCATION)
 }
 
 /// About how many bytes a start line and these headers take in HTTP/1.1.
@@ -224,6 +236,7 @@ mod tests {
                 may_be_private: &|| false,
                 timeout: None,
                 limit: SizeLimit::refuse_over(0),
+                follows_redirects: true,
             };
             assert!(wire_request(&exchange, false).is_ok() && wire_request(&exchange, true).is_ok(), "{url}");
         }

@@ -144,8 +144,10 @@ impl Cache {
             variant: freshness::variant(&answer.headers, &outgoing.headers),
             set_cookies: answer.headers.contains_key(SET_COOKIE),
         };
-        let is_whole = answer.damage.is_none() || !answer.status.is_success() && answer.body.is_empty();
-        if !is_whole || !self.keeps(entry.status) || self.follows_rfc() && !freshness::is_storable(&entry, outgoing) {
+        if answer.damage.is_some()
+            || !self.keeps(entry.status)
+            || self.follows_rfc() && !freshness::is_storable(&entry, outgoing)
+        {
             self.count("httpcache/uncacheable");
         } else if self.report(self.store.write(key, &entry), "httpcache/store_error").is_some() {
             self.count("httpcache/store");

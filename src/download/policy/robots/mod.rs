@@ -1,28 +1,27 @@
 //! Fetching each origin's robots.txt, and obeying it.
 
+mod memory;
 mod rules;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use url::{Position, Url};
 
+use self::memory::Memory;
 use self::rules::{Rules, product_token};
 use super::origins::origin;
 use super::retry::{Retries, is_retryable, status_text};
 use super::{redirect, user_agent};
 use crate::base::{Details, Failure, FailureKind, Fingerprint, Outgoing, Request, Settings, Stats, Visit};
 use crate::download::Downloader;
-use crate::download::transport::{Error, Reply, SizeLimit};
+use crate::download::transport::{Error, Reply, SizeLimit, is_redirect};
 
 /// RFC 9309 asks for at least 500 KiB and five redirects.
 const MAX_SIZE: u64 = 1 << 20;
 const MAX_REDIRECTS: usize = 10;
-const LIFETIME: Duration = Duration::from_secs(24 * 3600);
-/// How long an origin stays closed after its robots.txt could not be read.
-const FAILURE_LIFETIME: Duration = Duration::from_secs(60);
 
 /// Whether a request may be sent.
 pub enum Permission {
@@ -31,12 +30,6 @@ pub enum Permission {
     AskAgain,
     Refused(Failure),
     Fatal(anyhow::Error),
-}
-
-/// What is known of one origin.
-struct Known {
-    rules: Result<Rules, Failure>,
-    until: Instant,
 }
 
 /// The fetching of one origin's file, which only one request does at a time.
@@ -48,7 +41,7 @@ struct Fetching {
 pub struct Robots {
     /// The names that we answer to, the most specific first.
     agents: Vec<String>,
-    known: RwLock<HashMap<Fingerprint, Known>>,
+    known: RwLock<Memory>,
     fetching: Mutex<HashMap<Fingerprint, Arc<tokio::sync::Mutex<Fetching>>>>,
     settings: Arc<Settings>,
     stats: Arc<Stats>,
@@ -68,7 +61,7 @@ impl Robots {
             return Some(Permission::Granted);
         }
         let known = self.known.read();
-        let rules = match &known.get(&key(url)).filter(|known| Instant::now() < known.until)?.rules {
+        let rules = match known.get(key(url), Instant::now())? {
             Ok(rules) => rules,
             Err(failure) => return Some(Permission::Refused(failure.clone())),
         };
@@ -114,23 +107,17 @@ impl Robots {
                 Err(failure)
             }
         };
-        visit.crawl_delay = self.remember(key, rules);
-        self.fetching.lock().remove(&key);
-        Permission::AskAgain
-    }
-
-    /// Returns the `Crawl-delay` now in force.
-    fn remember(&self, key: Fingerprint, rules: Result<Rules, Failure>) -> Option<Duration> {
-        let until = Instant::now() + if rules.is_ok() { LIFETIME } else { FAILURE_LIFETIME };
-        let mut known = self.known.write();
-        let rules = rules.or_else(|failure| {
+        let rules = rules.map_err(|failure| {
             self.stats.add_named(&format!("robotstxt/exception_count/{}", failure.kind.name()), 1);
-            // Yesterday's rules are better than none.
-            known.remove(&key).and_then(|old| old.rules.ok()).ok_or_else(|| unreachable_failure(failure))
+            unreachable_failure(failure)
         });
-        let crawl_delay = rules.as_ref().ok().and_then(|rules| rules.crawl_delay);
-        known.insert(key, Known { rules, until });
-        crawl_delay
+        self.known.write().insert(key, rules, Instant::now());
+        self.fetching.lock().remove(&key);
+        // A refusal need not wait for another turn, by which time a failure could have been forgotten.
+        match self.recall(&request.url, visit) {
+            Some(refused @ Permission::Refused(_)) => refused,
+            _ => Permission::AskAgain,
+        }
     }
 
     /// A file that is absent, or behind redirects that lead nowhere, allows everything.
@@ -153,7 +140,7 @@ impl Robots {
                 }
                 Err(error) => return Err(error),
             };
-            if !redirect::is_redirect(reply.status, &reply.headers) {
+            if !is_redirect(reply.status, &reply.headers) {
                 visit.pause = self.retries.pause(reply.status, &reply.headers, file.retries);
                 return self.read(reply);
             }

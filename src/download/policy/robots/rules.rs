@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::time::Duration;
 
 use memchr::memmem;
@@ -9,17 +10,18 @@ use memchr::memmem;
 use crate::base::settings::Seconds;
 
 /// The rules of one file that apply to us. The default allows everything.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Rules {
     /// In order of precedence, so the first match decides.
     rules: Box<[Rule]>,
+    /// All their patterns in one piece, since a broad crawl keeps those of very many hosts.
+    patterns: Box<[u8]>,
     pub crawl_delay: Option<Duration>,
 }
 
-#[derive(Clone)]
 struct Rule {
-    /// Normalised, with `*` for any text, and without the final `$`.
-    pattern: Box<[u8]>,
+    /// Where its pattern lies: normalised, with `*` for any text, and without the final `$`.
+    span: Range<u32>,
     is_anchored: bool,
     allows: bool,
 }
@@ -31,7 +33,7 @@ impl Rules {
             [] => name.starts_with(b"*").then_some(agents.len()),
             token => agents.iter().position(|agent| token.eq_ignore_ascii_case(agent.as_bytes())),
         };
-        let (mut rules, mut crawl_delay) = (Vec::new(), None);
+        let (mut rules, mut patterns, mut crawl_delay) = (Vec::new(), Vec::new(), None);
         let (mut best_rank, mut group_rank) = (usize::MAX, usize::MAX);
         let mut group_has_rules = false;
         for (key, value) in records(text) {
@@ -41,7 +43,7 @@ impl Rules {
                 }
                 group_rank = group_rank.min(rank(value).unwrap_or(usize::MAX));
                 if group_rank < best_rank {
-                    (best_rank, rules, crawl_delay) = (group_rank, Vec::new(), None);
+                    (best_rank, rules, patterns, crawl_delay) = (group_rank, Vec::new(), Vec::new(), None);
                 }
                 continue;
             }
@@ -51,11 +53,16 @@ impl Rules {
             }
             match key {
                 Key::CrawlDelay => crawl_delay = crawl_delay.max(delay(value)),
-                _ => rules.extend(Rule::new(value, key == Key::Allow)),
+                _ => rules.extend(Rule::new(value, key == Key::Allow, &mut patterns)),
             }
         }
-        rules.sort_by_key(|rule| Reverse((rule.pattern.len() + usize::from(rule.is_anchored), rule.allows)));
-        Self { rules: rules.into(), crawl_delay }
+        rules.sort_by_key(|rule| Reverse((rule.span.len() + usize::from(rule.is_anchored), rule.allows)));
+        Self { rules: rules.into(), patterns: patterns.into(), crawl_delay }
+    }
+
+    /// The bytes that they hold on the heap.
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.rules) + self.patterns.len()
     }
 
     /// `target` is a URL's path and query.
@@ -64,7 +71,7 @@ impl Rules {
             return true;
         }
         let target = normalise(target.as_bytes(), false);
-        self.rules.iter().find(|rule| rule.matches(&target)).is_none_or(|rule| rule.allows)
+        self.rules.iter().find(|rule| rule.matches(&self.patterns, &target)).is_none_or(|rule| rule.allows)
     }
 }
 
@@ -104,15 +111,22 @@ fn delay(value: &[u8]) -> Option<Duration> {
 }
 
 impl Rule {
-    fn new(value: &[u8], allows: bool) -> Option<Self> {
+    fn new(value: &[u8], allows: bool, patterns: &mut Vec<u8>) -> Option<Self> {
         let pattern = value.strip_suffix(b"$").unwrap_or(value);
         let is_anchored = pattern.len() < value.len();
-        (!pattern.is_empty()).then(|| Self { pattern: normalise(pattern, true).into(), is_anchored, allows })
+        let start = patterns.len() as u32;
+        patterns.extend_from_slice(&normalise(pattern, true));
+        (!pattern.is_empty()).then_some(Self { span: start..patterns.len() as u32, is_anchored, allows })
     }
 
     /// Taking each piece at its first occurrence leaves the most room for the rest, so nothing is tried twice.
-    fn matches(&self, target: &[u8]) -> bool {
-        let mut pieces = self.pattern.split(|&byte| byte == b'*');
+    fn matches(&self, patterns: &[u8], target: &[u8]) -> bool {
+        let pattern = &patterns[self.span.start as usize..self.span.end as usize];
+        // Most rules part from a path at its first letters, and are spared the search for wildcards.
+        if pattern.iter().zip(target).find(|(a, b)| a != b || **a == b'*').is_some_and(|(&a, _)| a != b'*') {
+            return false;
+        }
+        let mut pieces = pattern.split(|&byte| byte == b'*');
         let Some(mut rest) = target.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
         let ending = if self.is_anchored { pieces.next_back() } else { Some(&[][..]) };
         for piece in pieces {
