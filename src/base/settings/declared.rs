@@ -196,6 +196,10 @@ settings! {
         files_expires: u32 = 90,
         /// The days for which a stored image is not fetched again.
         images_expires: u32 = 90,
+        /// How long to keep trying a database that has gone away or is locked.
+        database_timeout: Seconds = Seconds::of(20.0),
+        /// The time that an `exec` program may take over one line. 0 is no limit.
+        exec_timeout: Seconds = Seconds::of(30.0),
     }
     "Jobs" {
         /// The job's folder or Redis URL, as `--job` gives it.

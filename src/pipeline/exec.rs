@@ -1,0 +1,30 @@
+//! The `exec` stage.
+
+use anyhow::anyhow;
+use async_trait::async_trait;
+
+use super::{Process, Stage, Verdict, excerpt};
+use crate::base::Item;
+
+pub struct Exec(pub Process);
+
+#[async_trait]
+impl Stage for Exec {
+    async fn process(&self, item: &mut Item) -> anyhow::Result<Verdict> {
+        let answer = self.0.call(serde_json::to_string(&item.fields)?).await?;
+        let fields = serde_json::from_str(&answer).map_err(|error| {
+            anyhow!(
+                "`{}` wrote {} where an item or `null` belongs ({error}); other output goes to standard error",
+                self.0.name(),
+                excerpt(&answer)
+            )
+        })?;
+        let Some(fields) = fields else { return Ok(Verdict::Drop("exec".into())) };
+        item.fields = fields;
+        Ok(Verdict::Keep)
+    }
+
+    async fn close(&self) -> anyhow::Result<()> {
+        self.0.close().await
+    }
+}

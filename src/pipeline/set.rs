@@ -1,0 +1,42 @@
+//! The `set` stage.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{Stage, Verdict};
+use crate::base::{FieldType, Item, Name, Stats};
+
+type Compute = dyn Fn(&Item, &Stats) -> Value + Send + Sync;
+
+/// A field that is computed from an item.
+#[derive(Clone)]
+pub struct Assignment {
+    /// The field.
+    pub name: Name,
+    /// The type of its new values.
+    pub field_type: FieldType,
+    /// Computes one. It counts its own failures in the stats.
+    pub value: Arc<Compute>,
+}
+
+pub struct Set {
+    pub fields: Vec<Assignment>,
+    pub remove: Vec<Name>,
+    pub stats: Arc<Stats>,
+}
+
+#[async_trait]
+impl Stage for Set {
+    async fn process(&self, item: &mut Item) -> anyhow::Result<Verdict> {
+        for field in &self.fields {
+            let value = (field.value)(item, &self.stats);
+            item.fields.set(field.name.clone(), value);
+        }
+        for name in &self.remove {
+            item.fields.remove(name);
+        }
+        Ok(Verdict::Keep)
+    }
+}
