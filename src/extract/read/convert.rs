@@ -138,7 +138,7 @@ impl Conversion {
             }
             Target::Bool => boolean(trimmed).map(Value::Bool).ok_or("is none of true/false, yes/no, on/off and 1/0"),
             Target::Url => links(trimmed).map(|url| String::from(url).into()).ok_or("is not a valid URL"),
-            Target::Date => self.dates.read(trimmed).map(|moment| moment.date_text().into()),
+            Target::Date => self.dates.read_day(trimmed).map(|date| date.to_string().into()),
             Target::Datetime => self.dates.read(trimmed).map(|moment| moment.datetime_text().into()),
         };
         converted.map_err(|problem| format!("{} {problem}", quote(trimmed)))
@@ -189,6 +189,7 @@ mod tests {
             ("bool", "0", "false"),
             ("bool", "true", "true"),
             ("url", r#""../b c""#, r#""http://shop.test/b%20c""#),
+            ("date", r#""March 5, 2024 · 45:30""#, r#""2024-03-05""#),
             ("date", "20240305", r#""2024-03-05""#),
             ("text", "12.50", r#""12.50""#),
         ] {

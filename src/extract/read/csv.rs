@@ -1,9 +1,11 @@
 //! CSV files and plain lists, as people and spreadsheets save them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 use serde_json::Value;
+
+use super::budget::{Budget, VALUE_BYTES};
 
 /// In order of preference where two fit equally well: the rarer in ordinary text, the more likely a separator.
 const SEPARATORS: [u8; 4] = *b"\t;,|";
@@ -27,7 +29,7 @@ pub fn csv_rows(text: &str) -> Result<Vec<Value>, String> {
     let mut rows = rows(text, separator).skip(skipped + header_position(&sample));
     let Some(header) = rows.next().transpose()? else { return Ok(Vec::new()) };
     let mut names = column_names(header.cells().map(String::from));
-    let mut objects = Vec::new();
+    let (mut objects, budget) = (Vec::new(), Budget::for_input(text));
     for row in rows {
         let row = row?;
         if row.width > 1 && row.cells().eq(header.cells()) {
@@ -39,8 +41,9 @@ pub fn csv_rows(text: &str) -> Result<Vec<Value>, String> {
             names = column_names(names.into_iter().chain(std::iter::repeat(String::new())).take(row.width));
         }
         let cell = |at| row.record.get(at).map(str::trim).into();
-        let names = names.iter().take(row.width.max(header.width)).cloned();
-        objects.push(Value::Object(names.enumerate().map(|(at, name)| (name, cell(at))).collect()));
+        let names = &names[..row.width.max(header.width)];
+        budget.spend(names.iter().map(|name| name.len() + VALUE_BYTES).sum())?;
+        objects.push(Value::Object(names.iter().cloned().enumerate().map(|(at, name)| (name, cell(at))).collect()));
     }
     Ok(objects)
 }
@@ -49,7 +52,7 @@ pub fn csv_rows(text: &str) -> Result<Vec<Value>, String> {
 pub(super) fn column_names(header: impl Iterator<Item = String>) -> Vec<String> {
     let header: Vec<_> = header.collect();
     let mut taken: HashSet<String> = header.iter().cloned().collect();
-    let mut counts = std::collections::HashMap::new();
+    let mut counts = HashMap::new();
     let mut name = |(name, position): (&String, usize)| {
         let count = counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
         let mut unique = match (name.as_str(), *count) {
@@ -243,6 +246,7 @@ mod tests {
             read("a,b\n1\n2,\n3,4,5\n6,7"),
             json!([{"a": "1", "b": null}, {"a": "2", "b": ""}, {"a": "3", "b": "4", "column_3": "5"}, {"a": "6", "b": "7"}])
         );
+        assert!(csv_rows(&("a".repeat(100_000) + &"\n1".repeat(100_000))).unwrap_err().contains("far more memory"));
         assert_eq!((read(""), read("a,b\n")), (json!([]), json!([])));
         assert_eq!(csv_rows("a,b\r\n1,2\r\n3,\"x\r\n4,5\r\n").unwrap_err(), "a quote on line 3 is never closed");
     }

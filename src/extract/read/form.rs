@@ -9,6 +9,9 @@ use url::{Url, form_urlencoded};
 use super::{LinkBase, quote};
 use crate::document::{Node, collapse_whitespace};
 
+/// How many of a fieldset's first children are searched for its legend, once for each control.
+const LEGEND_REACH: usize = 16;
+
 /// Which button submits the form.
 #[derive(Clone, Copy, Debug)]
 pub enum Click<'d> {
@@ -139,7 +142,13 @@ fn is_submit_button(control: Node) -> bool {
 
 fn is_disabled(control: Node) -> bool {
     let disables = |outer: Node| {
-        let in_legend = || outer.children().find(|node| node.name() == "legend").is_some_and(|l| l.contains(control));
+        let in_legend = || {
+            outer
+                .children()
+                .take(LEGEND_REACH)
+                .find(|node| node.name() == "legend")
+                .is_some_and(|l| l.contains(control))
+        };
         matches!(outer.name(), "fieldset" | "optgroup") && outer.attr("disabled").is_some() && !in_legend()
     };
     control.attr("disabled").is_some() || control.ancestors().any(disables)

@@ -6,28 +6,27 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::LinkBase;
+use super::budget::{Budget, VALUE_BYTES};
 use super::jsonld::is_same_type;
 use crate::document::{Document, Node};
 
 /// Items nested deeper give their text.
 const MAX_DEPTH: usize = 32;
-/// How many of an element's `itemprop` names or `itemref` ids count.
-const MAX_NAMES: usize = 8;
 
 /// The outermost items of that type, or of any if it is empty. A property that repeats becomes a list.
-pub fn microdata(document: &Document, item_type: &str, links: &LinkBase) -> Vec<Value> {
-    let reader = Reader { document, links, ids: OnceCell::new() };
+pub fn microdata(document: &Document, item_type: &str, links: &LinkBase) -> Result<Vec<Value>, String> {
+    let reader = Reader { document, links, ids: OnceCell::new(), budget: Budget::for_input(document.source()) };
     let mut items = Vec::new();
     let mut last: Option<Node> = None;
     for node in document.root().descendants().filter(|node| is_item(*node)) {
         let types = node.attr("itemtype").unwrap_or_default();
         let is_wanted = item_type.is_empty() || types.split_whitespace().any(|name| is_same_type(name, item_type));
         if is_wanted && !last.is_some_and(|outer| outer.contains(node)) {
-            items.push(reader.item(node, 0));
+            items.push(reader.item(node, 0)?);
             last = Some(node);
         }
     }
-    items
+    Ok(items)
 }
 
 /// Pages often forget the `itemscope` beside an `itemtype`.
@@ -39,10 +38,11 @@ struct Reader<'d> {
     document: &'d Document,
     links: &'d LinkBase,
     ids: OnceCell<HashMap<String, Node<'d>>>,
+    budget: Budget,
 }
 
 impl<'d> Reader<'d> {
-    fn item(&self, scope: Node<'d>, depth: usize) -> Value {
+    fn item(&self, scope: Node<'d>, depth: usize) -> Result<Value, String> {
         let mut item = Map::new();
         for name in scope.attr("itemtype").unwrap_or_default().split_whitespace() {
             add(&mut item, "@type", name.trim_end_matches('/').rsplit(['/', '#']).next().into());
@@ -52,25 +52,23 @@ impl<'d> Reader<'d> {
         }
         // Only an outermost item follows its references, so they cannot form a cycle.
         let references = scope.attr("itemref").filter(|_| depth == 0).unwrap_or_default();
-        let referred = references.split_whitespace().take(MAX_NAMES).filter_map(|id| self.by_id(id));
+        let referred = references.split_whitespace().filter_map(|id| self.by_id(id));
         for node in scope.children().chain(referred.filter(|node| !scope.contains(*node) && !node.contains(scope))) {
-            self.collect(node, &mut item, depth);
+            self.collect(node, &mut item, depth)?;
         }
-        item.into()
+        Ok(item.into())
     }
 
-    fn collect(&self, node: Node<'d>, item: &mut Map<String, Value>, depth: usize) {
-        if let Some(names) = node.attr("itemprop") {
+    fn collect(&self, node: Node<'d>, item: &mut Map<String, Value>, depth: usize) -> Result<(), String> {
+        self.budget.spend(1)?;
+        for name in node.attr("itemprop").unwrap_or_default().split_whitespace() {
             let is_nested = is_item(node) && depth < MAX_DEPTH;
-            let value = if is_nested { self.item(node, depth + 1) } else { self.text(node).into() };
-            // Copies of nested items would multiply at each level.
-            for name in names.split_whitespace().take(if is_nested && depth > 0 { 1 } else { MAX_NAMES }) {
-                add(item, name, value.clone());
-            }
+            let value = if is_nested { self.item(node, depth + 1)? } else { self.text(node).into() };
+            self.budget
+                .spend(VALUE_BYTES + name.len() + node.descendants().len() + value.as_str().map_or(0, str::len))?;
+            add(item, name, value);
         }
-        if !is_item(node) {
-            node.children().for_each(|child| self.collect(child, item, depth));
-        }
+        node.children().filter(|_| !is_item(node)).try_for_each(|child| self.collect(child, item, depth))
     }
 
     fn text(&self, node: Node) -> String {
@@ -123,18 +121,17 @@ mod tests {
         let offer = json!({"@type": "Offer", "price": "9.50"});
         let images = ["http://shop.test/a/1.png", "http://shop.test/2.png"];
         assert_eq!(
-            microdata(&page, "Book", &base),
+            microdata(&page, "Book", &base).unwrap(),
             [
                 json!({"@type": "Book", "name": "A Tale", "image": images, "offers": offer, "datePublished": "2024-03-05"})
             ]
         );
-        assert_eq!(microdata(&page, "https://schema.org/Offer", &base), [offer]);
+        assert_eq!(microdata(&page, "https://schema.org/Offer", &base).unwrap(), [offer]);
     }
 
     #[test]
-    fn deep_nesting_stays_small() {
-        let page = page(&"<div itemscope itemprop='a b c'>".repeat(400));
-        let items = microdata(&page, "", &base(&page, encoding_rs::UTF_8));
-        assert!(items.len() == 1 && items[0].to_string().len() < 1000);
+    fn properties_cannot_multiply_without_end() {
+        let page = page(&format!("{}{}", "<div itemscope itemprop='a b c'>".repeat(40), "<i>".repeat(400)));
+        assert!(microdata(&page, "", &base(&page, encoding_rs::UTF_8)).unwrap_err().contains("far more memory"));
     }
 }

@@ -1,5 +1,6 @@
 //! Pure readers: text, JSON and markup to values. Their errors are plain words, fit to show to the user.
 
+mod budget;
 mod convert;
 mod csv;
 pub mod dates;

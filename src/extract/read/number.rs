@@ -141,6 +141,8 @@ fn apply_suffix(mut number: Decimal, rest: &str, is_money: bool) -> Result<Decim
     number.exponent += match word {
         "" => 0,
         "M" => 6,
+        // Kelvin, as in a lamp of 2700K.
+        "K" if number.digits.len() as i64 + number.exponent > 3 => 0,
         // Otherwise metres and bytes.
         "m" if is_money && is_attached => 6,
         "B" if is_attached => 9,
@@ -233,7 +235,7 @@ mod tests {
             1.234=1.234|0,125=0.125|1234,567=1234.567|1.234.567=1234567|₹12,34,567.50=1234567.50|CHF 1'299.90=1299.90|\
             1\u{202f}234,567=1234.567|4.5 120 reviews=4.5|2024 100=2024|5, 6=5|12.=12|5,- €=5|007=7|$.99=0.99|Rs.500=500|\
             -$5=-5|$-5=-5|−3,5 °C=-3.5|-R$ 5,00=-5.00|- 20%=-20|Total: - £2=-2|Mug - $5=5|SKU-12=12|10-20=10|-0=0|(12)=12|\
-            1.2k views=1200|3M=3000000|1,5 Mio. €=1500000|2.5 million=2500000|£5m=5000000|5m=5|5kg=5|5 Kč=5|3MB=3|80 M²=80|\
+            1.2k views=1200|3M=3000000|1,5 Mio. €=1500000|2.5 million=2500000|£5m=5000000|5m=5|5kg=5|2700K=2700|5 Kč=5|3MB=3|80 M²=80|\
             2万=20000|1.5万人=15000|1億2000万円=120000000|3千万=30000000|5千克=5|1만 2천=12000|１，２００円=1200|١٢٫٥=12.5|\
             1.5e3=1500|2E-2=0.02|5em=5|1½ cups=1.5|18446744073709551617=18446744073709551617";
         for (text, expected) in cases.split('|').filter_map(|case| case.split_once('=')) {

@@ -4,13 +4,9 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::budget::{Budget, VALUE_BYTES};
 use super::csv::column_names;
 use crate::document::Node;
-
-/// Spans and column names are repeated for every cell, so a small page could otherwise fill the memory.
-const MAX_TABLE_BYTES: usize = 512 << 20;
-/// About what a cell costs in a row, apart from its key and its text.
-const CELL_BYTES: usize = 128;
 
 /// The rows of the table that `node` is, holds or is a section of.
 ///
@@ -23,8 +19,8 @@ pub fn html_table(node: Node<'_>) -> Result<Vec<Value>, String> {
         _ => node.descendants().find(|node| node.name() == "table"),
     };
     let Some(table) = table else { return Ok(Vec::new()) };
-    let mut budget = Budget(MAX_TABLE_BYTES);
-    let rows = grid(table, &mut budget)?;
+    let budget = Budget::for_input(table.document().source());
+    let rows = grid(table, &budget)?;
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
     let rows: Vec<_> = rows.iter().filter(|row| !row.is_blank() && !row.is_title(width)).collect();
     if width == 2 && !rows.is_empty() && rows.iter().all(|row| row.is_labelled_value()) {
@@ -33,26 +29,16 @@ pub fn html_table(node: Node<'_>) -> Result<Vec<Value>, String> {
     }
 
     let (header, body) = rows.split_at(header_length(&rows));
-    budget.spend(header.len() * width * CELL_BYTES)?;
+    budget.spend(header.len() * width * VALUE_BYTES)?;
     let names = column_names((0..width).map(|column| {
         let mut parts: Vec<_> = header.iter().filter_map(|row| row.text(column)).filter(|t| !t.is_empty()).collect();
         parts.dedup();
         parts.join(" ")
     }));
-    budget.spend(body.len().saturating_mul(names.iter().map(|name| name.len() + CELL_BYTES).sum()))?;
+    budget.spend(body.len().saturating_mul(names.iter().map(|name| name.len() + VALUE_BYTES).sum()))?;
     let repeats_header = |row: &Row| header.iter().take(8).any(|known| known.texts().eq(row.texts()));
     let body = body.iter().filter(|row| !repeats_header(row));
     Ok(body.map(|row| names.iter().zip(0..).map(|(name, column)| (name, row.text(column))).collect()).collect())
-}
-
-struct Budget(usize);
-
-impl Budget {
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        let too_large = || format!("the table would take more than {} MiB; read it with `each`", MAX_TABLE_BYTES >> 20);
-        self.0 = self.0.checked_sub(bytes).ok_or_else(too_large)?;
-        Ok(())
-    }
 }
 
 struct Cell<'d> {
@@ -120,7 +106,7 @@ fn header_length(rows: &[&Row]) -> usize {
 }
 
 /// Lays the cells out as a browser does. Footers come last wherever they are written.
-fn grid<'d>(table: Node<'d>, budget: &mut Budget) -> Result<Vec<Row<'d>>, String> {
+fn grid<'d>(table: Node<'d>, budget: &Budget) -> Result<Vec<Row<'d>>, String> {
     let mut sections: Vec<_> =
         table.children().filter(|node| matches!(node.name(), "thead" | "tbody" | "tfoot")).collect();
     sections.sort_by_key(|section| section.name() == "tfoot");
@@ -135,13 +121,13 @@ fn grid<'d>(table: Node<'d>, budget: &mut Budget) -> Result<Vec<Row<'d>>, String
                 let height = span(node, "rowspan").map_or(1, |rows| if rows == 0 { usize::MAX } else { rows });
                 column += spans.iter().skip(column).take_while(|span| span.is_some()).count();
                 let end = column + span(node, "colspan").unwrap_or(1).clamp(1, 1000);
-                budget.spend((end - column) * CELL_BYTES / 4)?;
+                budget.spend((end - column) * VALUE_BYTES / 4)?;
                 spans.resize(spans.len().max(end), None);
                 spans[column..end].fill(Some((cell, height)));
                 column = end;
             }
             budget.spend(
-                spans.iter().map(|span| CELL_BYTES / 4 + span.as_ref().map_or(0, |(c, _)| c.text.len())).sum(),
+                spans.iter().map(|span| VALUE_BYTES / 4 + span.as_ref().map_or(0, |(c, _)| c.text.len())).sum(),
             )?;
             let cells = spans.iter().map(|span| span.as_ref().map(|(cell, _)| cell.clone())).collect();
             rows.push(Row { cells, is_in_head: section.name() == "thead" });
@@ -206,8 +192,8 @@ mod tests {
 
     #[test]
     fn a_small_page_cannot_make_a_huge_table() {
-        let html = format!("<table><tr><td colspan=1000 rowspan=0>{}{}", "x".repeat(10_000), "<tr>".repeat(1000));
-        assert!(html_table(page(&html).root()).unwrap_err().contains("512 MiB"));
+        let html = format!("<table><tr><td colspan=1000 rowspan=0>{}{}", "x".repeat(10_000), "<tr>".repeat(2000));
+        assert!(html_table(page(&html).root()).unwrap_err().contains("far more memory"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use jiff::civil::{Date, Time};
 
-use super::clock::{self, Clock};
+use super::clock::{self, Clock, Reading};
 use super::cursor::{Cursor, starts};
 use super::months::Months;
 
@@ -13,7 +13,7 @@ const JOINING_WORDS: &[&str] = &["of", "de", "del", "di"];
 type Parts = Result<(i32, i32, i32), &'static str>;
 
 /// The first date in `text`, and the time of day that stands next to it.
-pub(super) fn find(text: &str, months: Months) -> Result<(Date, Option<Clock<'_>>), &'static str> {
+pub(super) fn find(text: &str, months: Months) -> Result<(Date, Reading<'_>), &'static str> {
     if let Some(found) = compact(text) {
         return Ok(found);
     }
@@ -28,7 +28,7 @@ pub(super) fn find(text: &str, months: Months) -> Result<(Date, Option<Clock<'_>
         if let Some(parts) = parts {
             let date = date(parts?).ok_or("names a day that does not exist")?;
             let clock = inner_clock.or_else(|| clock::after(cursor)).or_else(|| clock::before(before));
-            return Ok((date, clock.transpose()?));
+            return Ok((date, clock));
         }
     }
     Err(if text.len() >= 9 && text.bytes().all(|b| b.is_ascii_digit()) {
@@ -43,7 +43,7 @@ fn date((year, month, day): (i32, i32, i32)) -> Option<Date> {
 }
 
 /// `20240305` and `20240305T102030Z`, as the whole text only: elsewhere eight digits are more likely an identifier.
-fn compact(text: &str) -> Option<(Date, Option<Clock<'_>>)> {
+fn compact(text: &str) -> Option<(Date, Reading<'_>)> {
     let mut cursor = Cursor(text);
     let digits = cursor.number(8..=8)?;
     let date = date((digits / 10_000, digits / 100 % 100, digits % 100))?;
@@ -54,7 +54,7 @@ fn compact(text: &str) -> Option<(Date, Option<Clock<'_>>)> {
     let digits = cursor.number(6..=6).or_else(|| Some(cursor.number(4..=4)? * 100))?;
     let time = Time::new((digits / 10_000) as i8, (digits / 100 % 100) as i8, (digits % 100) as i8, 0).ok()?;
     clock::skip_fraction(&mut cursor);
-    Some((date, Some(Clock { time, is_end_of_day: false, zone: clock::zone(&mut cursor, true) })))
+    Some((date, Some(Ok(Clock { time, is_end_of_day: false, zone: clock::zone(&mut cursor, true) }))))
 }
 
 fn month_name(cursor: &mut Cursor, months: Months) -> Option<i32> {
@@ -114,6 +114,10 @@ fn day_first(cursor: &mut Cursor, months: Months, before: &str) -> Option<Parts>
         return None;
     }
     let day = day_number(cursor)?;
+    // `Vol. 12, March 2024` and `Issue 3 - March 2024` name no day.
+    if cursor.0.starts_with(',') || cursor.0.starts_with(" - ") {
+        return None;
+    }
     let month = month_name(gap(cursor), months).or_else(|| {
         cursor.word_among(&["tháng", "thg"])?;
         let month = cursor.skip("").number(1..=2)?;
@@ -121,7 +125,7 @@ fn day_first(cursor: &mut Cursor, months: Months, before: &str) -> Option<Parts>
         Some(month)
     })?;
     let year = gap(cursor).number(4..=4).or_else(|| short_year(cursor, before))?;
-    // In `Issue 12, March 5, 2024` no year follows the month, so this is reached by a range of days alone.
+
     if before.strip_suffix(['-', '–']).is_some_and(ends_in_digit) {
         return Some(Err("is a range of days; pick out one with `re`"));
     }
@@ -138,11 +142,7 @@ fn short_year(cursor: &mut Cursor, before: &str) -> Option<i32> {
 }
 
 /// `March 5th, 2024`, and `Mar 5 10:20:30 +0000 2024` with its time in the middle.
-fn month_first<'t>(
-    cursor: &mut Cursor<'t>,
-    months: Months,
-    inner_clock: &mut Option<Result<Clock<'t>, &'static str>>,
-) -> Option<Parts> {
+fn month_first<'t>(cursor: &mut Cursor<'t>, months: Months, inner_clock: &mut Reading<'t>) -> Option<Parts> {
     let name = cursor.word()?;
     let day = day_number(cursor.skip(".,-/"))?;
     let month = months.number(name)?;

@@ -40,18 +40,17 @@ pub(super) struct Zone<'t> {
 }
 
 /// A time, or the reason why something shaped like one is none.
-type Reading<'t> = Option<Result<Clock<'t>, &'static str>>;
+pub(super) type Reading<'t> = Option<Result<Clock<'t>, &'static str>>;
 
 /// The time that the first number after a date starts.
 pub(super) fn after(mut cursor: Cursor<'_>) -> Reading<'_> {
-    let is_iso = cursor.0.starts_with(['T', 't']);
     let (lead, rest) = cursor.0.split_at(cursor.0.bytes().take(REACH).position(|b| b.is_ascii_digit())?);
     // `2024-03-05+01:00` is a date with a zone.
     if lead == "+" || (lead == "-" && rest.len() == 5 && rest.ends_with(":00")) {
         return None;
     }
     cursor.0 = rest;
-    read_in_half(&mut cursor, is_iso, asian_half(lead))
+    read_in_half(&mut cursor, lead.eq_ignore_ascii_case("T"), asian_half(lead))
 }
 
 /// The first time in the text just before a date.

@@ -32,10 +32,6 @@ impl Moment {
         DateReader::default().read(text.trim()).map_err(|problem| format!("{} {problem}", quote(text)))
     }
 
-    pub fn date_text(&self) -> String {
-        self.civil.date().to_string()
-    }
-
     pub fn datetime_text(&self) -> String {
         let Some(offset) = self.offset else { return format!("{:.0}", self.civil) };
         let (sign, minutes) = (if offset.seconds() < 0 { '-' } else { '+' }, offset.seconds().abs() / 60);
@@ -44,7 +40,7 @@ impl Moment {
 
     /// As precise as the text that it was read from.
     fn text(&self) -> String {
-        if self.has_time { self.datetime_text() } else { self.date_text() }
+        if self.has_time { self.datetime_text() } else { self.civil.date().to_string() }
     }
 
     /// A time without an offset counts as UTC.

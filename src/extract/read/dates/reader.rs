@@ -42,10 +42,19 @@ impl DateReader {
         Ok(match calendar::find(&text, self.months)? {
             (date, None) => self.place(date, None, None),
             (date, Some(clock)) => {
+                let clock = clock?;
                 let date = if clock.is_end_of_day { date.tomorrow().or(Err("is out of range"))? } else { date };
                 self.place(date, Some(clock.time), clock.zone)
             }
         })
+    }
+
+    /// The day alone, to which it makes no difference if the `45:30` beside it is no time.
+    pub fn read_day(&self, text: &str) -> Result<Date, &'static str> {
+        match self.formats.is_empty() {
+            true => calendar::find(&ascii_digits(text), self.months).map(|(date, _)| date),
+            false => self.read(text).map(|moment| moment.civil.date()),
+        }
     }
 
     /// Gives a time the zone that its text states, or else `timezone`.
@@ -191,7 +200,7 @@ mod tests {
     #[test]
     fn never_guesses() {
         let texts = "03/04/2024|03.04.2024|5/3/24|March 2024|March 5|5 Mar 24|3 days ago|2024-02-30|2024-03-05 25:00|\
-            5-7 March 2024|March 5-7, 2024|1709634000|order 20240305";
+            5-7 March 2024|March 5-7, 2024|1709634000|order 20240305|Vol. 12, March 2024";
         for text in texts.split('|') {
             assert!(read(text).is_err(), "{text} gave {:?}", read(text));
         }

@@ -94,7 +94,7 @@ impl<'t> Parser<'t> {
         let value = match next {
             Some(b'{') => Some(self.nested(Self::object)?),
             Some(b'[') => Some(self.nested(Self::array)?),
-            Some(b'J') => self.json_parse_call()?,
+            Some(b'J') if self.allows_code => self.json_parse_call()?,
             _ => self.scalar(),
         };
         if value.is_none() {

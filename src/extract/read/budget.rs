@@ -1,0 +1,26 @@
+//! A bound on what a reader makes of its input.
+
+use std::cell::Cell;
+
+/// About what a member of an object costs, apart from its key and its text.
+pub(super) const VALUE_BYTES: usize = 128;
+
+/// Any input may grow to this size, and by this factor on top: room for a CSV file of one-letter cells.
+const FREE_BYTES: usize = 64 << 20;
+const GROWTH: usize = 128;
+
+/// The bytes that a reader may still use. Column names, spans and references are all repeated in the result, so
+/// without this a small page could fill the memory.
+pub(super) struct Budget(Cell<usize>);
+
+impl Budget {
+    pub fn for_input(text: &str) -> Self {
+        Self(Cell::new(FREE_BYTES.saturating_add(text.len().saturating_mul(GROWTH))))
+    }
+
+    pub fn spend(&self, bytes: usize) -> Result<(), String> {
+        let problem = || format!("the result would take far more memory than its source, over {GROWTH} times as much");
+        self.0.set(self.0.get().checked_sub(bytes).ok_or_else(problem)?);
+        Ok(())
+    }
+}
