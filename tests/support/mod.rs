@@ -2,11 +2,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod project;
+mod servers;
 mod site;
 
 use std::time::{Duration, Instant};
 
 pub use project::{Project, Run, Running};
+pub use servers::Server;
 pub use site::{Hit, Reply, Site, in_turn, links};
 
 /// Waits until `condition` holds. The deadline only keeps a broken test from hanging.
