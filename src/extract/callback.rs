@@ -1,0 +1,84 @@
+//! A callback: one item for each record, then the requests.
+
+use minijinja::Value;
+
+use super::data;
+use super::read::Format;
+use super::record::{self, Record};
+use super::request::RequestSpec;
+use super::scope::Scope;
+use super::value::ValueSpec;
+use crate::base::{Item, Name, Output};
+
+pub struct Callback {
+    pub name: Name,
+    pub kind: Name,
+    pub format: Option<Format>,
+    /// The program that does the work instead.
+    pub exec: Option<Vec<String>>,
+    /// The `page` table.
+    pub page: Vec<(Name, ValueSpec)>,
+    pub each: Option<ValueSpec>,
+    pub record: Record,
+    /// Whether there is a `fields` table, even an empty one.
+    pub has_fields: bool,
+    pub follow: Vec<RequestSpec>,
+    /// Whether `follow` reads the lists `records` or `items`, which cost a copy.
+    pub follow_reads_lists: bool,
+    pub also: Vec<Name>,
+}
+
+impl Callback {
+    /// Whether it makes items, given whether its request carries fields.
+    pub fn makes_items(&self, is_carrying: bool) -> bool {
+        self.has_fields || (is_carrying && self.follow.is_empty())
+    }
+
+    pub fn run(&self, outer: &Scope, output: &mut Output) {
+        let carried = outer.context.carried().filter(|carried| !carried.is_empty());
+        let makes_items = self.makes_items(carried.is_some());
+        let first_item = output.items.len();
+        let mut emit = |scope: &Scope| {
+            if makes_items {
+                output.items.push(Item { kind: self.kind.clone(), fields: self.record.export(scope, carried) });
+            }
+        };
+        let page = self.page_scope(outer);
+        let (mut scope, records) = match &self.each {
+            Some(each) => {
+                let records = record::records(each, &page);
+                for (index, this) in data::stream(records.clone()).enumerate() {
+                    if let (scope, true) = self.record.bind(&page, Some((this, index))) {
+                        emit(&scope);
+                    }
+                }
+                (page.enter(None, &[]), Some(records))
+            }
+            None => {
+                let (scope, passes) = self.record.bind(&page, None);
+                if passes {
+                    emit(&scope);
+                }
+                (scope, None)
+            }
+        };
+        if self.follow_reads_lists {
+            scope.give("items", data::from_items(&output.items[first_item..]));
+            let records = records.unwrap_or_else(|| Value::from_iter([scope.this()]));
+            scope.give("records", if data::is_list(&records) { records } else { data::stream(records).collect() });
+        }
+        for follow in &self.follow {
+            follow.follow(&scope, &mut output.requests);
+        }
+    }
+
+    fn page_scope<'a>(&self, outer: &'a Scope<'a>) -> Scope<'a> {
+        let mut scope = outer.enter(None, &[]);
+        let mut values = Vec::new();
+        for (name, spec) in &self.page {
+            values.push((name.clone(), spec.eval(&scope)));
+            scope = outer.with("page", Value::from_pairs(values.clone()));
+        }
+        scope
+    }
+}

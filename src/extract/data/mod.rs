@@ -1,0 +1,212 @@
+//! The values that steps and templates pass around.
+//!
+//! They are minijinja's, with objects of our own that point into a page instead of copying it. Null is `none`, never
+//! Jinja's `undefined`.
+
+mod json;
+mod objects;
+
+use std::borrow::Cow;
+
+use minijinja::Value;
+use minijinja::value::ValueKind;
+
+use self::json::{Exact, Shared};
+pub use self::json::{from_integer, from_items, from_json, from_pairs, search, to_json, with_json};
+pub use self::objects::{Element, Generator, headers};
+
+/// The most values that a generator may give at once. Only start requests draw on one lazily.
+const MAX_GENERATED: usize = 5_000_000;
+/// The longest text that a template may build, in bytes.
+const MAX_TEXT: usize = 1 << 30;
+/// How much of a text a message quotes, in characters.
+const QUOTED: usize = 120;
+
+pub type Elements = Box<dyn Iterator<Item = Value> + Send>;
+
+pub fn null() -> Value {
+    Value::from(())
+}
+
+pub fn defined(value: Value) -> Value {
+    if value.is_undefined() { null() } else { value }
+}
+
+/// The value as operators and Jinja's filters must see it: elements as their text, exact numbers as floats.
+pub fn plain(value: Value) -> Value {
+    if value.as_object().is_none() {
+        return defined(value);
+    }
+    if let Some(element) = Element::of(&value) {
+        element.text().into()
+    } else if let Some(exact) = value.downcast_object_ref::<Exact>() {
+        exact.approximate()
+    } else if let Some(list) = value.downcast_object_ref::<Vec<Value>>() {
+        let is_plain = list.iter().all(|element| element.as_object().is_none());
+        if is_plain { value } else { list.iter().cloned().map(plain).collect() }
+    } else if value.downcast_object_ref::<Generator>().is_some() {
+        Generator::value(value.len().unwrap_or(0), move |at| plain(get(&value, &at.into())))
+    } else {
+        value
+    }
+}
+
+pub fn is_true(value: &Value) -> bool {
+    if value.kind() == ValueKind::Plain { plain(value.clone()).is_true() } else { value.is_true() }
+}
+
+pub fn is_list(value: &Value) -> bool {
+    matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
+}
+
+/// Null, `""` or `[]`, which a fallback passes over.
+pub fn is_blank(value: &Value) -> bool {
+    value.is_none()
+        || value.as_str() == Some("")
+        || (is_list(value) && !value.is_true())
+        || Element::of(value).is_some_and(|element| element.text().is_empty())
+}
+
+/// `container[key]`, or null. The keys of an element are its attributes.
+pub fn get(container: &Value, key: &Value) -> Value {
+    if let Some(shared) = container.downcast_object::<Shared>() {
+        return shared.child(key);
+    }
+    match (Element::of(container), key.as_str()) {
+        (Some(element), Some(name)) => element.node().attr(name).into(),
+        (Some(element), None) => get(&element.text().into(), key),
+        (None, _) => container.get_item(key).map(defined).unwrap_or_else(|_| null()),
+    }
+}
+
+/// The elements of a list, however many; or else the value itself, unless it is null.
+pub fn stream(value: Value) -> Elements {
+    match (value.kind(), value.len()) {
+        (ValueKind::Seq, Some(length)) => Box::new((0..length).map(move |at| get(&value, &at.into()))),
+        (ValueKind::Seq | ValueKind::Iterable, _) => Box::new(value.try_iter().into_iter().flatten().map(defined)),
+        _ => Box::new(Some(value).filter(|value| !value.is_none()).into_iter()),
+    }
+}
+
+/// Like [`stream`], for a caller that will hold them all.
+pub fn one_or_many(value: Value) -> Result<Elements, String> {
+    check_count(&value)?;
+    Ok(stream(value))
+}
+
+/// What a `for` loop goes over: a list's elements, a table's keys or a text's characters.
+pub fn elements(value: &Value) -> Result<Elements, String> {
+    if is_list(value) {
+        return one_or_many(value.clone());
+    }
+    let elements = plain(value.clone()).try_iter().map_err(|_| format!("{} is not a list", describe(value)))?;
+    Ok(Box::new(elements))
+}
+
+/// The list in a form whose every position is quick to reach.
+pub fn indexable(list: Value) -> Result<Value, String> {
+    Ok(if list.kind() == ValueKind::Seq { list } else { one_or_many(list)?.collect() })
+}
+
+/// Refuses a lazy list that is too long to hold.
+pub fn check_count(value: &Value) -> Result<(), String> {
+    let is_held = value.downcast_object_ref::<Vec<Value>>().is_some() || is_json(value);
+    if is_held || !is_list(value) {
+        return Ok(());
+    }
+    let count = value.len().unwrap_or_else(|| stream(value.clone()).take(MAX_GENERATED + 1).count());
+    if count > MAX_GENERATED {
+        return Err(format!("a generator may give more than {MAX_GENERATED} values only in the `each` of a [[start]]"));
+    }
+    Ok(())
+}
+
+pub fn check_length(bytes: usize) -> Result<(), String> {
+    if bytes > MAX_TEXT { Err("the text grows past 1 GiB".into()) } else { Ok(()) }
+}
+
+pub fn bounded(text: String) -> Result<String, String> {
+    check_length(text.len()).map(|()| text)
+}
+
+/// The value as it is written into text: null as nothing, lists and tables as JSON.
+pub fn text(value: &Value) -> Result<Cow<'_, str>, String> {
+    Ok(match value.kind() {
+        ValueKind::String => value.as_str().unwrap_or_default().into(),
+        ValueKind::None | ValueKind::Undefined => "".into(),
+        ValueKind::Bool => if value.is_true() { "true" } else { "false" }.into(),
+        ValueKind::Number | ValueKind::Plain => value.to_string().into(),
+        ValueKind::Bytes => return Err("the response is binary; set the callback's `format` to read it anyway".into()),
+        _ => to_json(value)?.to_string().into(),
+    })
+}
+
+/// Like [`text`], where a list or a table would be a mistake.
+pub fn scalar_text(value: &Value) -> Result<Cow<'_, str>, String> {
+    if is_list(value) || value.kind() == ValueKind::Map {
+        return Err(format!("expected text, found {}", describe(value)));
+    }
+    text(value)
+}
+
+pub fn optional_text(value: &Value) -> Result<Option<String>, String> {
+    (!value.is_none()).then(|| scalar_text(value).map(Cow::into_owned)).transpose()
+}
+
+/// One text or a list of them, without the nulls.
+pub fn texts(value: &Value) -> Result<Vec<String>, String> {
+    let present = one_or_many(value.clone())?.filter(|element| !element.is_none());
+    present.map(|element| text(&element).map(Cow::into_owned)).collect()
+}
+
+/// The texts of those `values` that are not null.
+pub fn join(values: impl Iterator<Item = Value>, separator: &str) -> Result<String, String> {
+    let mut joined = String::new();
+    for (at, value) in values.filter(|value| !value.is_none()).enumerate() {
+        joined.push_str(if at == 0 { "" } else { separator });
+        joined.push_str(&text(&value)?);
+        check_length(joined.len())?;
+    }
+    Ok(joined)
+}
+
+/// A whole number, which may be written as text.
+pub fn integer(value: &Value) -> Result<i64, String> {
+    let value = plain(value.clone());
+    let integer = value.as_str().map_or_else(|| value.as_i64(), |text| text.trim().parse().ok());
+    integer.ok_or_else(|| format!("expected a whole number, found {}", describe(&value)))
+}
+
+/// The keys and values of a table. Null has none.
+pub fn entries(table: &Value) -> Result<Vec<(String, Value)>, String> {
+    if !table.is_none() && table.kind() != ValueKind::Map {
+        return Err(format!("expected a table, found {}", describe(table)));
+    }
+    elements(table)?.map(|key| Ok((text(&key)?.into_owned(), get(table, &key)))).collect()
+}
+
+/// The start of a text, quoted so that it is safe to print.
+pub fn quote(text: &str) -> String {
+    let text = super::environment::hide_secrets(text);
+    match text.char_indices().nth(QUOTED) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// The value as a message names it.
+pub fn describe(value: &Value) -> String {
+    match value.kind() {
+        ValueKind::None | ValueKind::Undefined => "null".into(),
+        ValueKind::Seq | ValueKind::Iterable => "a list".into(),
+        ValueKind::Map => "a table".into(),
+        ValueKind::Bytes => "binary data".into(),
+        _ if value.kind() == ValueKind::String || Element::of(value).is_some() => quote(&value.to_string()),
+        _ => text(value).unwrap_or_default().into_owned(),
+    }
+}
+
+/// Whether it is an array or object of a JSON document.
+pub fn is_json(value: &Value) -> bool {
+    value.downcast_object_ref::<Shared>().is_some()
+}

@@ -1,0 +1,112 @@
+//! Elements, generators and headers as template values.
+
+use std::fmt;
+use std::sync::Arc;
+
+use http::HeaderMap;
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object, ObjectRepr};
+
+use crate::document::{Document, Node, NodeId};
+
+/// An element of a document, or its root. It reads as its text, and can be queried further.
+#[derive(Clone)]
+pub struct Element {
+    pub document: Arc<Document>,
+    pub id: NodeId,
+    pub is_xml: bool,
+}
+
+impl Element {
+    pub fn root(document: Document, is_xml: bool) -> Self {
+        Self { id: document.root().id(), document: Arc::new(document), is_xml }
+    }
+
+    pub fn of(value: &Value) -> Option<&Self> {
+        value.downcast_object_ref()
+    }
+
+    /// Another element of the same document.
+    pub fn at(&self, node: Node) -> Value {
+        Value::from_object(Self { id: node.id(), ..self.clone() })
+    }
+
+    pub fn node(&self) -> Node<'_> {
+        self.document.node(self.id)
+    }
+
+    pub fn text(&self) -> String {
+        self.node().text()
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.document, &other.document) && self.id == other.id
+    }
+}
+
+impl fmt::Debug for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text())
+    }
+}
+
+impl Object for Element {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+}
+
+/// A list whose elements are made when they are asked for.
+pub struct Generator {
+    length: usize,
+    element: Box<dyn Fn(usize) -> Value + Send + Sync>,
+}
+
+impl Generator {
+    /// `element` is called only with positions below `length`.
+    pub fn value(length: usize, element: impl Fn(usize) -> Value + Send + Sync + 'static) -> Value {
+        Value::from_object(Self { length, element: Box::new(element) })
+    }
+}
+
+impl fmt::Debug for Generator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<{} values>", self.length)
+    }
+}
+
+impl Object for Generator {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        key.as_usize().filter(|&at| at < self.length).map(&self.element)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.length)
+    }
+}
+
+/// Headers as a table whose keys match in any letter case, and with `_` for `-`.
+pub fn headers(headers: HeaderMap) -> Value {
+    Value::from_object(Headers(headers))
+}
+
+#[derive(Debug)]
+struct Headers(HeaderMap);
+
+impl Object for Headers {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let name = key.as_str()?;
+        let name = if self.0.contains_key(name) { name.to_owned() } else { name.replace('_', "-") };
+        let values: Vec<_> =
+            self.0.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        (!values.is_empty()).then(|| values.join(", ").into())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.0.keys().map(|name| name.as_str().into()).collect())
+    }
+}

@@ -1,0 +1,102 @@
+//! A response, decoded and parsed no further than something asks for.
+
+use std::cell::OnceCell;
+use std::sync::{Arc, LazyLock};
+
+use encoding_rs::{Encoding, UTF_8};
+use http::StatusCode;
+use minijinja::Value;
+
+use super::data::{self, Element, null};
+use super::read::{self, Format, LinkBase};
+use crate::base::{Failure, FailureKind, Response};
+use crate::document::{self, Document, Syntax};
+
+pub struct Page<'r> {
+    pub response: &'r Response,
+    pub format: Format,
+    text: OnceCell<(Arc<str>, &'static Encoding)>,
+    root: OnceCell<Result<Value, Failure>>,
+    base: OnceCell<LinkBase>,
+}
+
+impl<'r> Page<'r> {
+    /// `format` is the callback's, if it names one.
+    pub fn new(response: &'r Response, format: Option<Format>) -> Self {
+        let format = format.unwrap_or_else(|| Format::detect(response.content_type(), response.url(), &response.body));
+        Self { response, format, text: OnceCell::new(), root: OnceCell::new(), base: OnceCell::new() }
+    }
+
+    fn decoded(&self) -> &(Arc<str>, &'static Encoding) {
+        self.text.get_or_init(|| {
+            let syntax = match self.format {
+                Format::Html => Syntax::Html,
+                Format::Xml => Syntax::Xml,
+                _ => Syntax::Text,
+            };
+            document::decode(&self.response.body, self.response.content_type(), syntax)
+        })
+    }
+
+    pub fn text(&self) -> &Arc<str> {
+        &self.decoded().0
+    }
+
+    pub fn is_markup(&self) -> bool {
+        matches!(self.format, Format::Html | Format::Xml)
+    }
+
+    /// The whole document: a root element, JSON or text. Null if it is unreadable, which [`Page::failure`] then tells.
+    pub fn root(&self) -> &Value {
+        static UNREADABLE: LazyLock<Value> = LazyLock::new(null);
+        self.root.get_or_init(|| self.parse()).as_ref().unwrap_or_else(|_| &UNREADABLE)
+    }
+
+    /// The tree, if one has been built already.
+    pub fn built_tree(&self) -> Option<&Element> {
+        Element::of(self.root.get()?.as_ref().ok()?)
+    }
+
+    /// Why the body could not be read, if that was tried.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.root.get()?.as_ref().err()
+    }
+
+    fn parse(&self) -> Result<Value, Failure> {
+        let tree = |parsed: Result<Document, document::TooLarge>| match parsed {
+            Ok(document) => Ok(Value::from_object(Element::root(document, self.format == Format::Xml))),
+            Err(limit) => Err(Failure::new(FailureKind::TooLarge, limit.to_string())),
+        };
+        let (name, parsed) = match self.format {
+            Format::Html => return tree(Document::html(self.text().clone())),
+            Format::Xml => return tree(Document::xml(self.text().clone())),
+            Format::Text => return Ok(self.text().into()),
+            Format::Binary => return Ok(Value::from_bytes(Vec::new())),
+            _ if self.is_rightly_empty() => return Ok(null()),
+            Format::Json => ("JSON", read::json::parse(self.text())),
+            Format::Jsonl => ("JSON Lines", read::json::parse_lines(self.text())),
+            Format::Csv => ("CSV", read::csv_rows(self.text()).map(Into::into)),
+        };
+        parsed
+            .map(data::from_json)
+            .map_err(|why| Failure::new(FailureKind::Parse, format!("the body is not {name}: {why}")))
+    }
+
+    fn is_rightly_empty(&self) -> bool {
+        let response = self.response;
+        response.body.is_empty() && (response.status != StatusCode::OK || response.request.method() == "HEAD")
+    }
+
+    /// What the page's links are resolved against.
+    pub fn base(&self) -> &LinkBase {
+        self.base.get_or_init(|| {
+            let tree = (self.format == Format::Html).then(|| Element::of(self.root())).flatten();
+            self.base_from(tree.and_then(|root| root.document.base_href()).as_deref())
+        })
+    }
+
+    /// The same, from a `<base href>` that was found without a tree.
+    pub fn base_from(&self, href: Option<&str>) -> LinkBase {
+        LinkBase::new(self.response.url(), href, if self.format == Format::Html { self.decoded().1 } else { UTF_8 })
+    }
+}

@@ -1,0 +1,93 @@
+//! `let`, `when` and `fields`: what callbacks, nested objects, requests and rules all do with a record.
+
+use minijinja::Value;
+
+use super::data;
+use super::literal::Condition;
+use super::scope::{Context, Scope};
+use super::value::ValueSpec;
+use crate::base::{Counter, Fields, Name};
+
+/// A `let` or a field.
+pub struct Binding {
+    pub name: Name,
+    pub spec: ValueSpec,
+    pub is_field: bool,
+}
+
+#[derive(Default)]
+pub struct Record {
+    /// The `let`s, then the fields.
+    pub bindings: Vec<Binding>,
+    /// The `when`, and how many bindings must be computed before it.
+    pub when: Option<(usize, Condition)>,
+    /// Whether it makes whole items, so that failing `required` drops one.
+    pub is_item: bool,
+}
+
+impl Record {
+    pub fn fields(&self) -> impl Iterator<Item = &Binding> {
+        self.bindings.iter().filter(|binding| binding.is_field)
+    }
+
+    /// The record's scope, and whether it passed `when` and `required`.
+    pub fn bind<'a>(&'a self, outer: &'a Scope<'a>, record: Option<(Value, usize)>) -> (Scope<'a>, bool) {
+        let mut scope = outer.enter(record, &self.bindings);
+        for done in 0..=self.bindings.len() {
+            if self.when.as_ref().is_some_and(|(due, when)| *due == done && !when.holds(&scope)) {
+                return (scope, false);
+            }
+            if let Some(binding) = self.bindings.get(done) {
+                let value = binding.spec.eval(&scope);
+                scope.values.push(value);
+            }
+        }
+        let missing = scope.bound().find(|(binding, value)| value.is_none() && binding.spec.is_required());
+        let is_complete = missing.map(|(binding, _)| self.count_drop(binding, scope.context)).is_none();
+        (scope, is_complete)
+    }
+
+    fn count_drop(&self, missing: &Binding, context: &Context) {
+        if context.page.is_some_and(|page| page.failure().is_some()) {
+            return;
+        }
+        let (key, what) = if self.is_item {
+            context.stats.add(Counter::ItemsDropped, 1);
+            ("item_dropped_reasons_count/required", "items")
+        } else {
+            ("nested_dropped_count/required", "nested objects")
+        };
+        let reason = format!("{what} dropped because the required `{}` was null", missing.name);
+        context.stats.skip(key, &reason, context.shown_url());
+    }
+
+    /// The fields of a scope that [`Record::bind`] made, after the `carried` ones.
+    pub fn export(&self, scope: &Scope, carried: Option<&Fields>) -> Fields {
+        let own = scope.bound().filter(|(binding, _)| binding.is_field).map(|(binding, value)| {
+            (binding.name.clone(), binding.spec.site.check(scope.context, data::to_json(value)).unwrap_or_default())
+        });
+        let Some(carried) = carried.filter(|carried| !carried.is_empty()) else {
+            let mut pairs = Vec::with_capacity(self.bindings.len());
+            pairs.extend(own);
+            return pairs.into_iter().collect();
+        };
+        let mut fields = carried.clone();
+        own.for_each(|(name, value)| fields.set(name, value));
+        fields
+    }
+
+    /// The record as a nested object, if it passes.
+    pub fn object(&self, outer: &Scope, record: Option<(Value, usize)>) -> Option<Value> {
+        let (scope, passes) = self.bind(outer, record);
+        passes.then(|| data::from_json(self.export(&scope, None).into()))
+    }
+}
+
+/// The results of an `each`, as a list.
+pub fn records(each: &ValueSpec, scope: &Scope) -> Value {
+    let records = each.eval(scope);
+    if data::is_list(&records) && !records.is_true() {
+        scope.context.note_empty(&each.site, "each");
+    }
+    each.site.check(scope.context, data::check_count(&records)).map_or(data::null(), |()| records)
+}

@@ -1,0 +1,241 @@
+//! A request in the making: what each key means, whether a spider file or a program gives it.
+
+use std::sync::Arc;
+
+use http::{HeaderName, HeaderValue, Method};
+use minijinja::Value;
+use minijinja::value::ValueKind;
+use url::Url;
+
+use super::Prepared;
+use crate::base::{Details, Name, Render, Request, Secret};
+use crate::extract::query_string::{self, Params};
+use crate::extract::read::Submission;
+use crate::extract::template::{Mistake, Rendered};
+use crate::extract::{data, steps};
+
+const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+
+#[derive(Clone)]
+pub struct Draft {
+    pub details: Details,
+    /// Whether a null was inserted where that means no request.
+    pub has_hole: bool,
+    priority: i32,
+    query: Params,
+    form: Option<Params>,
+    has_body: bool,
+    /// Headers that the body calls for, unless the request sets them itself.
+    implied_headers: Vec<(&'static str, String)>,
+    callbacks: Arc<[Name]>,
+}
+
+impl Draft {
+    /// `callbacks` are the names that `callback` and `errback` may take.
+    pub fn new(details: Details, callbacks: Arc<[Name]>) -> Self {
+        let (has_hole, priority, query, form, has_body, implied_headers) = Default::default();
+        Self { details, has_hole, priority, query, form, has_body, implied_headers, callbacks }
+    }
+
+    /// Sets one key. A null leaves it as it was.
+    pub fn set(&mut self, key: &str, Rendered { value, has_hole }: &Rendered) -> Result<(), String> {
+        self.has_hole |= (*has_hole && key != "meta") || (key == "body" && value.is_none());
+        if value.is_none() || self.has_hole {
+            return Ok(());
+        }
+        let details = &mut self.details;
+        match key {
+            "method" => details.method = Some(method(&data::scalar_text(value)?)?),
+            "query" => self.query = query_string::params(value)?,
+            "headers" => details.headers = headers(value)?,
+            "cookies" => details.cookies = cookies(value)?,
+            "formdata" => self.form = Some(query_string::params(value)?),
+            "body" => self.set_body(value)?,
+            "callback" => details.callback = Some(callback(&self.callbacks, &data::scalar_text(value)?)?),
+            "errback" => details.errback = Some(callback(&self.callbacks, &data::scalar_text(value)?)?),
+            "meta" => match data::to_json(value)? {
+                serde_json::Value::Object(meta) => details.meta = Some(Arc::new(meta)),
+                _ => return Err(format!("expected a table, found {}", data::describe(value))),
+            },
+            "priority" => {
+                self.priority = data::integer(value)?.try_into().map_err(|_| "the priority is out of range")?
+            }
+            "dont_filter" => details.dont_filter = flag(value)?,
+            "dont_redirect" => details.dont_redirect = flag(value)?,
+            "dont_retry" => details.dont_retry = flag(value)?,
+            "dont_cache" => details.dont_cache = flag(value)?,
+            "dont_merge_cookies" => details.dont_merge_cookies = flag(value)?,
+            "handle_httpstatus_list" => {
+                details.handle_httpstatus_list =
+                    data::one_or_many(value.clone())?.map(status).collect::<Result<_, _>>()?;
+            }
+            "download_timeout" => {
+                let seconds = data::scalar_text(value)?.parse().ok().filter(|seconds| (0.0..1e9).contains(seconds));
+                details.download_timeout = Some(seconds.ok_or("`download_timeout` takes a number of seconds")?);
+            }
+            "proxy" => details.proxy = Some(Secret::new(data::scalar_text(value)?)),
+            "cookiejar" => details.cookiejar = Some(data::scalar_text(value)?.into()),
+            "render" => details.render = render(value)?,
+            _ => return Err(format!("unknown request key {}", data::quote(key))),
+        }
+        Ok(())
+    }
+
+    fn set_body(&mut self, body: &Value) -> Result<(), String> {
+        self.has_body = true;
+        self.details.body = data::text(body)?.into_owned().into();
+        if data::is_list(body) || body.kind() == ValueKind::Map {
+            self.implied_headers.push(("Content-Type", "application/json".into()));
+            self.implied_headers.push(("Accept", "application/json, text/javascript, */*; q=0.01".into()));
+        }
+        Ok(())
+    }
+
+    /// The `formdata`, to lay over the fields of a page's form.
+    pub(super) fn take_form(&mut self) -> Params {
+        self.form.take().unwrap_or_default()
+    }
+
+    /// Takes on a filled form, and gives its URL. A `method` of the request's own moves the fields where it needs them.
+    pub(super) fn submit(&mut self, submission: Submission) -> Result<Url, String> {
+        let Submission { mut url, method, content_type, body } = submission;
+        let is_get = |method: &str| method == "GET";
+        match (is_get(method.as_str()), is_get(self.details.method.get_or_insert_with(|| method.as_str().into()))) {
+            (true, true) => {}
+            (true, false) => {
+                self.details.body = url.query().unwrap_or_default().into();
+                self.implied_headers.push(("Content-Type", FORM_TYPE.into()));
+                url.set_query(None);
+            }
+            (false, true) if content_type.as_deref().is_some_and(|given| given.starts_with(FORM_TYPE)) => {
+                query_string::replace(&mut url, &String::from_utf8_lossy(&body));
+            }
+            (false, true) => return Err("this form's encoding cannot be sent by GET".into()),
+            (false, false) => {
+                self.details.body = body;
+                self.implied_headers.extend(content_type.map(|given| ("Content-Type", given)));
+            }
+        }
+        Ok(url)
+    }
+
+    /// Whether a child of a request with these details takes anything from it.
+    pub(super) fn inherits_from(parent: &Details, passes_fields: bool) -> bool {
+        let has_fields = passes_fields && !parent.fields.is_empty();
+        has_fields || parent.meta.is_some() || parent.proxy.is_some() || parent.cookiejar.is_some()
+    }
+
+    pub fn finish(self, parent: Option<&Request>, passes_fields: bool) -> Prepared {
+        let Self { mut details, priority, query, form, has_body, mut implied_headers, .. } = self;
+        let method = details.method.take().or_else(|| (has_body || form.is_some()).then(|| "POST".into()));
+        details.method = method.filter(|method| **method != *"GET");
+        let mut form_query = form.map(|form| query_string::form(&form));
+        if let Some(form) = form_query.take_if(|_| details.method.as_deref().is_some_and(|method| method != "HEAD")) {
+            details.body = form.into();
+            implied_headers.push(("Content-Type", FORM_TYPE.into()));
+        }
+        for (name, value) in implied_headers {
+            if !details.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)) {
+                details.headers.push((name.into(), Some(value)));
+            }
+        }
+        if let Some(parent) = parent {
+            inherit(&mut details, &parent.details, passes_fields);
+        }
+        Prepared { details: Arc::new(details), priority, form_query, query }
+    }
+}
+
+fn inherit(details: &mut Details, parent: &Details, passes_fields: bool) {
+    details.proxy = details.proxy.take().or_else(|| parent.proxy.clone());
+    details.cookiejar = details.cookiejar.take().or_else(|| parent.cookiejar.clone());
+    details.meta = match (details.meta.take(), &parent.meta) {
+        (Some(own), Some(inherited)) => {
+            let mut meta = (**inherited).clone();
+            meta.extend(Arc::unwrap_or_clone(own));
+            Some(Arc::new(meta))
+        }
+        (own, inherited) => own.or_else(|| inherited.clone()),
+    };
+    if passes_fields && !parent.fields.is_empty() {
+        let own = std::mem::replace(&mut details.fields, parent.fields.clone());
+        own.iter().for_each(|(name, value)| details.fields.set(name.clone(), value.clone()));
+    }
+}
+
+/// The known callback of that name.
+pub fn callback(known: &[Name], name: &str) -> Result<Name, Mistake> {
+    known
+        .iter()
+        .find(|known| ***known == *name)
+        .cloned()
+        .ok_or_else(|| Mistake::not_among("callback", name, &known.iter().map(|known| &**known).collect::<Vec<_>>()))
+}
+
+fn method(name: &str) -> Result<Name, String> {
+    let method = Method::from_bytes(name.to_ascii_uppercase().as_bytes());
+    Ok(method.map_err(|_| format!("{} is not an HTTP method", data::quote(name)))?.as_str().into())
+}
+
+fn flag(value: &Value) -> Result<bool, String> {
+    let refusal = || format!("expected true or false, found {}", data::describe(value));
+    (value.kind() == ValueKind::Bool).then(|| value.is_true()).ok_or_else(refusal)
+}
+
+fn status(value: Value) -> Result<u16, String> {
+    let status = data::integer(&value)?;
+    u16::try_from(status)
+        .ok()
+        .filter(|status| (100..1000).contains(status))
+        .ok_or(format!("{status} is not an HTTP status"))
+}
+
+/// Names and values, where null removes a header. The errors never quote a value, which may be a token.
+pub fn headers(table: &Value) -> Result<Vec<(String, Option<String>)>, String> {
+    let header = |(name, value): (String, Value)| {
+        HeaderName::try_from(&name).map_err(|_| format!("{} is not a valid header name", data::quote(&name)))?;
+        let value = (!value.is_none()).then(|| data::texts(&value)).transpose()?.map(|values| values.join(", "));
+        match value.as_deref().map(HeaderValue::from_str) {
+            Some(Err(_)) => Err(format!("the header {name} would hold a line break or another control character")),
+            _ => Ok((name, value)),
+        }
+    };
+    data::entries(table)?.into_iter().map(header).collect()
+}
+
+/// Names and values, without the null ones.
+pub fn cookies(table: &Value) -> Result<Vec<(String, String)>, String> {
+    let cookie = |(name, value): (String, Value)| {
+        let value = data::scalar_text(&value)?.into_owned();
+        let breaks_out = |c: char| c == ';' || c.is_control();
+        if name.is_empty() || name.contains('=') || name.contains(breaks_out) || value.contains(breaks_out) {
+            return Err(format!(
+                "the cookie {} has a `;` or a control character, or no proper name",
+                data::quote(&name)
+            ));
+        }
+        Ok((name, value))
+    };
+    data::entries(table)?.into_iter().filter(|(_, value)| !value.is_none()).map(cookie).collect()
+}
+
+fn render(value: &Value) -> Result<Option<Render>, String> {
+    if value.kind() != ValueKind::Map {
+        return Ok(flag(value)?.then(Render::default));
+    }
+    let mut render = Render::default();
+    for (key, value) in data::entries(value)?.into_iter().filter(|(_, value)| !value.is_none()) {
+        let selector = || -> Result<_, String> {
+            let selector = data::scalar_text(&value)?;
+            steps::css(&selector)?;
+            Ok(Some(selector.into_owned()))
+        };
+        match key.as_str() {
+            "wait_for" => render.wait_for = selector()?,
+            "click" => render.click = selector()?,
+            "scroll" => render.scroll = data::integer(&value)?.try_into().map_err(|_| "`scroll` is out of range")?,
+            _ => return Err(Mistake::not_among("key", &key, &["wait_for", "scroll", "click"]).into()),
+        }
+    }
+    Ok(Some(render))
+}

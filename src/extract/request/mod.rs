@@ -1,0 +1,188 @@
+//! Making requests: the one shape of `[[start]]` and `follow`.
+
+mod draft;
+mod options;
+
+use std::sync::Arc;
+
+use minijinja::Value;
+use url::Url;
+
+pub use self::draft::{Draft, callback, cookies, headers};
+pub use self::options::{Options, Prepared};
+use super::data::{self, Element};
+use super::literal::Literal;
+use super::read::{self, Click, LinkBase, NotALink};
+use super::record::{self, Record};
+use super::scope::{Context, Scope, Site};
+use super::template::Rendered;
+use super::value::ValueSpec;
+use super::{environment, steps};
+use crate::base::{Request, Stats, redact};
+use crate::document::Query;
+
+pub struct RequestSpec {
+    pub site: Site,
+    pub each: Option<ValueSpec>,
+    pub record: Record,
+    pub target: Target,
+    pub options: Options,
+}
+
+/// Where the requests go.
+pub enum Target {
+    Links(ValueSpec),
+    Url(Literal),
+    Form { form: Query, button: Button },
+}
+
+/// The button that submits a form.
+pub enum Button {
+    First,
+    Nothing,
+    Selected(Query),
+}
+
+impl RequestSpec {
+    /// Adds the requests of a `follow`.
+    pub fn follow(&self, page: &Scope, out: &mut Vec<Request>) {
+        let Some(each) = &self.each else { return self.make(page, None, out) };
+        for (index, this) in data::stream(record::records(each, page)).enumerate() {
+            self.make(page, Some((this, index)), out);
+        }
+    }
+
+    /// The requests of a `[[start]]`, each made only when it is asked for.
+    pub fn start(self: Arc<Self>, stats: Arc<Stats>) -> impl Iterator<Item = Request> + Send {
+        let records: Box<dyn Iterator<Item = _> + Send> = match &self.each {
+            Some(each) => {
+                let records = data::stream(each.eval(&Scope::new(&Context::new(&stats))));
+                Box::new(records.enumerate().map(|(index, this)| Some((this, index))))
+            }
+            None => Box::new(std::iter::once(None)),
+        };
+        records.flat_map(move |record| {
+            let mut requests = Vec::new();
+            self.make(&Scope::new(&Context::new(&stats)), record, &mut requests);
+            requests
+        })
+    }
+
+    fn make(&self, outer: &Scope, record: Option<(Value, usize)>, out: &mut Vec<Request>) {
+        let (scope, true) = self.record.bind(outer, record) else { return };
+        let made = match &self.target {
+            Target::Links(links) => self.request_links(links.eval(&scope), false, &scope, out),
+            Target::Url(url) => self.request_url(url, &scope, out),
+            Target::Form { form, button } => self.submit(form, button, &scope).map(|request| out.extend(request)),
+        };
+        self.site.check(scope.context, made);
+    }
+
+    fn request_url(&self, url: &Literal, scope: &Scope, out: &mut Vec<Request>) -> Result<(), String> {
+        let Rendered { value, has_hole } = match url {
+            Literal::Template(template) => template.render_url(scope)?,
+            other => other.render(scope)?,
+        };
+        if has_hole || is_no_link(&value) {
+            count_null(&self.site, scope.context);
+            return Ok(());
+        }
+        self.request_links(value, true, scope, out)
+    }
+
+    fn request_links(&self, links: Value, is_url: bool, scope: &Scope, out: &mut Vec<Request>) -> Result<(), String> {
+        let mut links = data::one_or_many(links)?.filter(|link| !is_no_link(link)).peekable();
+        if links.peek().is_none() {
+            return Ok(());
+        }
+        let Some(prepared) = self.options.prepare(&self.record, &self.site, scope) else { return Ok(()) };
+        let context = scope.context;
+        for link in links {
+            let text = match Element::of(&link).filter(|_| !is_url).map(steps::element_link) {
+                Some(Some(text)) => text,
+                Some(None) => {
+                    let reason = format!("elements with no href, selected as links at {}", self.site.shown());
+                    context.stats.skip("links/no_href", &reason, context.shown_url());
+                    continue;
+                }
+                None => steps::link_text(&link)?,
+            };
+            // Only a browser, or a spider that spells one out, has any use for a fragment.
+            let text = if is_url || prepared.renders() { &text } else { without_fragment(&text) };
+            let url = match context.page {
+                Some(page) => resolve(page.base(), text, context),
+                None => self.site.check(context, absolute(text, context.request.map(|request| &request.url))),
+            };
+            out.extend(url.map(|url| prepared.request(url, context.request)));
+        }
+        Ok(())
+    }
+
+    fn submit(&self, form: &Query, button: &Button, scope: &Scope) -> Result<Option<Request>, String> {
+        let context = scope.context;
+        let Some(page) = context.page.filter(|page| !page.root().is_none()) else { return Ok(None) };
+        let first =
+            |query, within: &Value| steps::gather(false, |visit| steps::select(query, within, true, context, visit));
+        let found = first(form, &scope.this())?;
+        let inside = Element::of(&found).ok_or("`from_form` matches no element")?;
+        let form = std::iter::once(inside.node()).chain(inside.node().ancestors()).find(|node| node.name() == "form");
+        let form = form.ok_or("`from_form` matches an element that is no form, nor inside one")?;
+        let clicked;
+        let click = match button {
+            Button::First => Click::First,
+            Button::Nothing => Click::Nothing,
+            Button::Selected(query) => {
+                // A button may stand outside its form, and name it in a `form` attribute.
+                let own = first(query, &inside.at(form))?;
+                clicked = if own.is_none() { first(query, &inside.at(inside.document.root()))? } else { own };
+                Click::Element(Element::of(&clicked).ok_or("`click` matches no button")?.node())
+            }
+        };
+        let Some(mut draft) = self.options.draft(&self.record, &self.site, scope) else { return Ok(None) };
+        let submission = read::submit_form(form, click, &draft.take_form(), page.base())?;
+        let url = draft.submit(submission)?;
+        Ok(Some(draft.finish(context.request, true).request(url, context.request)))
+    }
+}
+
+/// APIs end their pages with `null`, `""` or `false`.
+fn is_no_link(value: &Value) -> bool {
+    value.is_none()
+        || value.as_str().is_some_and(|text| text.trim().is_empty())
+        || value.kind() == minijinja::value::ValueKind::Bool
+}
+
+pub fn without_fragment(link: &str) -> &str {
+    memchr::memchr(b'#', link.as_bytes()).map_or(link, |at| &link[..at])
+}
+
+/// The URL of a link on a page. One that cannot be requested is counted.
+pub fn resolve(base: &LinkBase, link: &str, context: &Context) -> Option<Url> {
+    match base.link(link) {
+        Ok(url) => return Some(url),
+        Err(NotALink::OtherScheme) => context.stats.add_named("links/other_scheme", 1),
+        Err(NotALink::Invalid) => {
+            let example = std::fmt::from_fn(|f| write!(f, "{} on {}", data::quote(&redact(link)), context.shown_url()));
+            context.stats.skip("links/invalid", "links that are not valid URLs", example)
+        }
+    };
+    None
+}
+
+/// A URL that has no page to be resolved against.
+pub fn absolute(text: &str, base: Option<&Url>) -> Result<Url, String> {
+    let shown = || data::quote(&redact(&environment::hide_secrets(text)));
+    match Url::options().base_url(base).parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+            Err(format!("{} must start with http:// or https://", shown()))
+        }
+        Err(why) => Err(format!("{} is not a valid URL: {why}", shown())),
+    }
+}
+
+fn count_null(site: &Site, context: &Context) {
+    let reason = format!("requests not made because a value was null at {}", site.shown());
+    let example = if context.request.is_some() { context.shown_url() } else { "a start request".into() };
+    context.stats.skip("request_skipped_count/null", &reason, example);
+}

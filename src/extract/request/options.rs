@@ -1,0 +1,86 @@
+//! The keys of a request from `method` on, computed as far ahead as they can be.
+
+use std::sync::{Arc, OnceLock};
+
+use url::Url;
+
+use super::{Draft, count_null};
+use crate::base::{Details, Request};
+use crate::extract::literal::Literal;
+use crate::extract::query_string::{self, Params};
+use crate::extract::record::Record;
+use crate::extract::scope::{Scope, Site};
+
+pub struct Options {
+    /// The keys whose values are known at load.
+    pub fixed: Draft,
+    /// The others, each under its site's name.
+    pub computed: Vec<(Site, Literal)>,
+    /// Whether the fields that the page's request carried pass on.
+    passes_fields: bool,
+    /// What every page shares, if nothing is computed or inherited.
+    shared: OnceLock<Prepared>,
+}
+
+/// All of a request but its URL.
+#[derive(Clone)]
+pub struct Prepared {
+    pub(super) details: Arc<Details>,
+    pub(super) priority: i32,
+    /// A form sent by GET, which replaces the URL's query.
+    pub(super) form_query: Option<String>,
+    pub(super) query: Params,
+}
+
+impl Options {
+    pub fn new(fixed: Draft, computed: Vec<(Site, Literal)>, passes_fields: bool) -> Self {
+        Self { fixed, computed, passes_fields, shared: OnceLock::new() }
+    }
+
+    pub fn computes(&self, key: &str) -> bool {
+        self.computed.iter().any(|(site, _)| *site.name == *key)
+    }
+
+    pub fn may_render(&self) -> bool {
+        self.fixed.details.render.is_some() || self.computes("render")
+    }
+
+    /// `scope` is one that `record` has bound. `None`, once counted, if a null or an error means no request.
+    pub fn prepare(&self, record: &Record, site: &Site, scope: &Scope) -> Option<Prepared> {
+        let parent = scope.context.request;
+        let inherits = parent.is_some_and(|parent| Draft::inherits_from(&parent.details, self.passes_fields));
+        if !inherits && self.computed.is_empty() && !self.fixed.has_hole && record.fields().next().is_none() {
+            return Some(self.shared.get_or_init(|| self.fixed.clone().finish(None, false)).clone());
+        }
+        Some(self.draft(record, site, scope)?.finish(parent, self.passes_fields))
+    }
+
+    pub(super) fn draft(&self, record: &Record, site: &Site, scope: &Scope) -> Option<Draft> {
+        let mut draft = self.fixed.clone();
+        for (key, literal) in &self.computed {
+            key.check(scope.context, literal.render(scope).and_then(|rendered| draft.set(&key.name, &rendered)))?;
+        }
+        if draft.has_hole {
+            count_null(site, scope.context);
+            return None;
+        }
+        draft.details.fields = record.export(scope, None);
+        Some(draft)
+    }
+}
+
+impl Prepared {
+    pub fn renders(&self) -> bool {
+        self.details.render.is_some()
+    }
+
+    /// A request for `url`, one level below `parent`.
+    pub fn request(&self, mut url: Url, parent: Option<&Request>) -> Request {
+        if let Some(form) = &self.form_query {
+            query_string::replace(&mut url, form);
+        }
+        query_string::set_in_url(&mut url, &self.query);
+        let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
+        Request { depth, priority: self.priority, ..Request::new(url, self.details.clone()) }
+    }
+}

@@ -1,0 +1,96 @@
+//! `[[rules]]`: following the links of a page by pattern.
+
+mod filter;
+mod source;
+
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashMapExt};
+use minijinja::Value;
+use xxhash_rust::xxh3::xxh3_128;
+
+pub use self::filter::{IGNORED_EXTENSIONS, LinkFilter, any_match};
+use self::source::Link;
+pub use self::source::LinkSource;
+use super::page::Page;
+use super::query_string;
+use super::record::Record;
+use super::request::{Options, Prepared};
+use super::scope::{Scope, Site};
+use crate::base::Request;
+
+pub struct Rule {
+    pub site: Site,
+    pub source: LinkSource,
+    pub filter: LinkFilter,
+    pub canonicalize: bool,
+    /// `when` and `fields`.
+    pub record: Record,
+    pub options: Options,
+    /// Whether a template reads `link`, so that each link needs its own scope.
+    pub reads_link: bool,
+}
+
+/// Adds the requests that `rules` make of an HTML page.
+pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>) {
+    if rules.iter().any(|rule| rule.source.needs_tree()) {
+        // Once there is a tree, walking it is cheaper than scanning the text again.
+        page.root();
+    }
+    // Rules that look in the same places share their links, and take them out one by one.
+    let mut found: Vec<(&LinkSource, Vec<Option<Link>>)> = Vec::new();
+    let mut takers = HashMap::new();
+    for (number, rule) in rules.iter().enumerate() {
+        let at = found.iter().position(|(source, _)| source.finds_the_same_as(&rule.source)).unwrap_or_else(|| {
+            found.push((&rule.source, rule.source.links(page, scope, &rule.site).into_iter().map(Some).collect()));
+            found.len() - 1
+        });
+        let links = &mut found[at].1;
+        takers.reserve(links.len());
+        let mut for_all_links = None;
+        for slot in links {
+            let Some(link) = slot.as_ref().filter(|link| rule.admits(link, scope)) else { continue };
+            let canonical = rule.canonicalize.then(|| {
+                let mut url = link.url.clone();
+                url.set_fragment(None);
+                query_string::sort(&mut url);
+                url
+            });
+            let taker = takers.entry(xxh3_128(canonical.as_ref().unwrap_or(&link.url).as_str().as_bytes()));
+            if matches!(&taker, Entry::Occupied(taker) if *taker.get() != number || rule.source.unique) {
+                continue;
+            }
+            let for_this_link;
+            let prepared = if rule.reads_link {
+                for_this_link = rule.prepare(&scope.with("link", link.value()));
+                &for_this_link
+            } else {
+                &*for_all_links.get_or_insert_with(|| rule.prepare(scope))
+            };
+            if let Some(prepared) = prepared
+                && let Some(link) = slot.take()
+            {
+                taker.or_insert(number);
+                out.push(prepared.request(canonical.unwrap_or(link.url), scope.context.request));
+            }
+        }
+    }
+}
+
+impl Rule {
+    fn admits(&self, link: &Link, scope: &Scope) -> bool {
+        self.site.check(scope.context, self.filter.admits(&link.url, &link.text)).unwrap_or(false)
+    }
+
+    fn prepare(&self, outer: &Scope) -> Option<Prepared> {
+        let (scope, true) = self.record.bind(outer, None) else { return None };
+        self.options.prepare(&self.record, &self.site, &scope)
+    }
+}
+
+impl Link {
+    fn value(&self) -> Value {
+        let (url, text) = (Value::from(self.url.as_str()), Value::from(&self.text));
+        Value::from_pairs([("url", url), ("text", text), ("nofollow", self.nofollow.into())])
+    }
+}

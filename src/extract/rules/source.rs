@@ -1,0 +1,144 @@
+//! Where a rule looks for links.
+
+use std::borrow::Cow;
+
+use foldhash::{HashSet, HashSetExt};
+use url::Url;
+
+use crate::document::{self, Match, Node, Query};
+use crate::extract::data::{self, Element};
+use crate::extract::page::Page;
+use crate::extract::read::LinkBase;
+use crate::extract::request::{resolve, without_fragment};
+use crate::extract::scope::{Scope, Site};
+use crate::extract::template::Template;
+
+pub struct LinkSource {
+    /// `restrict_xpaths`, then `restrict_css`. None is the whole page.
+    pub regions: Vec<Query>,
+    /// In lower case; `*` is any.
+    pub tags: Vec<String>,
+    pub attrs: Vec<String>,
+    pub process_value: Option<(Site, Template)>,
+    pub unique: bool,
+    /// Whether the text of links matters, so that two links to one URL may fare differently.
+    pub reads_text: bool,
+    /// Whether a pattern or a browser has a use for fragments.
+    pub keeps_fragments: bool,
+}
+
+pub struct Link {
+    pub url: Url,
+    /// Empty unless the source reads it.
+    pub text: String,
+    pub nofollow: bool,
+}
+
+/// An attribute that holds a link.
+struct Written<'d> {
+    value: Cow<'d, str>,
+    element: Option<Node<'d>>,
+    /// Whether the attribute is a URL by definition, unlike `onclick` or `data-id`.
+    is_url: bool,
+}
+
+impl LinkSource {
+    fn is_plain(&self) -> bool {
+        self.regions.is_empty() && self.process_value.is_none() && !self.reads_text
+    }
+
+    pub fn needs_tree(&self) -> bool {
+        !self.is_plain() || self.tags.iter().chain(&self.attrs).any(|name| name == "*")
+    }
+
+    pub fn finds_the_same_as(&self, other: &Self) -> bool {
+        let is_alike = (self.unique, self.keeps_fragments) == (other.unique, other.keeps_fragments);
+        self.is_plain() && other.is_plain() && is_alike && self.tags == other.tags && self.attrs == other.attrs
+    }
+
+    /// The page's links in order, made absolute.
+    pub fn links(&self, page: &Page, scope: &Scope, site: &Site) -> Vec<Link> {
+        let mut written = Vec::new();
+        if let Some(tree) = page.built_tree() {
+            site.check(scope.context, self.walk(tree, &mut written));
+            return self.resolve_all(&written, page.base(), scope);
+        }
+        if self.needs_tree() {
+            return Vec::new();
+        }
+        let base_href = document::scan_links(page.text(), &self.tags, &self.attrs, |link| {
+            written.push(Written { value: link.value, element: None, is_url: true });
+        });
+        self.resolve_all(&written, &page.base_from(base_href.as_deref()), scope)
+    }
+
+    fn walk<'d>(&self, tree: &'d Element, written: &mut Vec<Written<'d>>) -> Result<(), String> {
+        let mut regions = Vec::from_iter(self.regions.is_empty().then(|| tree.node()));
+        for query in &self.regions {
+            let found = query.all(tree.node()).map_err(|error| error.message)?;
+            regions.extend(
+                found.into_iter().filter_map(|found| if let Match::Node(node) = found { Some(node) } else { None }),
+            );
+        }
+        let is_among = |names: &[String], name: &str| names.iter().any(|known| known == name || known == "*");
+        let mut walked = HashSet::new();
+        for region in regions {
+            // A region inside another would give its links twice.
+            if !walked.insert(region.id()) || region.ancestors().any(|outer| walked.contains(&outer.id())) {
+                continue;
+            }
+            let elements = std::iter::once(region).chain(region.descendants());
+            for element in elements.filter(|node| node.is_element() && is_among(&self.tags, node.name())) {
+                let mut add = |name: &str, value| {
+                    written.push(Written { value, element: Some(element), is_url: matches!(name, "href" | "src") });
+                };
+                for name in &self.attrs {
+                    match name.as_str() {
+                        "*" => element.attrs().for_each(|(name, value)| add(&name, value)),
+                        _ => element.attr(name).into_iter().for_each(|value| add(name, value)),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve_all(&self, written: &[Written], base: &LinkBase, scope: &Scope) -> Vec<Link> {
+        let drops_repeats = self.unique && !self.reads_text;
+        let mut seen = HashSet::with_capacity(if drops_repeats { written.len() } else { 0 });
+        let mut links = Vec::with_capacity(written.len());
+        for link in written {
+            let is_whole = self.keeps_fragments || self.process_value.is_some();
+            let value = if is_whole { &link.value } else { without_fragment(&link.value) };
+            if drops_repeats && !seen.insert(value) {
+                continue;
+            }
+            let url = match &self.process_value {
+                None => resolve(base, value, scope.context),
+                Some((site, template)) => self.process(link, site, template, base, scope),
+            };
+            let element = link.element.filter(|_| self.reads_text);
+            links.extend(url.map(|url| Link {
+                url,
+                text: element.map(|element| element.text()).unwrap_or_default(),
+                nofollow: element.is_some_and(is_nofollow),
+            }));
+        }
+        links
+    }
+
+    fn process(&self, link: &Written, site: &Site, template: &Template, base: &LinkBase, scope: &Scope) -> Option<Url> {
+        let absolute = link.is_url.then(|| base.link(&link.value).ok()).flatten();
+        let value = absolute.as_ref().map_or(link.value.trim(), Url::as_str);
+        let rendered = site.check(scope.context, template.render_url(&scope.with("value", value.into())))?;
+        let text = site.check(scope.context, data::optional_text(&rendered.value))?;
+        let text = text.filter(|text| !rendered.has_hole && !text.is_empty())?;
+        resolve(base, if self.keeps_fragments { &text } else { without_fragment(&text) }, scope.context)
+    }
+}
+
+fn is_nofollow(element: Node) -> bool {
+    element
+        .attr("rel")
+        .is_some_and(|rel| rel.split([' ', ',', '\t', '\n']).any(|word| word.eq_ignore_ascii_case("nofollow")))
+}

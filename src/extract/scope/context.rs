@@ -1,0 +1,284 @@
+//! Everything about one page, request or item that all of its records share.
+
+use std::borrow::Cow;
+use std::cell::{OnceCell, RefCell};
+
+use http::HeaderMap;
+use jiff::Timestamp;
+use minijinja::Value;
+use minijinja::value::ValueKind;
+use url::Url;
+
+use super::{EmptyField, Site};
+use crate::base::{Fields, Request, Stats};
+use crate::document::Document;
+use crate::extract::data::{self, Element, null};
+use crate::extract::page::Page;
+use crate::extract::read;
+
+/// How many parsed texts are kept, so that the fields of a record, or all the records of a page, parse theirs once.
+const REMEMBERED: usize = 8;
+
+#[derive(Clone, Copy)]
+pub enum RequestPart {
+    Url,
+    Method,
+    Headers,
+    Cookies,
+    Depth,
+    Retries,
+    RedirectedFrom,
+}
+
+impl RequestPart {
+    pub const ALL: [(&str, Self); 7] = [
+        ("url", Self::Url),
+        ("method", Self::Method),
+        ("headers", Self::Headers),
+        ("cookies", Self::Cookies),
+        ("depth", Self::Depth),
+        ("retries", Self::Retries),
+        ("redirected_from", Self::RedirectedFrom),
+    ];
+}
+
+#[derive(Clone, Copy)]
+pub enum ResponsePart {
+    Url,
+    Status,
+    Headers,
+    Latency,
+    Text,
+    Doc,
+    /// `response` itself: a table of all but the body.
+    Whole,
+}
+
+impl ResponsePart {
+    pub const ALL: [(&str, Self); 6] = [
+        ("url", Self::Url),
+        ("status", Self::Status),
+        ("headers", Self::Headers),
+        ("latency", Self::Latency),
+        ("text", Self::Text),
+        ("doc", Self::Doc),
+    ];
+}
+
+struct Parsed {
+    purpose: String,
+    source: Value,
+    result: Result<Value, String>,
+}
+
+pub struct Context<'a> {
+    pub stats: &'a Stats,
+    pub request: Option<&'a Request>,
+    pub page: Option<&'a Page<'a>>,
+    /// The headers that went out, or are about to.
+    pub sent_headers: Option<&'a HeaderMap>,
+    /// The item in a pipeline, which stands where carried fields would.
+    pub item: Option<&'a Fields>,
+    pub fixed_now: Option<Timestamp>,
+    /// Where empty fields are noted, if someone asked why they are.
+    pub explanation: Option<&'a RefCell<Vec<EmptyField>>>,
+    meta: OnceCell<Value>,
+    parsed: RefCell<Vec<Parsed>>,
+}
+
+impl<'a> Context<'a> {
+    /// No request and no page.
+    pub fn new(stats: &'a Stats) -> Self {
+        let (request, page, sent_headers, item, fixed_now, explanation, meta, parsed) = Default::default();
+        Self { stats, request, page, sent_headers, item, fixed_now, explanation, meta, parsed }
+    }
+
+    pub fn of_request(stats: &'a Stats, request: &'a Request, sent_headers: Option<&'a HeaderMap>) -> Self {
+        Self { request: Some(request), sent_headers, ..Self::new(stats) }
+    }
+
+    pub fn of_page(stats: &'a Stats, page: &'a Page<'a>) -> Self {
+        Self::of_request(stats, &page.response.request, None).reading(page)
+    }
+
+    pub fn of_item(stats: &'a Stats, item: &'a Fields) -> Self {
+        Self { item: Some(item), ..Self::new(stats) }
+    }
+
+    /// The same request with that reading of its response.
+    pub fn reading(&self, page: &'a Page<'a>) -> Self {
+        let sent_headers = Some(&page.response.sent_headers);
+        Self { page: Some(page), sent_headers, meta: OnceCell::new(), parsed: RefCell::default(), ..*self }
+    }
+
+    /// The URL for messages; empty if there is no request.
+    pub fn shown_url(&self) -> Cow<'a, str> {
+        self.request.map(Request::shown_url).unwrap_or_default()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.fixed_now.unwrap_or_else(Timestamp::now)
+    }
+
+    pub fn carried(&self) -> Option<&'a Fields> {
+        self.item.or_else(|| Some(&self.request?.details.fields))
+    }
+
+    pub fn meta(&self) -> Value {
+        let meta = || self.request.and_then(|request| request.details.meta.as_deref().cloned()).unwrap_or_default();
+        self.meta.get_or_init(|| data::from_json(meta().into())).clone()
+    }
+
+    pub fn request_part(&self, part: RequestPart) -> Value {
+        self.request.map_or_else(null, |request| part.of(request, self.sent_headers))
+    }
+
+    pub fn response_part(&self, part: ResponsePart) -> Value {
+        let Some(page) = self.page else { return null() };
+        match part {
+            ResponsePart::Url => page.response.request.shown_url().into(),
+            ResponsePart::Status => page.response.status.as_u16().into(),
+            ResponsePart::Headers => data::headers(page.response.headers.clone()),
+            ResponsePart::Latency => page.response.latency.as_secs_f64().into(),
+            ResponsePart::Text => page.text().into(),
+            ResponsePart::Doc => page.root().clone(),
+            ResponsePart::Whole => {
+                let parts = ResponsePart::ALL.into_iter().take_while(|(_, part)| !matches!(part, ResponsePart::Text));
+                Value::from_pairs(parts.map(|(name, part)| (name, self.response_part(part))))
+            }
+        }
+    }
+
+    /// A link of any scheme, made absolute.
+    pub fn resolve(&self, link: &str) -> Option<Url> {
+        match (self.page, self.request) {
+            (Some(page), _) => page.base().resolve(link),
+            (None, request) => Url::options().base_url(request.map(|request| &request.url)).parse(link).ok(),
+        }
+    }
+
+    /// The result of `parse`, which runs only if `source` was not lately parsed for the same purpose.
+    pub fn parse_once(
+        &self,
+        purpose: &str,
+        source: &Value,
+        parse: impl FnOnce() -> Result<Value, String>,
+    ) -> Result<Value, String> {
+        let is_source = |known: &Value| match (Element::of(known), Element::of(source)) {
+            (Some(known), Some(source)) => known.is_same(source),
+            (None, None) => known.as_str().zip(source.as_str()).is_some_and(|(a, b)| std::ptr::eq(a, b) || a == b),
+            _ => false,
+        };
+        let at = self.parsed.borrow().iter().position(|known| known.purpose == purpose && is_source(&known.source));
+        let entry = match at {
+            Some(at) => self.parsed.borrow_mut().remove(at),
+            None => Parsed { purpose: purpose.to_owned(), source: source.clone(), result: parse() },
+        };
+        let result = entry.result.clone();
+        let mut parsed = self.parsed.borrow_mut();
+        parsed.truncate(REMEMBERED - 1);
+        parsed.insert(0, entry);
+        result
+    }
+
+    /// The element itself, or the tree of a text.
+    pub fn markup(&self, value: &Value) -> Result<Element, String> {
+        let tree = match (Element::of(value), value.kind()) {
+            (Some(element), _) => return Ok(element.clone()),
+            (_, ValueKind::String | ValueKind::Bytes) => {
+                self.parse_once("tree", value, || parse_markup(&data::text(value)?))?
+            }
+            _ => null(),
+        };
+        Element::of(&tree).cloned().ok_or_else(|| {
+            let found = data::describe(value);
+            format!("a selector needs HTML or XML, but this is JSON ({found}); query it with `json`")
+        })
+    }
+
+    /// The page's JSON-LD objects of those types, as a list.
+    pub fn jsonld(&self, types: &[String]) -> Result<Value, String> {
+        self.structured_data(&format!("jsonld {types:?}"), |document| {
+            let (found, unreadable) = read::jsonld(document, &types.iter().map(String::as_str).collect::<Vec<_>>());
+            match unreadable.first() {
+                Some(why) if found.is_empty() => return Err(format!("a JSON-LD script cannot be read: {why}")),
+                Some(_) => {
+                    _ = self.stats.skip("jsonld/unreadable", "pages with unreadable JSON-LD", self.shown_url());
+                }
+                None => {}
+            }
+            Ok(found)
+        })
+    }
+
+    /// The page's microdata items of that type, as a list.
+    pub fn microdata(&self, item_type: &str) -> Result<Value, String> {
+        let Some(page) = self.page else { return Ok(null()) };
+        self.structured_data(&format!("microdata {item_type}"), |document| {
+            read::microdata(document, item_type, page.base())
+        })
+    }
+
+    fn structured_data(
+        &self,
+        purpose: &str,
+        read: impl FnOnce(&Document) -> Result<Vec<serde_json::Value>, String>,
+    ) -> Result<Value, String> {
+        let Some(root) = self.page.map(Page::root).filter(|root| !root.is_none()) else { return Ok(null()) };
+        self.parse_once(purpose, root, || Ok(data::from_json(read(&self.markup(root)?.document)?.into())))
+    }
+
+    /// Notes that the value at `site` became null at `step`, if anyone asked.
+    pub fn note_empty(&self, site: &Site, step: &'static str) {
+        let Some(explanation) = self.explanation else { return };
+        let mut notes = explanation.borrow_mut();
+        match notes.iter_mut().find(|note| note.location.span == site.location.span && note.step == step) {
+            Some(note) => note.count += 1,
+            None => {
+                notes.push(EmptyField { field: site.name.clone(), step, location: site.location.clone(), count: 1 })
+            }
+        }
+    }
+}
+
+impl RequestPart {
+    /// This part of `request`. Before it is sent, its headers and cookies are only its own.
+    pub fn of(self, request: &Request, sent: Option<&HeaderMap>) -> Value {
+        let details = &request.details;
+        match self {
+            Self::Url => request.shown_url().into(),
+            Self::Method => request.method().into(),
+            Self::Depth => request.depth.into(),
+            Self::Retries => request.retries.into(),
+            Self::RedirectedFrom => request.redirected_from.iter().map(Url::as_str).collect(),
+            Self::Headers => {
+                let own = details.headers.iter();
+                let own = own.filter_map(|(name, value)| Some((name.parse().ok()?, value.as_ref()?.parse().ok()?)));
+                data::headers(sent.cloned().unwrap_or_else(|| own.collect()))
+            }
+            Self::Cookies => {
+                let lines = sent.into_iter().flat_map(|sent| sent.get_all(http::header::COOKIE));
+                let pairs =
+                    lines.filter_map(|line| str::from_utf8(line.as_bytes()).ok()).flat_map(|line| line.split(';'));
+                let own = details.cookies.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+                Value::from_pairs(own.chain(pairs.filter_map(|pair| pair.trim().split_once('='))))
+            }
+        }
+    }
+}
+
+fn parse_markup(text: &str) -> Result<Value, String> {
+    let start = text.trim_start();
+    let opens = |tag: &str| {
+        let name = start.strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\t', '\r', '\n']).next());
+        name.is_some_and(|name| name.eq_ignore_ascii_case(tag))
+    };
+    let is_xml = opens("?xml") && !text.contains("<html");
+    // Outside a table, HTML ignores these tags, and rows are just what an API sends to fill one.
+    let parsed = match ["tr", "td", "th", "tbody", "thead", "tfoot"].into_iter().any(opens) {
+        true => Document::html(format!("<table>{text}").into()),
+        false if is_xml => Document::xml(text.into()),
+        false => Document::html(text.into()),
+    };
+    Ok(Value::from_object(Element::root(parsed.map_err(|limit| limit.to_string())?, is_xml)))
+}

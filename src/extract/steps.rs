@@ -1,0 +1,163 @@
+//! The steps of a value, each of which is also the filter of the same name.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use minijinja::Value;
+use minijinja::value::ValueKind;
+use url::Url;
+
+use super::data::{self, Element, null};
+use super::read::{self, Conversion, ConversionOptions, JsonQuery, Pattern};
+use super::scope::Context;
+use super::template::Mistake;
+use crate::base::FieldType;
+use crate::document::{self, Match, Query};
+
+/// Takes one result, and says whether more are wanted.
+pub type Visit<'v> = &'v mut dyn FnMut(Value) -> ControlFlow<()>;
+
+pub fn css(selector: &str) -> Result<Query, Mistake> {
+    Query::css(selector).map_err(|error| {
+        let mistake = Mistake::new(format!("invalid CSS selector: {}", error.message));
+        let mistake = mistake.at(selector.get(error.offset..).unwrap_or_default());
+        if document::is_xpath(selector) { mistake.hint("this looks like XPath; use `xpath`") } else { mistake }
+    })
+}
+
+pub fn xpath(path: &str) -> Result<Query, Mistake> {
+    Query::xpath(path).map_err(|error| {
+        Mistake::new(format!("invalid XPath selector: {}", error.message))
+            .at(path.get(error.offset..).unwrap_or_default())
+    })
+}
+
+/// CSS or XPath, told apart by how it starts.
+pub fn selector(text: &str) -> Result<Query, Mistake> {
+    if document::is_xpath(text) { xpath(text) } else { css(text) }
+}
+
+pub fn json_query(query: &str) -> Result<JsonQuery, Mistake> {
+    JsonQuery::new(query).map_err(|why| Mistake::new(format!("invalid JMESPath query: {why}")))
+}
+
+pub fn pattern(regex: &str) -> Result<Pattern, Mistake> {
+    Pattern::new(regex).map_err(|why| Mistake::new(format!("invalid regex: {why}")))
+}
+
+pub fn conversion(type_name: &str, options: ConversionOptions) -> Result<Conversion, Mistake> {
+    if !read::TYPE_NAMES.contains(&type_name) {
+        return Err(Mistake::not_among("type", type_name, read::TYPE_NAMES));
+    }
+    Ok(Conversion::new(type_name, options)?)
+}
+
+/// A list of all that `produce` finds, or else the first or null.
+pub fn gather(all: bool, produce: impl FnOnce(Visit) -> Result<(), String>) -> Result<Value, String> {
+    let (mut first, mut results) = (null(), Vec::new());
+    produce(&mut |result| {
+        if all {
+            results.push(result);
+            return ControlFlow::Continue(());
+        }
+        first = result;
+        ControlFlow::Break(())
+    })?;
+    Ok(if all { results.into() } else { first })
+}
+
+/// Runs a selector on an element, on HTML text, or on each of a list of elements.
+pub fn select(query: &Query, subject: &Value, trim: bool, context: &Context, visit: Visit) -> Result<(), String> {
+    if let Some(element) = Element::of(subject) {
+        return select_in(query, element, trim, visit).map(drop);
+    }
+    let is_markup_list = data::is_list(subject) && !data::is_json(subject);
+    for one in if is_markup_list { data::elements(subject)?.collect() } else { vec![subject.clone()] } {
+        if !one.is_none() && select_in(query, &context.markup(&one)?, trim, visit)?.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn select_in(query: &Query, element: &Element, trim: bool, visit: Visit) -> Result<ControlFlow<()>, String> {
+    let mut flow = ControlFlow::Continue(());
+    let ran = query.for_each(element.node(), |found| {
+        flow = visit(match found {
+            Match::Node(node) if trim => element.at(node),
+            Match::Node(node) => node.raw_text().into(),
+            Match::Text(text) if trim && text.trim().is_empty() => return ControlFlow::Continue(()),
+            Match::Text(text) | Match::Value(text) => if trim { text.trim() } else { &text }.into(),
+            Match::Number(number) if number.fract() == 0.0 && number.abs() < 1e18 => (number as i64).into(),
+            Match::Number(number) => Some(number).filter(|number| number.is_finite()).into(),
+            Match::Bool(flag) => flag.into(),
+        });
+        flow
+    });
+    ran.map(|()| flow).map_err(|error| error.message)
+}
+
+/// The value as JSON: text is parsed, from where `after` ends. Null if `after` does not match.
+pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Context) -> Result<Value, String> {
+    let element = Element::of(subject);
+    if element.is_none() && !matches!(subject.kind(), ValueKind::String | ValueKind::Bytes) {
+        return Ok(subject.clone());
+    }
+    let purpose = after.map_or("json".into(), |(regex, _)| Cow::Owned(format!("json after {regex}")));
+    context.parse_once(&purpose, subject, || {
+        let text = element.map_or_else(|| data::text(subject), |element| Ok(element.node().raw_text().into()))?;
+        let start = after.map_or(Ok(Some(0)), |(_, pattern)| pattern.end_of_first(&text))?;
+        match start.map(|start| text[start..].trim()) {
+            None | Some("") => Ok(null()),
+            Some(text) => {
+                let failure = |why| format!("{} holds no JSON: {why}", data::quote(text));
+                read::json::find_literal(text).map(data::from_json).map_err(failure)
+            }
+        }
+    })
+}
+
+pub fn query_json(
+    query: &JsonQuery,
+    after: Option<&(String, Pattern)>,
+    subject: &Value,
+    context: &Context,
+) -> Result<Value, String> {
+    match as_json(subject, after, context)? {
+        missing if missing.is_none() => Ok(null()),
+        document => data::search(query, &document),
+    }
+}
+
+/// Each match's first group, or else all of it.
+pub fn find(pattern: &Pattern, subject: &Value, visit: Visit) -> Result<(), String> {
+    if subject.is_none() {
+        return Ok(());
+    }
+    for found in pattern.extract(&data::scalar_text(subject)?) {
+        if visit(found?.into()).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+pub fn convert(conversion: &Conversion, value: &Value, context: &Context) -> Result<Value, String> {
+    // The one type that gives text is `url`.
+    let json = match Element::of(value) {
+        Some(_) if conversion.field_type() == FieldType::Text => link_text(value)?.into(),
+        _ => data::to_json(value)?,
+    };
+    conversion.apply(&json, |link| -> Option<Url> { context.resolve(link) }).map(data::from_json)
+}
+
+/// Where an element leads: its `href` or `src`, or in XML its text.
+pub fn element_link(element: &Element) -> Option<Cow<'_, str>> {
+    let node = element.node();
+    node.attr("href").or_else(|| node.attr("src")).or_else(|| element.is_xml.then(|| node.text().into()))
+}
+
+/// The value as the text of a link.
+pub fn link_text(value: &Value) -> Result<Cow<'_, str>, String> {
+    Element::of(value).and_then(element_link).map_or_else(|| data::scalar_text(value), Ok)
+}

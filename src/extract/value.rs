@@ -1,0 +1,262 @@
+//! A value of a spider file: its steps in their order, and fallbacks.
+
+use std::cell::Cell;
+use std::ops::ControlFlow;
+
+use minijinja::Value;
+
+use super::data::{self, null};
+use super::literal::Literal;
+use super::read::{Conversion, JsonQuery, Pattern};
+use super::record::Record;
+use super::scope::{Scope, Site};
+use super::steps::{self, Visit};
+use super::template::Template;
+use crate::document::Query;
+
+/// A value, or the key of the step that left none.
+type Outcome = Result<Value, &'static str>;
+
+pub struct ValueSpec {
+    pub site: Site,
+    /// One, or the fallbacks of an array.
+    pub choices: Vec<Steps>,
+    pub is_array: bool,
+}
+
+/// One table of steps, or the string or number that stands for one.
+pub struct Steps {
+    pub site: Site,
+    pub select: Select,
+    pub json: Option<JsonQuery>,
+    /// The regex as written, and compiled.
+    pub after: Option<(String, Pattern)>,
+    pub re: Option<Pattern>,
+    pub gather: Gather,
+    /// Makes a nested object of each result.
+    pub nested: Option<Box<Record>>,
+    /// A table.
+    pub map: Option<Value>,
+    pub conversion: Option<Conversion>,
+    pub then: Option<Template>,
+    pub default: Option<Literal>,
+    pub required: bool,
+}
+
+pub enum Select {
+    This,
+    /// `key` is `css` or `xpath`.
+    Query {
+        key: &'static str,
+        query: Query,
+        trim: bool,
+        gives_text: bool,
+    },
+    Literal(Literal),
+    Each(Box<ValueSpec>),
+}
+
+#[derive(PartialEq)]
+pub enum Gather {
+    First,
+    All,
+    Join(String),
+}
+
+impl ValueSpec {
+    pub fn eval(&self, scope: &Scope) -> Value {
+        let mut step = "value";
+        for choice in &self.choices {
+            match choice.run(scope) {
+                Ok(value) if !self.is_array || !data::is_blank(&value) => return value,
+                Ok(_) => step = choice.select.key(),
+                Err(emptied_at) => step = emptied_at,
+            }
+        }
+        scope.context.note_empty(&self.site, step);
+        null()
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.choices.iter().any(|choice| choice.required)
+    }
+}
+
+impl From<Steps> for ValueSpec {
+    fn from(steps: Steps) -> Self {
+        Self { site: steps.site.clone(), choices: vec![steps], is_array: false }
+    }
+}
+
+impl Select {
+    fn key(&self) -> &'static str {
+        match self {
+            Self::This => "this",
+            Self::Query { key, .. } => key,
+            Self::Literal(_) => "value",
+            Self::Each(_) => "each",
+        }
+    }
+}
+
+impl Steps {
+    /// Only a selection.
+    pub fn new(site: Site, select: Select, gather: Gather) -> Self {
+        let (json, after, re, nested, map, conversion, then, default, required) = Default::default();
+        Self { site, select, json, after, re, gather, nested, map, conversion, then, default, required }
+    }
+
+    fn run(&self, scope: &Scope) -> Outcome {
+        let outcome = self.gathered(scope).and_then(|value| self.converted(value, scope)).and_then(|value| {
+            let Some(then) = &self.then else { return Ok(value) };
+            self.outcome("then", then.render(&scope.with("value", value)).map(|rendered| rendered.value), scope)
+        });
+        match &self.default {
+            Some(default) if outcome.is_err() => self.outcome("default", default.value(scope), scope),
+            _ => outcome,
+        }
+    }
+
+    /// Reports an error; then null, either way, is the doing of `step`.
+    fn outcome(&self, step: &'static str, result: Result<Value, String>, scope: &Scope) -> Outcome {
+        self.site.check(scope.context, result).filter(|value| !value.is_none()).ok_or(step)
+    }
+
+    /// The steps up to `all` and `join`.
+    fn gathered(&self, scope: &Scope) -> Outcome {
+        let is_many = self.gather != Gather::First;
+        let reached = Cell::new(self.select.key());
+        let gathered = match &self.select {
+            // Left as it is, a generator stays lazy.
+            Select::Literal(literal) if self.json.is_none() && self.re.is_none() => {
+                literal.value(scope).map(|value| if is_many { as_list(value) } else { value })
+            }
+            _ => steps::gather(is_many, |visit| self.results(scope, &reached, visit)),
+        };
+        let joined = gathered.and_then(|gathered| match &self.gather {
+            Gather::Join(separator) => {
+                let mut present = data::elements(&gathered)?.filter(|result| !result.is_none()).peekable();
+                Ok(if present.peek().is_some() { data::join(present, separator)?.into() } else { null() })
+            }
+            _ => Ok(gathered),
+        });
+        self.outcome(reached.get(), joined, scope)
+    }
+
+    /// Selects, queries and matches, until `visit` has had enough.
+    fn results(&self, scope: &Scope, reached: &Cell<&'static str>, visit: Visit) -> Result<(), String> {
+        if let (Select::Query { query, trim, .. }, None, None) = (&self.select, &self.json, &self.re) {
+            return scope.subject().map_or(Ok(()), |this| steps::select(query, this, *trim, scope.context, visit));
+        }
+        let is_many = self.gather != Gather::First;
+        let (mut errors, mut is_done) = (Vec::new(), false);
+        self.selected(scope, &mut |selected| {
+            let refined =
+                self.refine(selected, scope, reached, &mut |result| visit(result).map_break(|()| is_done = true));
+            errors.extend(refined.err());
+            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        // When one result is wanted from, say, a page's scripts, those that hold no JSON are simply not the one.
+        let reported = if is_many { errors.len() } else { usize::from(!is_done) };
+        errors.iter().take(reported).for_each(|error| self.site.report(scope.context, error));
+        Ok(())
+    }
+
+    fn selected(&self, scope: &Scope, visit: Visit) -> Result<(), String> {
+        let selected = match &self.select {
+            Select::Query { query, trim, .. } => {
+                return steps::select(query, &scope.this(), *trim, scope.context, visit);
+            }
+            Select::This if self.json.is_some() => scope.this_as_data(),
+            Select::This => scope.this(),
+            Select::Literal(literal) => literal.value(scope)?,
+            Select::Each(each) => each.eval(scope),
+        };
+        // Several elements are several texts to read JSON from, but a list of anything else is the JSON.
+        let holds_elements =
+            || data::is_list(&selected) && data::Element::of(&data::get(&selected, &0.into())).is_some();
+        if self.json.is_some() && holds_elements() {
+            _ = data::elements(&selected)?.try_for_each(visit);
+        } else if !selected.is_none() {
+            _ = visit(selected);
+        }
+        Ok(())
+    }
+
+    fn refine(&self, selected: Value, scope: &Scope, reached: &Cell<&'static str>, visit: Visit) -> Result<(), String> {
+        let queried = match &self.json {
+            Some(query) if !self.is_own_text(query, &selected, scope) => {
+                if reached.get() != "re" {
+                    reached.set("json");
+                }
+                steps::query_json(query, self.after.as_ref(), &selected, scope.context)?
+            }
+            _ => selected,
+        };
+        let mut is_done = false;
+        let results: data::Elements = match self.gather {
+            _ if queried.is_none() => return Ok(()),
+            Gather::First => Box::new(std::iter::once(queried)),
+            _ => data::one_or_many(queried)?,
+        };
+        for result in results {
+            if let Some(pattern) = &self.re {
+                reached.set("re");
+                if data::is_list(&result) {
+                    return Err("`re` needs text, but this is a list; add `all = true` or `join`".into());
+                }
+                steps::find(pattern, &result, &mut |found| visit(found).map_break(|()| is_done = true))?;
+            } else {
+                is_done = visit(result).is_break();
+            }
+            if is_done {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `{ json = "@" }` on a record that is a string means that string.
+    fn is_own_text(&self, query: &JsonQuery, selected: &Value, scope: &Scope) -> bool {
+        let is_record = matches!(self.select, Select::This) && !scope.is_page() && self.after.is_none();
+        let is_plain = |text: &str| !text.starts_with(['{', '[']) || super::read::json::parse(text).is_err();
+        is_record && query.plain_path().is_some_and(<[_]>::is_empty) && selected.as_str().is_some_and(is_plain)
+    }
+
+    /// Nested objects, `map` and `type`, on each result.
+    fn converted(&self, gathered: Value, scope: &Scope) -> Outcome {
+        if self.nested.is_none() && self.map.is_none() && self.conversion.is_none() {
+            return Ok(gathered);
+        }
+        if self.gather != Gather::All {
+            return self.convert_one(gathered, 0, scope);
+        }
+        let results = self.site.check(scope.context, data::elements(&gathered)).ok_or("all")?;
+        let converted =
+            results.enumerate().filter_map(|(index, result)| match self.convert_one(result, index, scope) {
+                Err("fields") => None,
+                outcome => Some(outcome.unwrap_or_else(|_| null())),
+            });
+        Ok(converted.collect())
+    }
+
+    fn convert_one(&self, mut value: Value, index: usize, scope: &Scope) -> Outcome {
+        if let Some(nested) = &self.nested {
+            let is_own_record = !matches!(self.select, Select::This) || self.json.is_some() || self.re.is_some();
+            value = nested
+                .object(scope, (is_own_record || self.gather == Gather::All).then_some((value, index)))
+                .ok_or("fields")?;
+        }
+        if let Some(map) = self.map.as_ref().filter(|_| !value.is_none()) {
+            value = self.outcome("map", data::scalar_text(&value).map(|key| data::get(map, &key.into())), scope)?;
+        }
+        match self.conversion.as_ref().filter(|_| !value.is_none()) {
+            Some(conversion) => self.outcome("type", steps::convert(conversion, &value, scope.context), scope),
+            None => Ok(value),
+        }
+    }
+}
+
+fn as_list(value: Value) -> Value {
+    if data::is_list(&value) { value } else { data::stream(value).collect() }
+}

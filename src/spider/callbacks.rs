@@ -1,0 +1,127 @@
+//! Compiling callbacks.
+
+use super::compiler::Compiler;
+use super::error::Result;
+use super::keys::{CALLBACK, is_callback};
+use super::node::{Entry, Node, Table};
+use super::slips;
+use crate::base::{Details, Name};
+use crate::extract::callback::Callback;
+use crate::extract::read::Format;
+use crate::extract::record::Record;
+use crate::extract::request;
+use crate::extract::template::{Stage, Vocabulary};
+
+/// Every start, rule and `follow` of a spider, as written.
+fn requests<'n>(spider: Table<'n>) -> impl Iterator<Item = &'n Node> {
+    let follows = callback_entries(spider).filter_map(|entry| entry.value.get("follow")).flat_map(Node::list);
+    spider.list("start").iter().chain(spider.list("rules")).chain(follows)
+}
+
+pub fn callback_entries<'n>(spider: Table<'n>) -> impl Iterator<Item = &'n Entry> {
+    spider.entries.iter().filter(|entry| is_callback(&entry.key))
+}
+
+fn field_names(table: &Node) -> impl Iterator<Item = Name> {
+    table
+        .get("fields")
+        .and_then(|fields| fields.entries().ok())
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.key.as_str().into())
+}
+
+/// The name of every field that the spider file declares for an item.
+pub fn declared_fields(spider: Table) -> Vec<Name> {
+    let stages = spider.list("pipelines");
+    let makers = requests(spider).chain(callback_entries(spider).map(|entry| &entry.value)).chain(stages);
+    let is_store = |stage: &&Node| stage.get("store").is_some();
+    let stored = stages.iter().filter(is_store).filter_map(|stage| stage.get("into").or(stage.get("type"))?.as_text());
+    makers.flat_map(field_names).chain(stored.map(Name::from)).collect()
+}
+
+impl Compiler<'_> {
+    pub fn callbacks(&self, spider: Table, spider_name: &Name) -> Result<Vec<Callback>> {
+        let mut vocabulary = self.vocabulary.at(Stage::Response);
+        vocabulary.bound = requests(spider).flat_map(field_names).collect();
+        let runs_program = |entry: &Entry| entry.value.get("exec").is_some();
+        if requests(spider).any(|request| request.get("errback").is_some())
+            || callback_entries(spider).any(runs_program)
+        {
+            vocabulary.given.push("error");
+        }
+        for errback in requests(spider).filter_map(|request| request.get("errback")) {
+            if callback_entries(spider).any(|entry| errback.as_text() == Some(&entry.key) && runs_program(entry)) {
+                return Err(errback.error("an `exec` callback needs a response, so it cannot be an errback".to_owned()));
+            }
+        }
+        let compiled = callback_entries(spider).map(|entry| self.callback(entry, spider_name, vocabulary.clone()));
+        let mut callbacks = compiled.collect::<Result<Vec<_>>>()?;
+        let flattened: Vec<_> = callbacks.iter().map(|callback| all_also(callback, &callbacks)).collect();
+        callbacks.iter_mut().zip(flattened).for_each(|(callback, also)| callback.also = also);
+        Ok(callbacks)
+    }
+
+    fn callback(&self, entry: &Entry, spider_name: &Name, mut vocabulary: Vocabulary) -> Result<Callback> {
+        let table = entry.value.table(&CALLBACK)?;
+        let name = Name::from(entry.key.as_str());
+        if table.has("exec") {
+            table.refuse(&["page", "each", "let", "when", "fields", "follow", "format"], "cannot go with `exec`")?;
+        }
+        table.entries_of("fields")?.iter().try_for_each(slips::check_field)?;
+        let format = table.read("format", |format| format.choice("format", Format::NAMES))?.and_then(Format::from_name);
+        vocabulary.reads_xml = format == Some(Format::Xml);
+
+        let mut page = Vec::new();
+        for entry in table.entries_of("page")? {
+            let spec = self.value(&entry.key, &entry.value, &vocabulary)?;
+            if spec.is_required() {
+                return Err(entry.error("`required` is for fields and `let`s".to_owned()));
+            }
+            vocabulary.given.extend(page.is_empty().then_some("page"));
+            vocabulary.page.push(spec.site.name.clone());
+            page.push((spec.site.name.clone(), spec));
+        }
+
+        let each = table.read("each", |each| self.many("each", each, &vocabulary))?;
+        let mut of_record = Vocabulary { has_record: each.is_some(), ..vocabulary.clone() };
+        let record = Record { is_item: true, ..self.record(table, &mut of_record)? };
+
+        // Without `each` the page is the record, so `follow` sees its values too.
+        let of_follow = if each.is_some() { &vocabulary } else { &of_record }.giving(&["records", "items"]);
+        let details = Details { callback: Some(name.clone()), ..Details::default() };
+        let (follow, reads) =
+            self.watching(|| table.read_all("follow", |one| self.request("follow", one, &details, &of_follow)))?;
+
+        Ok(Callback {
+            name,
+            kind: table
+                .read("kind", |kind| self.text_now(kind))?
+                .flatten()
+                .map_or_else(|| spider_name.clone(), Name::from),
+            format,
+            exec: table.read("exec", |command| self.command(command))?,
+            page,
+            each,
+            record,
+            has_fields: table.has("fields"),
+            follow,
+            follow_reads_lists: reads.has("records") || reads.has("items"),
+            also: table.read_all("also", |also| also.check(request::callback(&self.callbacks, also.text()?)))?,
+        })
+    }
+}
+
+/// The `also` of `first`, each followed by its own, and none twice.
+fn all_also(first: &Callback, callbacks: &[Callback]) -> Vec<Name> {
+    let mut all = Vec::new();
+    let mut waiting: Vec<_> = first.also.iter().rev().collect();
+    while let Some(name) = waiting.pop() {
+        if *name != first.name && !all.contains(name) {
+            all.push(name.clone());
+            waiting
+                .extend(callbacks.iter().filter(|other| other.name == *name).flat_map(|other| other.also.iter().rev()));
+        }
+    }
+    all
+}

@@ -1,0 +1,116 @@
+//! `[expect]` and `[[tests]]`: what a healthy crawl gives, and what must come of saved pages.
+
+use std::io;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde_json::{Map, Value};
+use url::Url;
+
+use super::callbacks::{callback_entries, declared_fields};
+use super::compiler::Compiler;
+use super::error::Result;
+use super::file::{FilePath, Merged};
+use super::keys::{EXPECT, TEST};
+use super::node::{Entry, Node, Table};
+use crate::base::{Location, Name};
+use crate::extract::request;
+use crate::extract::template::Mistake;
+
+/// What a healthy crawl gives.
+#[derive(Clone, Debug, Default)]
+pub struct Expect {
+    /// The fewest items.
+    pub min_items: Option<u64>,
+    /// The most failed conversions and expressions.
+    pub max_errors: Option<u64>,
+    /// The most requests that may be given up as gaps.
+    pub max_failed: u64,
+    /// Fields, each with the least share of items in which it is not null.
+    pub filled: Vec<(Name, f64)>,
+}
+
+/// A saved page, and what a callback must make of it.
+#[derive(Clone, Debug)]
+pub struct SpiderTest {
+    /// Where the test is written.
+    pub location: Location,
+    /// The page's path, as messages show it.
+    pub file: String,
+    /// The URL that the page stands for, in place of the first start URL.
+    pub url: Option<Url>,
+    /// The callback, in place of `parse`.
+    pub callback: Option<Name>,
+    /// The `meta` that its request carries.
+    pub meta: Map<String, Value>,
+    /// The time that `now()` gives.
+    pub now: Option<Timestamp>,
+    /// How many items must come out.
+    pub items: Option<u64>,
+    /// How many requests must come out.
+    pub requests: Option<u64>,
+    /// Fields that the first item must have.
+    pub first: Map<String, Value>,
+    page: FilePath,
+}
+
+impl SpiderTest {
+    /// The saved page.
+    pub fn read_page(&self) -> io::Result<Vec<u8>> {
+        self.page.read()
+    }
+}
+
+pub fn expect(spider: Table) -> Result<Expect> {
+    let Some(table) = spider.read("expect", |node| node.table(&EXPECT))? else { return Ok(Expect::default()) };
+    let fields = declared_fields(spider);
+    let makers = callback_entries(spider).map(|entry| &entry.value).chain(spider.list("pipelines"));
+    let is_open = makers.into_iter().any(|maker| maker.get("exec").or(maker.get("command")).is_some());
+    let filled = |entry: &Entry| {
+        if !is_open && !fields.iter().any(|field| **field == entry.key) {
+            return Err(entry.error(Mistake::unknown("field", &entry.key, fields.iter().map(|field| &**field))));
+        }
+        match entry.value.number()? {
+            share @ 0.0..=1.0 => Ok((entry.key.as_str().into(), share)),
+            _ => Err(entry.value.expected("a share from 0 to 1")),
+        }
+    };
+    Ok(Expect {
+        min_items: table.read("min_items", Node::count)?,
+        max_errors: table.read("max_errors", Node::count)?,
+        max_failed: table.read("max_failed", Node::count)?.unwrap_or(0),
+        filled: table.entries_of("filled")?.iter().map(filled).collect::<Result<_>>()?,
+    })
+}
+
+impl Compiler<'_> {
+    pub fn test(&self, node: &Node, files: &Merged) -> Result<SpiderTest> {
+        let table = node.table(&TEST)?;
+        let file = table.required("file")?;
+        let page = files.file_of(&file.location).sibling(&self.text_now(file)?.unwrap_or_default());
+        let object = |key| -> Result<_> {
+            Ok(table.entries_of(key)?.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect())
+        };
+        let url = |url: &Node| self.text_now(url)?.map(|text| url.check(request::absolute(&text, None))).transpose();
+        Ok(SpiderTest {
+            location: node.location.clone(),
+            file: page.shown(),
+            url: table.read("url", url)?.flatten(),
+            callback: table.read("callback", |name| name.check(request::callback(&self.callbacks, name.text()?)))?,
+            meta: object("meta")?,
+            now: table.read("now", |now| {
+                instant(now.text()?).ok_or_else(|| now.expected("a time such as 2024-03-05T10:00:00Z"))
+            })?,
+            items: table.read("items", Node::count)?,
+            requests: table.read("requests", Node::count)?,
+            first: object("first")?,
+            page,
+        })
+    }
+}
+
+/// A date or a time, which is in UTC unless it has an offset.
+fn instant(text: &str) -> Option<Timestamp> {
+    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+}

@@ -1,0 +1,94 @@
+//! From a spider file to a [`Spider`].
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::callbacks::callback_entries;
+use super::compiler::Compiler;
+use super::error::Result;
+use super::file::{FilePath, Merged};
+use super::keys::SPIDER;
+use super::node::{Node, Table};
+use super::{LoadOptions, Spider, SpiderFile, checks, settings};
+use crate::base::{Details, Name};
+use crate::extract::Program;
+use crate::extract::request::RequestSpec;
+use crate::extract::template::Files;
+
+pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadOptions) -> Result<Spider> {
+    let merged = Merged::read(&file.file)?;
+    let spider = merged.root.table(&SPIDER)?;
+    let name = Name::from(spider.read("name", Node::text)?.unwrap_or(&file.name));
+    let mut compiler = Compiler::new(options, project_files(&file.file, &folder, &root));
+    compiler.callbacks = callback_entries(spider).map(|entry| entry.key.as_str().into()).collect();
+    let args = compiler.read_args(spider)?;
+    let settings = settings::read(Some(&root), Some((&compiler, spider.entries_of("settings")?)), options)?;
+
+    let ((callbacks, rules, middlewares), reads) = compiler.watching(|| {
+        let callbacks = compiler.callbacks(spider, &name)?;
+        Ok((
+            callbacks,
+            spider.read_all("rules", |rule| compiler.rule(rule))?,
+            compiler.middlewares(spider.list("middlewares"))?,
+        ))
+    })?;
+    let reads_meta = reads.has("meta") || callbacks.iter().any(|callback| callback.exec.is_some());
+    let program = Program {
+        sitemaps: compiler.sitemaps(spider, reads_meta, settings.download_maxsize)?,
+        starts: starts(&compiler, spider, !rules.is_empty())?,
+        callback_names: compiler.callbacks.clone(),
+        callbacks,
+        rules,
+    };
+    Ok(Spider {
+        name,
+        description: spider.read("description", Node::text)?.map(str::to_owned),
+        folder,
+        root,
+        args,
+        settings: Arc::new(settings),
+        allowed_domains: compiler.domains(spider.list("allowed_domains"))?,
+        program: Arc::new(program),
+        middlewares,
+        expect: checks::expect(spider)?,
+        tests: spider.read_all("tests", |test| compiler.test(test, &merged))?,
+        stats: compiler.stats,
+    })
+}
+
+fn starts(compiler: &Compiler, spider: Table, has_rules: bool) -> Result<Vec<Arc<RequestSpec>>> {
+    let of_page = |node: &Node| -> Result<Details> {
+        let callback = match compiler.parse_callback(node) {
+            Err(_) if has_rules || node.get("callback").is_some() => None,
+            parse => Some(parse?),
+        };
+        Ok(Details { callback, follow_rules: has_rules, ..Details::default() })
+    };
+    let of_sitemap = Details { sitemap: true, ..Details::default() };
+    let mut starts = spider.read_all("start_urls", |url| compiler.start_url("start_urls", url, &of_page(url)?))?;
+    for node in spider.list("start") {
+        starts.push(Arc::new(compiler.request("start", node, &of_page(node)?, &compiler.vocabulary)?));
+    }
+    starts.extend(spider.read_all("sitemap_urls", |url| compiler.start_url("sitemap_urls", url, &of_sitemap))?);
+    if starts.is_empty() {
+        let hint = r#"add start_urls = ["https://..."] above the first [header], or [[start]], or `sitemap_urls`"#;
+        return Err(spider.node.error("this spider has nowhere to start".to_owned()).hint(hint));
+    }
+    Ok(starts)
+}
+
+/// What `lines()` and `csv()` can read: the project's files, by a path from the spider's folder or from the root.
+fn project_files(spider: &FilePath, folder: &std::path::Path, root: &std::path::Path) -> Arc<Files> {
+    let (spider, folder, root) = (spider.clone(), folder.to_owned(), root.to_owned());
+    Files::new(move |path| {
+        let found = [&folder, &root].into_iter().find_map(|base| base.join(path).canonicalize().ok());
+        match found {
+            Some(found) if found.starts_with(&root) || found.starts_with(&folder) => {
+                FilePath::on_disk(found).read_text()
+            }
+            Some(_) => Err(format!("{path} lies outside the project {}; copy it there", root.display())),
+            None if spider.is_bundled => spider.sibling(path).read_text(),
+            None => Err(format!("there is no file {path} in {} or in the project's folder", folder.display())),
+        }
+    })
+}

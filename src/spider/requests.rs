@@ -1,0 +1,153 @@
+//! Compiling `start_urls`, `[[start]]` and `follow`.
+
+use std::sync::Arc;
+
+use super::compiler::Compiler;
+use super::error::Result;
+use super::keys::{RENDER, REQUEST, REQUEST_OPTIONS};
+use super::node::{Kind, Node, Table};
+use super::slips;
+use super::values::fixed_selector;
+use crate::base::Details;
+use crate::extract::literal::Literal;
+use crate::extract::record::Record;
+use crate::extract::request::{self, Button, Draft, Options, RequestSpec, Target};
+use crate::extract::scope::Site;
+use crate::extract::template::{Stage, Vocabulary, is_template};
+use crate::extract::value::{Gather, Select, Steps};
+use crate::extract::{data, steps};
+
+const LINK_KEYS: [&str; 5] = ["css", "xpath", "json", "after", "re"];
+
+impl Compiler<'_> {
+    /// One entry of `start_urls` or `sitemap_urls`, given as `key`.
+    pub fn start_url(&self, key: &str, node: &Node, details: &Details) -> Result<Arc<RequestSpec>> {
+        node.text()?;
+        let site = Site::new(key, &node.location);
+        let (each, target) = match self.url(node, &self.vocabulary)? {
+            // It may give a list of any length, whose URLs then become requests one at a time.
+            Literal::Template(template) if template.is_sole() => {
+                let urls = Steps::new(site.clone(), Select::Literal(Literal::Template(template)), Gather::All);
+                (Some(urls.into()), Target::Links(Steps::new(site.clone(), Select::This, Gather::First).into()))
+            }
+            url => (None, Target::Url(url)),
+        };
+        Ok(Arc::new(RequestSpec { site, each, record: Record::default(), target, options: self.no_options(details) }))
+    }
+
+    /// A `[[start]]` or a `follow`, given as `key`. `details` holds its defaults.
+    pub fn request(&self, key: &str, node: &Node, details: &Details, vocabulary: &Vocabulary) -> Result<RequestSpec> {
+        let site = Site::new(key, &node.location);
+        if let Some(text) = node.as_text() {
+            let target = match is_template(text) || vocabulary.stage == Stage::Load {
+                true => Target::Url(self.url(node, vocabulary)?),
+                false => Target::Links(self.many(key, node, vocabulary)?),
+            };
+            return Ok(RequestSpec {
+                site,
+                each: None,
+                record: Record::default(),
+                target,
+                options: self.no_options(details),
+            });
+        }
+        let table = node.table(&REQUEST)?;
+        let each = table.read("each", |each| self.many("each", each, vocabulary))?;
+        let mut vocabulary = Vocabulary { has_record: vocabulary.has_record || each.is_some(), ..vocabulary.clone() };
+        let record = self.carrying_record(table, &mut vocabulary)?;
+        let target = self.target(key, table, &vocabulary)?;
+        Ok(RequestSpec { site, each, record, target, options: self.options(table, details, true, &vocabulary)? })
+    }
+
+    /// The record of a request or a rule.
+    pub fn carrying_record(&self, table: Table, vocabulary: &mut Vocabulary) -> Result<Record> {
+        table.entries_of("fields")?.iter().try_for_each(slips::check_carried_field)?;
+        Ok(Record { is_item: true, ..self.record(table, vocabulary)? })
+    }
+
+    fn target(&self, key: &str, table: Table, vocabulary: &Vocabulary) -> Result<Target> {
+        if vocabulary.stage == Stage::Load {
+            table.refuse(
+                &["css", "xpath", "from_form"],
+                "needs a page; request the page here, and use it in `follow`",
+            )?;
+        }
+        if let Some(entry) = table.one_of(&["url", "from_form"])? {
+            table.refuse(
+                &LINK_KEYS,
+                &format!("selects links, so it cannot go with `{}`{}", entry.key, json_hint(table)),
+            )?;
+        }
+        if let Some(form) = table.get("from_form") {
+            table.refuse(&["body"], "cannot go with `from_form`; use `formdata`")?;
+            let selector = |node: &Node| node.check(fixed_selector(node.text()?, steps::selector));
+            let button = match table.get("click") {
+                Some(click) if click.as_text().is_some() => Button::Selected(selector(click)?),
+                _ if table.flag("click", true)? => Button::First,
+                _ => Button::Nothing,
+            };
+            return Ok(Target::Form { form: selector(form)?, button });
+        }
+        table.refuse(&["click"], "needs `from_form`; in a browser, write render = { click = ... }")?;
+        if let Some(url) = table.get("url") {
+            return Ok(Target::Url(self.url(url, vocabulary)?));
+        }
+        if !table.has("each") && !LINK_KEYS.iter().any(|key| table.has(key)) {
+            let hint = "give it `url`, or links with `css`, `xpath` or `json`, or `from_form`";
+            return Err(table.node.error("this request does not say where it goes".to_owned()).hint(hint));
+        }
+        Ok(Target::Links(self.selection(key, table, vocabulary)?.into()))
+    }
+
+    /// A `url`. That of a start request is checked now, if it can be known now.
+    fn url(&self, node: &Node, vocabulary: &Vocabulary) -> Result<Literal> {
+        node.list().iter().try_for_each(|one| one.text().map(drop))?;
+        let url = self.literal(node, vocabulary)?;
+        if vocabulary.stage == Stage::Load && url.is_constant() {
+            // A generator is checked by its first few, and the rest as they are requested.
+            for text in self.value_now(node)?.into_iter().flat_map(data::stream).take(100) {
+                node.check(data::scalar_text(&text).and_then(|text| request::absolute(&text, None)))?;
+            }
+        }
+        Ok(url)
+    }
+
+    fn no_options(&self, details: &Details) -> Options {
+        Options::new(Draft::new(details.clone(), self.callbacks.clone()), Vec::new(), true)
+    }
+
+    /// The keys from `method` on.
+    pub fn options(
+        &self,
+        table: Table,
+        details: &Details,
+        passes_fields: bool,
+        vocabulary: &Vocabulary,
+    ) -> Result<Options> {
+        table.one_of(&["formdata", "body"])?;
+        let mut fixed = Draft::new(details.clone(), self.callbacks.clone());
+        let mut computed = Vec::new();
+        for entry in table.entries.iter().filter(|entry| REQUEST_OPTIONS.iter().any(|key| key.name == entry.key)) {
+            let (key, node) = (entry.key.as_str(), &entry.value);
+            match (key, &node.kind) {
+                ("meta", _) => slips::check_meta(node)?,
+                ("render", Kind::Table(_)) => drop(node.table(&RENDER)?),
+                ("callback" | "errback", Kind::Text(name)) if !is_template(name) => {
+                    node.check(request::callback(&self.callbacks, name))?;
+                }
+                _ => {}
+            }
+            let literal = self.literal(node, vocabulary)?;
+            if literal.is_constant() && !self.excuses(node) {
+                node.check(self.at_load(|scope| literal.render(scope)).and_then(|rendered| fixed.set(key, &rendered)))?;
+            } else {
+                computed.push((Site::new(key, &node.location), literal));
+            }
+        }
+        Ok(Options::new(fixed, computed, passes_fields))
+    }
+}
+
+fn json_hint(table: Table) -> &'static str {
+    if table.get("json").is_some_and(Node::is_table) { "; to send JSON, use `body`" } else { "" }
+}

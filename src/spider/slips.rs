@@ -1,0 +1,144 @@
+//! The slips that people make in spider files, each with its likely fix.
+
+use super::error::Result;
+use super::keys::{CALLBACK, Keys, PROJECT, REQUEST, REQUEST_OPTIONS, SPIDER, VALUE};
+use super::node::{Entry, Node};
+use crate::extract::template::Mistake;
+
+const MOVE_TO_TOP: &str = "a key belongs to the header above it: move this line above the first [header]";
+
+/// Keys that Scrapy or another tool has, and what takes their place.
+const FOREIGN_KEYS: &[(&str, &str, &str)] = &[
+    ("custom_settings", "settings", "write [settings]"),
+    ("start_requests", "start", "write [[start]]"),
+    ("start_url", "start_urls", "did you mean `start_urls`?"),
+    ("cb_kwargs", "meta", "use `meta`, or `fields` for values that go into the item"),
+    ("data", "body", "use `formdata` for a form, or `body` for JSON"),
+    ("params", "query", "use `query`"),
+    ("link_extractor", "allow", "write its options, such as `allow`, in the rule itself"),
+    ("selector", "css", "use `css` or `xpath`"),
+    ("regex", "re", "use `re`"),
+    ("attr", "trim", "end the selector with ::attr(NAME)"),
+    ("many", "all", "use `all = true`"),
+];
+
+/// What Scrapy's components read from `meta`, where crawl has a setting or a key of another name.
+const META_KEYS: &[(&str, &str)] = &[
+    ("handle_httpstatus_all", "the request key `handle_httpstatus_list`, or the setting `httperror_allow_all`"),
+    ("max_retry_times", "the setting `retry_times`, or the request key `dont_retry`"),
+    ("dont_obey_robotstxt", "the setting `robotstxt_obey`"),
+    ("allow_offsite", "`allowed_domains`"),
+    ("download_maxsize", "the setting `download_maxsize`"),
+    ("download_fail_on_dataloss", "the setting `download_fail_on_dataloss`"),
+    ("download_slot", "the setting `download_slots`"),
+    ("referrer_policy", "the setting `referrer_policy`"),
+    ("http_user", "the setting `httpauth_user`"),
+    ("http_pass", "the setting `httpauth_pass`"),
+    ("playwright", "the request key `render`"),
+    ("splash", "the request key `render`"),
+];
+
+pub fn invalid_toml(message: &str) -> Mistake {
+    let mistake = Mistake::new(format!("invalid TOML: {message}"));
+    match message {
+        _ if message.contains("escape") => mistake.hint(r"put a regex in single quotes, which keep backslashes: '\d+'"),
+        _ if message.contains("duplicate") => {
+            mistake.hint("a header that repeats needs double brackets: [[parse.follow]]")
+        }
+        _ => mistake,
+    }
+}
+
+pub fn unknown_key(entry: &Entry, keys: &Keys) -> Mistake {
+    let key = entry.key.as_str();
+    let is = |other: &Keys| std::ptr::eq(keys, other);
+    let mistake = Mistake::unknown("key", key, keys.names());
+    let mistake = Mistake { message: format!("unknown key `{key}` in {}", keys.what), ..mistake };
+    if let Some((.., hint)) = FOREIGN_KEYS.iter().find(|(foreign, own, _)| *foreign == key && keys.has(own)) {
+        return mistake.hint(*hint);
+    }
+    match key {
+        _ if (is(&SPIDER) || is(&PROJECT)) && crate::base::Settings::declaration(key).is_ok() => {
+            mistake.hint("put it under [settings]")
+        }
+        _ if is(&PROJECT) => mistake.hint("crawl.toml holds only [settings]; a spider is a file in spiders/"),
+        _ if is(&SPIDER) && CALLBACK.has(key) => mistake.hint(format!("it belongs in a callback: parse.{key}")),
+        _ if is(&SPIDER) && entry.value.is_table() => {
+            mistake.or_hint(format!("a callback is named [parse] or [parse_{key}]"))
+        }
+        _ if SPIDER.has(key) && !matches!(key, "name" | "description") => mistake.hint(MOVE_TO_TOP),
+        _ if is(&CALLBACK) && REQUEST.has(key) && !VALUE.has(key) => {
+            mistake.hint(format!("it belongs in a request: follow = {{ css = \"...\", {key} = ... }}"))
+        }
+        _ if is(&CALLBACK) => mistake.or_hint(format!("a field goes under `fields`: fields.{key} = ...")),
+        _ if is(&VALUE) && REQUEST.has(key) => {
+            mistake.hint("this is a field; `follow` belongs above the [*.fields] header")
+        }
+        _ if is(&VALUE) => mistake.or_hint(format!("a nested object is written {{ fields = {{ {key} = ... }} }}")),
+        _ => mistake.or_hint(format!("expected one of: {}", keys.names().collect::<Vec<_>>().join(", "))),
+    }
+}
+
+/// Refuses an argument or a setting that is really a top-level key.
+pub fn check_not_top_level(entry: &Entry, what: &str) -> Result<()> {
+    if !SPIDER.has(&entry.key) || entry.key.starts_with("parse_") && !entry.value.is_table() {
+        return Ok(());
+    }
+    let message = format!("`{}` is a top-level key, but here it is {what}", entry.key);
+    Err(entry.error(message).hint(format!("{MOVE_TO_TOP}, or choose another name")))
+}
+
+/// Refuses a field that is really a key of the callback or the spider.
+pub fn check_field(entry: &Entry) -> Result<()> {
+    let key = entry.key.as_str();
+    let is_start = matches!(key, "start_urls" | "allowed_domains" | "required_args" | "sitemap_urls");
+    if entry.value.is_table() || !(is_start || CALLBACK.has(key)) {
+        return Ok(());
+    }
+    if is_start {
+        return check_not_top_level(entry, "a field");
+    }
+    let as_field = match entry.value.as_text() {
+        Some(text) if !crate::extract::template::is_template(text) => "css",
+        _ => "value",
+    };
+    let hint = format!("move it above the fields; or, for a field of that name, write {key} = {{ {as_field} = ... }}");
+    Err(entry.error(format!("`{key}` is a key of the callback, but here it is a field")).hint(hint))
+}
+
+/// Refuses a carried field that is really a key of its request.
+pub fn check_carried_field(entry: &Entry) -> Result<()> {
+    if entry.value.is_table() || !matches!(entry.key.as_str(), "callback" | "errback") {
+        return Ok(());
+    }
+    let message = format!("`{}` is a key of the request, but here it is a field", entry.key);
+    Err(entry.error(message).hint("move it above the fields"))
+}
+
+/// Refuses the keys through which Scrapy's `meta` steers a download.
+pub fn check_meta(meta: &Node) -> Result<()> {
+    for entry in meta.entries().unwrap_or_default() {
+        let key = entry.key.as_str();
+        let is_switch = key.starts_with("dont_")
+            || matches!(key, "proxy" | "cookiejar" | "download_timeout" | "handle_httpstatus_list");
+        let instead = match META_KEYS.iter().find(|(known, _)| *known == key) {
+            Some((_, instead)) => (*instead).to_owned(),
+            None if is_switch && REQUEST_OPTIONS.iter().any(|option| option.name == key) => {
+                format!("the request key `{key}`, beside `meta`")
+            }
+            None => continue,
+        };
+        let message = format!("`meta` holds only your own data, so `meta.{key}` would do nothing");
+        return Err(entry.error(message).hint(format!("use {instead}")));
+    }
+    Ok(())
+}
+
+/// A bare string that is no selector, or not one that the page could match.
+pub fn not_a_selector(text: &str, mistake: Mistake) -> Mistake {
+    let text = serde_json::Value::from(text);
+    mistake.hint(format!(
+        "a plain string is a selector. For fixed text write {{ value = {text} }}, for JSON {{ json = {text} }}, \
+         and for XML set format = \"xml\""
+    ))
+}

@@ -1,0 +1,222 @@
+//! Compiling values, and the records that are made of them.
+
+use super::compiler::Compiler;
+use super::error::Result;
+use super::keys::VALUE;
+use super::node::{Kind, Node, Table};
+use super::slips;
+use crate::base::Name;
+use crate::document::{self, Query};
+use crate::extract::read::{Conversion, ConversionOptions};
+use crate::extract::record::{Binding, Record};
+use crate::extract::scope::Site;
+use crate::extract::template::{Mistake, Stage, Vocabulary, is_template};
+use crate::extract::value::{Gather, Select, Steps, ValueSpec};
+use crate::extract::{ItemExpr, steps};
+
+const CONVERSION_OPTIONS: [&str; 4] = ["decimal_mark", "locale", "date_format", "timezone"];
+
+impl Compiler<'_> {
+    /// A field, a `let` or a `page` value called `name`.
+    pub fn value(&self, name: &str, node: &Node, vocabulary: &Vocabulary) -> Result<ValueSpec> {
+        let choices = node.list().iter().map(|choice| self.steps(name, choice, Gather::First, vocabulary));
+        let choices = choices.collect::<Result<Vec<_>>>()?;
+        if choices.is_empty() {
+            return Err(node
+                .error("this list of fallbacks is empty".to_owned())
+                .hint("for an empty list write { value = [] }"));
+        }
+        Ok(ValueSpec { site: Site::new(name, &node.location), choices, is_array: matches!(node.kind, Kind::List(_)) })
+    }
+
+    /// A value of which every result counts, and where an array is the results themselves.
+    pub fn many(&self, name: &str, node: &Node, vocabulary: &Vocabulary) -> Result<ValueSpec> {
+        if matches!(node.kind, Kind::List(_)) {
+            let records = Select::Literal(self.literal(node, vocabulary)?);
+            return Ok(Steps::new(Site::new(name, &node.location), records, Gather::All).into());
+        }
+        Ok(self.steps(name, node, Gather::All, vocabulary)?.into())
+    }
+
+    fn steps(&self, name: &str, node: &Node, gather: Gather, vocabulary: &Vocabulary) -> Result<Steps> {
+        let select = match &node.kind {
+            Kind::Table(_) => return self.table_of_steps(name, node.table(&VALUE)?, gather, vocabulary),
+            Kind::List(_) => return Err(node.expected("a selector, a template or a table of steps")),
+            Kind::Text(text) if !is_template(text) => node.check(bare_selector(text, vocabulary))?,
+            _ => Select::Literal(self.literal(node, vocabulary)?),
+        };
+        Ok(Steps::new(Site::new(name, &node.location), select, gather))
+    }
+
+    fn table_of_steps(&self, name: &str, table: Table, gather: Gather, vocabulary: &Vocabulary) -> Result<Steps> {
+        table.one_of(&["css", "xpath", "value", "each"])?;
+        table.one_of(&["join", "all"])?;
+        let mut steps = self.selection(name, table, vocabulary)?;
+        steps.gather = match (table.read("join", Node::text)?, table.read("all", Node::flag)?) {
+            (Some(separator), _) => Gather::Join(separator.to_owned()),
+            (_, Some(false)) => Gather::First,
+            (_, None) if !table.has("each") => gather,
+            _ => Gather::All,
+        };
+        if table.has("fields") {
+            table.refuse(&["join", "map", "type"], "cannot go with `fields`; put it on one of the fields")?;
+            let has_record = vocabulary.has_record || !matches!(steps.select, Select::This);
+            steps.nested = Some(Box::new(self.record(table, &mut Vocabulary { has_record, ..vocabulary.clone() })?));
+        } else {
+            table
+                .refuse(&["let", "when"], "needs `fields` here; to choose, write then = \"value if ... else none\"")?;
+        }
+        steps.map = table.read("map", |map| self.lookup_table(map))?.flatten();
+        steps.conversion = self.conversion(table)?;
+        steps.then = table.read("then", |then| match then.as_text().is_some_and(is_text_template) {
+            true => self.template(then, &vocabulary.giving(&["value"])),
+            false => self.expression(then, &vocabulary.giving(&["value"])),
+        })?;
+        steps.default = table.read("default", |default| self.literal(default, vocabulary))?;
+        steps.required = table.flag("required", false)?;
+        Ok(steps)
+    }
+
+    /// The steps that select, query and match. They gather all their results.
+    pub fn selection(&self, name: &str, table: Table, vocabulary: &Vocabulary) -> Result<Steps> {
+        let select = match table.one_of(&["css", "xpath"])? {
+            Some(entry) => {
+                let (text, trim) = (entry.value.text()?, table.flag("trim", true)?);
+                let compile = if entry.key == "css" { steps::css } else { steps::xpath };
+                query_select(entry.key == "css", text, entry.value.check(fixed_selector(text, compile))?, trim)
+            }
+            None => {
+                table.refuse(&["trim"], "needs `css` or `xpath`")?;
+                match (table.get("value"), table.get("each")) {
+                    (Some(value), _) => Select::Literal(self.literal(value, vocabulary)?),
+                    (_, Some(each)) if table.is(&VALUE) => Select::Each(Box::new(self.many(name, each, vocabulary)?)),
+                    _ => Select::This,
+                }
+            }
+        };
+        if matches!(select, Select::This | Select::Query { .. }) && !vocabulary.has_this() && !table.has("fields") {
+            return Err(table
+                .node
+                .error("there is no page or record to select from here".to_owned())
+                .hint("use `value`"));
+        }
+        let mut steps = Steps::new(Site::new(name, &table.node.location), select, Gather::All);
+        let pattern = |node: &Node| node.check(steps::pattern(node.text()?));
+        steps.after = table.read("after", |after| Ok((after.text()?.to_owned(), pattern(after)?)))?;
+        steps.json = match table.get("json") {
+            Some(json) => Some(json.check(fixed_selector(json.text()?, steps::json_query))?),
+            None => table.read("after", |after| after.check(steps::json_query("@")))?,
+        };
+        steps.re = table.read("re", pattern)?;
+        Ok(steps)
+    }
+
+    fn lookup_table(&self, map: &Node) -> Result<Option<minijinja::Value>> {
+        let table = self.value_now(map)?;
+        if table.as_ref().is_some_and(|table| table.kind() != minijinja::value::ValueKind::Map) {
+            return Err(map.expected("a table"));
+        }
+        Ok(table)
+    }
+
+    fn conversion(&self, table: Table) -> Result<Option<Conversion>> {
+        let Some(type_name) = table.get("type") else {
+            return table.refuse(&CONVERSION_OPTIONS, "needs a `type`").map(|()| None);
+        };
+        let text = |key| table.get(key).map_or(Ok(None), |node| self.text_now(node));
+        let options = ConversionOptions {
+            decimal_mark: text("decimal_mark")?,
+            locale: text("locale")?,
+            date_format: self.texts_now(table.list("date_format"), |_, format| Ok(format))?,
+            timezone: text("timezone")?,
+        };
+        type_name.check(steps::conversion(type_name.text()?, options)).map(Some)
+    }
+
+    /// The `let`, `when` and `fields` of `table`. Their names are added to `vocabulary`.
+    pub fn record(&self, table: Table, vocabulary: &mut Vocabulary) -> Result<Record> {
+        let mut record = Record::default();
+        for (key, is_field) in [("let", false), ("fields", true)] {
+            for entry in table.entries_of(key)? {
+                let spec = self.value(&entry.key, &entry.value, vocabulary)?;
+                vocabulary.bound.push(spec.site.name.clone());
+                record.bindings.push(Binding { name: spec.site.name.clone(), spec, is_field });
+            }
+        }
+        if let Some(when) = table.get("when") {
+            let (when, reads) = self.watching(|| self.condition("when", when, vocabulary))?;
+            let last_read = record.bindings.iter().rposition(|binding| reads.has("item") || reads.has(&binding.name));
+            record.when = Some((last_read.map_or(0, |at| at + 1), when));
+        }
+        Ok(record)
+    }
+
+    /// What a pipeline stage sees: `item`, which is also the record, and the `fields` by their bare names.
+    fn item_vocabulary(&self, fields: &[Name]) -> Vocabulary {
+        Vocabulary { has_record: true, bound: fields.to_vec(), ..self.vocabulary.clone() }
+    }
+
+    /// A pipeline stage's `when`.
+    #[allow(dead_code)]
+    pub fn item_test(&self, node: &Node, fields: &[Name]) -> Result<ItemExpr> {
+        Ok(ItemExpr::of_condition(self.condition("when", node, &self.item_vocabulary(fields))?))
+    }
+
+    /// A field called `name` that a pipeline stage computes.
+    #[allow(dead_code)]
+    pub fn item_value(&self, name: &str, node: &Node, fields: &[Name]) -> Result<ItemExpr> {
+        let (spec, reads) = self.watching(|| self.value(name, node, &self.item_vocabulary(fields)))?;
+        let selects =
+            spec.choices.iter().any(|steps| !matches!(steps.select, Select::Literal(_)) || steps.nested.is_some());
+        Ok(ItemExpr::of_value(spec, selects || reads.has("this")))
+    }
+}
+
+/// Whether `then` is text with `{{ }}` in it, rather than an expression with such a string in it.
+fn is_text_template(then: &str) -> bool {
+    is_template(then) && minijinja::machinery::parse_expr(then).is_err()
+}
+
+fn bare_selector(text: &str, vocabulary: &Vocabulary) -> std::result::Result<Select, Mistake> {
+    if vocabulary.stage < Stage::Response {
+        return Err(slips::not_a_selector(text, Mistake::new("there is no page to select from here")));
+    }
+    let query = steps::selector(text).map_err(|mistake| slips::not_a_selector(text, mistake))?;
+    match query.unknown_tag().filter(|_| !vocabulary.reads_xml) {
+        Some(tag) => Err(slips::not_a_selector(
+            text,
+            Mistake::new(format!("this selector looks for <{tag}>, which is no HTML tag")),
+        )),
+        None => Ok(query_select(!document::is_xpath(text), text, query, true)),
+    }
+}
+
+/// Compiles the text of a key that is never a template.
+pub fn fixed_selector<T>(
+    text: &str,
+    compile: fn(&str) -> std::result::Result<T, Mistake>,
+) -> std::result::Result<T, Mistake> {
+    let hint = "a query here is not a template; build it inside one: value = \"{{ css('#row-' ~ id) }}\"";
+    match compile(text) {
+        Err(mistake) if is_template(text) => Err(mistake.hint(hint)),
+        Ok(_) if text.contains("{{ ") && text.contains(" }}") => {
+            Err(Mistake::new("this query holds a `{{ }}`").hint(hint))
+        }
+        compiled => compiled,
+    }
+}
+
+fn query_select(is_css: bool, text: &str, query: Query, trim: bool) -> Select {
+    // Any XPath but a plain path may give a number or a boolean.
+    let gives_text = is_css || (text.starts_with(['/', '.', '@']) && !is_computed(text));
+    Select::Query { key: if is_css { "css" } else { "xpath" }, query, trim, gives_text }
+}
+
+/// Whether an XPath has an operator outside its predicates.
+fn is_computed(path: &str) -> bool {
+    let mut depth = 0;
+    path.trim().chars().any(|c| {
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        depth == 0 && matches!(c, '=' | '<' | '>' | '+' | ' ')
+    })
+}
