@@ -62,7 +62,6 @@ macro_rules! keys {
     };
 }
 
-#[allow(unused_imports)]
 pub(super) use keys;
 
 use Type::{Any, Choice, Count, Either, Flag, List, Number, Object, Table, Text, Value, Values};
@@ -98,7 +97,7 @@ pub static SPIDER: Keys = Keys {
         "sitemap_alternate_links": Flag => "Also request the alternate-language links of each page.",
         "sitemap_filter": CONDITION => "An expression over a page's `entry`; a page that fails it is not requested.",
         "sitemap_rules": List(&Table(&SITEMAP_RULE)) => "The callbacks of a sitemap's pages. The first match wins.",
-        "pipelines": List(&Object) => "The stages that items pass, in order.",
+        "pipelines": List(&super::pipelines::STAGE) => "The stages that items pass, in order.",
         "middlewares": List(&Table(&MIDDLEWARE)) => "Steps that see every request, response or output, in order.",
         "settings": Type::Settings => "Settings for this spider.",
         "expect": Table(&EXPECT) => "What a healthy crawl gives.",

@@ -48,6 +48,7 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         args,
         settings: Arc::new(settings),
         allowed_domains: compiler.domains(spider.list("allowed_domains"))?,
+        pipelines: compiler.pipelines(spider.list("pipelines"), program.shapes())?,
         program: Arc::new(program),
         middlewares,
         expect: checks::expect(spider)?,

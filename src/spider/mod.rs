@@ -13,6 +13,7 @@ mod keys;
 mod load;
 mod middlewares;
 mod node;
+mod pipelines;
 mod project;
 mod requests;
 mod rules;
@@ -32,6 +33,7 @@ pub use self::project::{Project, SpiderFile};
 pub use self::schema::schema;
 use crate::base::{Middlewares, Name, Settings, Stats};
 use crate::extract::Program;
+use crate::pipeline::StageSpec;
 
 /// A spider that is ready to run.
 pub struct Spider {
@@ -55,6 +57,8 @@ pub struct Spider {
     pub program: Arc<Program>,
     /// Its `[[middlewares]]`.
     pub middlewares: Middlewares,
+    /// Its `[[pipelines]]`.
+    pub pipelines: Vec<StageSpec>,
     /// Its `[expect]`.
     pub expect: Expect,
     /// Its `[[tests]]`.

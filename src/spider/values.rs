@@ -157,13 +157,11 @@ impl Compiler<'_> {
     }
 
     /// A pipeline stage's `when`.
-    #[allow(dead_code)]
     pub fn item_test(&self, node: &Node, fields: &[Name]) -> Result<ItemExpr> {
         Ok(ItemExpr::of_condition(self.condition("when", node, &self.item_vocabulary(fields))?))
     }
 
     /// A field called `name` that a pipeline stage computes.
-    #[allow(dead_code)]
     pub fn item_value(&self, name: &str, node: &Node, fields: &[Name]) -> Result<ItemExpr> {
         let (spec, reads) = self.watching(|| self.value(name, node, &self.item_vocabulary(fields)))?;
         let selects =
