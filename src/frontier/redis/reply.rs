@@ -1,0 +1,110 @@
+//! What `exchange.lua` answers.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use redis::{Value, from_redis_value};
+
+use crate::frontier::job::from_json;
+use crate::frontier::{Lease, Tally, Ticket, Turn};
+
+const GONE: &str = "the job is no longer in Redis: it was deleted, or the server restarted without keeping its data";
+
+pub struct Reply {
+    pub tally: Tally,
+    pub session_version: u64,
+    pub stop_reason: Option<String>,
+    /// How many chunks the item log has.
+    pub chunks: u64,
+    /// How soon a host with waiting requests may go.
+    pub next_host: Option<Duration>,
+    pub leases: Vec<Lease>,
+    pub turns: Vec<Turn>,
+    pub session: Vec<(String, String)>,
+    pub enqueued: u64,
+    pub duplicates: u64,
+    /// Items whose `dedupe` key another worker held.
+    pub dropped: u64,
+}
+
+type RawTurn = (String, u64, u64);
+
+impl Reply {
+    /// `None` if the worker's leases had lapsed, in which case nothing was applied.
+    pub fn parse(reply: Vec<Value>, term: u32) -> Result<Option<Self>> {
+        let mut parts = reply.into_iter();
+        let mut next = || parts.next().context("Redis sent a short reply");
+        match from_redis_value::<String>(next()?)?.as_str() {
+            "ok" => {}
+            "lapsed" => return Ok(None),
+            _ => bail!(GONE),
+        }
+        let [
+            items,
+            pages,
+            pages_without_item,
+            handled,
+            failed,
+            gaps,
+            errors,
+            waiting,
+            leased,
+            seeded,
+            is_seeded,
+            _,
+            session_version,
+        ] = from_redis_value::<[u64; 13]>(next()?)?;
+        let is_seeded = is_seeded == 1;
+        let tally = Tally {
+            items,
+            pages,
+            pages_without_item,
+            handled,
+            failed,
+            gaps,
+            errors,
+            waiting,
+            leased,
+            seeded,
+            is_seeded,
+        };
+        let turn = |(host, number, delay): RawTurn| Turn {
+            host: host.into(),
+            number,
+            delay: Duration::from_millis(delay),
+            term,
+        };
+        let lease = |(entry, raw_turn): (String, RawTurn)| {
+            let mut fields = entry.splitn(5, '\t');
+            let id = fields.next().unwrap_or_default().parse()?;
+            let request = from_json(fields.last().unwrap_or_default().as_bytes())?;
+            anyhow::Ok(Lease { request, ticket: Ticket { id, term }, turn: turn(raw_turn) })
+        };
+        let stop_reason = from_redis_value(next()?)?;
+        let chunks = from_redis_value(next()?)?;
+        let next_host = from_redis_value::<Option<u64>>(next()?)?.map(Duration::from_millis);
+        let leases =
+            list(next()?)?.into_iter().map(lease).collect::<Result<_>>().context("the job's queue is damaged")?;
+        let turns = list(next()?)?.into_iter().map(turn).collect();
+        let session = list(next()?)?;
+        let (enqueued, duplicates, dropped) = from_redis_value(next()?)?;
+        Ok(Some(Self {
+            tally,
+            session_version,
+            stop_reason,
+            chunks,
+            next_host,
+            leases,
+            turns,
+            session,
+            enqueued,
+            duplicates,
+            dropped,
+        }))
+    }
+}
+
+/// Reads an array element by element; the library would read one of tuples as a flat list.
+fn list<T: redis::FromRedisValue>(array: Value) -> Result<Vec<T>> {
+    Ok(from_redis_value::<Vec<Value>>(array)?.into_iter().map(from_redis_value).collect::<Result<_, _>>()?)
+}
