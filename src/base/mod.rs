@@ -1,5 +1,6 @@
 //! The plain data and the traits that every other module shares.
 
+mod census;
 mod failure;
 mod fetch;
 mod fingerprint;
@@ -15,6 +16,7 @@ pub mod settings;
 mod stats;
 mod suggest;
 
+pub use census::{Census, Fill};
 pub use failure::{Failed, Failure, FailureKind};
 pub use fetch::{BodySink, Fetch, Visit};
 pub use fingerprint::{Fingerprint, FingerprintSet};

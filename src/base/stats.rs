@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::Census;
+
 /// How many examples of each reason the summary shows.
 const EXAMPLES: usize = 3;
 /// Reasons can quote what a site sent, so their number needs a bound.
@@ -57,6 +59,9 @@ pub struct Skipped {
 
 /// The counters of one crawl, shared by all its threads.
 pub struct Stats {
+    /// How often each field is filled.
+    pub census: Census,
+    depth: AtomicU64,
     counters: [AtomicU64; KEYS.len()],
     statuses: Vec<AtomicU64>,
     named: Mutex<BTreeMap<String, u64>>,
@@ -66,6 +71,8 @@ pub struct Stats {
 impl Default for Stats {
     fn default() -> Self {
         Self {
+            census: Census::default(),
+            depth: AtomicU64::new(0),
             counters: Default::default(),
             statuses: (0..1000).map(|_| AtomicU64::new(0)).collect(),
             named: Mutex::default(),
@@ -88,6 +95,13 @@ impl Stats {
     /// Counts a response in `downloader/response_status_count/STATUS`.
     pub fn count_status(&self, status: http::StatusCode) {
         self.statuses[usize::from(status.as_u16())].fetch_add(1, Relaxed);
+    }
+
+    /// Raises `request_depth_max` to `depth`.
+    pub fn reach_depth(&self, depth: u32) {
+        if self.depth.load(Relaxed) < depth.into() {
+            self.depth.fetch_max(depth.into(), Relaxed);
+        }
     }
 
     /// Adds to any other counter, and returns its new value.
@@ -139,7 +153,9 @@ impl Stats {
             .filter(|&(_, count)| count > 0)
             .map(|(status, count)| (format!("downloader/response_status_count/{status}"), count));
         let mut all = self.named.lock().clone();
-        for (key, count) in counters.chain(statuses).filter(|&(_, count)| count > 0) {
+        let depth = ("request_depth_max".to_owned(), self.depth.load(Relaxed));
+        all.extend(self.census.counts());
+        for (key, count) in counters.chain(statuses).chain([depth]).filter(|&(_, count)| count > 0) {
             *all.entry(key).or_default() += count;
         }
         all

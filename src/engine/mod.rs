@@ -1,1 +1,221 @@
 //! The crawl loop: back-pressure, limits and shutdown.
+//!
+//! `concurrent_requests` workers each take a request from the frontier, download it, run its callback and the
+//! pipelines, and commit the outcome. Feeds and tables follow the commits on tasks of their own.
+
+mod admission;
+mod control;
+mod fetcher;
+mod limits;
+mod outlets;
+mod report;
+mod seeder;
+mod worker;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use tokio::task::JoinSet;
+
+pub use control::{Control, Ending, Progress};
+pub use fetcher::Fetcher;
+pub use outlets::export;
+pub use report::{Conclusion, Report};
+
+use self::limits::Limits;
+use self::outlets::Outlets;
+use self::worker::Crawl;
+use crate::base::{Middlewares, Shape};
+use crate::download::{self, Downloader};
+use crate::feed::{self, FeedContext, FeedSpec};
+use crate::frontier::{Frontier, Job, JobInfo, JobOptions, JobSpec, Local};
+use crate::pipeline::{self, Pipeline, Process};
+use crate::spider::{Expect, Spider};
+
+/// What `concurrent_requests = 0` comes to.
+const MAX_WORKERS: u32 = 10_000;
+/// How long a stopped crawl waits for the requests that are under way.
+const GRACE: Duration = Duration::from_secs(2);
+const TICK: Duration = Duration::from_millis(50);
+
+/// What a crawl needs beside its spider.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where the items go. With no feed and no `sql` stage, that is standard output.
+    pub feeds: Vec<FeedSpec>,
+    /// The `-a` arguments, by which a job tells its own command from another.
+    pub arguments: Vec<(String, String)>,
+    /// Queue the job's failed requests again.
+    pub retry_failed: bool,
+}
+
+/// The error of a crawl that was asked for wrongly, so that nothing was requested or written.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Misuse(pub String);
+
+/// A crawl whose job, tables and feeds are open, and which has not yet made a request.
+pub struct Engine {
+    crawl: Arc<Crawl>,
+    outlets: Outlets,
+    expect: Expect,
+    shapes: Vec<Shape>,
+    in_job: bool,
+}
+
+impl Engine {
+    /// Opens everything that could fail, so that it fails before the first request.
+    pub async fn open(spider: Spider, options: Options) -> Result<Self> {
+        let (settings, stats) = (spider.settings.clone(), spider.stats.clone());
+        let job_spec = settings.jobdir.as_ref().map(|job| JobSpec::parse(job.expose())).transpose()?;
+        if options.retry_failed && job_spec.is_none() {
+            bail!(Misuse("--retry-failed needs the --job that holds the failed requests".into()));
+        }
+        let mut context = FeedContext {
+            spider_name: spider.name.clone(),
+            args: spider.args.clone(),
+            started: Timestamp::now(),
+            shapes: pipeline::final_shapes(&spider.pipelines, spider.program.shapes()),
+            settings: settings.clone(),
+        };
+        feed::check(&options.feeds, &context).map_err(Misuse)?;
+        let downloader = downloader_of(&spider, spider.middlewares.clone(), job_spec.is_some())?;
+
+        let keys = Arc::default();
+        let (frontier, job): (Arc<dyn Frontier>, Option<Job>) = match job_spec {
+            None => (Local::in_memory(settings.clone(), stats.clone()), None),
+            Some(spec) => {
+                let job_options = JobOptions {
+                    info: JobInfo::new(spider.name.clone(), &options.arguments, context.shapes.clone(), &settings),
+                    callbacks: spider.program.callback_names().map(Into::into).collect(),
+                    retry_failed: options.retry_failed,
+                    settings: settings.clone(),
+                    stats: stats.clone(),
+                    session: downloader.clone(),
+                    keys: Arc::clone(&keys),
+                };
+                let (frontier, job) = spec.open(job_options).await?;
+                (context.started, context.shapes) = (Timestamp::from_second(job.info.started)?, job.info.shapes.clone());
+                (frontier, Some(job))
+            }
+        };
+
+        let control = Control::new(frontier.clone(), stats.clone());
+        let opened = async {
+            let fetch = Arc::new(Fetcher::within(downloader.clone(), frontier.clone(), &settings, control.clone()));
+            let folder = spider.folder.clone();
+            let stage_context = pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
+            let pipeline = Pipeline::new(&spider.pipelines, spider.program.shapes(), stage_context)?;
+            let programs = start_programs(&spider)?;
+            let outlets = Outlets::open(&pipeline, options.feeds, &context, job.as_ref(), &control).await?;
+            anyhow::Ok((pipeline, programs, outlets))
+        };
+        let (pipeline, programs, outlets) = match opened.await {
+            Ok(opened) => opened,
+            Err(error) => {
+                let _the_first_error_matters = frontier.close().await;
+                return Err(error);
+            }
+        };
+        let crawl = Crawl {
+            limits: Limits::new(settings.clone()),
+            program: spider.program,
+            output_middlewares: spider.middlewares.output,
+            first_page: OnceLock::new(),
+            settings,
+            stats,
+            frontier,
+            downloader,
+            pipeline,
+            programs,
+            control,
+        };
+        Ok(Self { crawl: Arc::new(crawl), outlets, expect: spider.expect, shapes: context.shapes, in_job: job.is_some() })
+    }
+
+    /// A handle by which to watch and interrupt the crawl.
+    pub fn control(&self) -> Control {
+        self.crawl.control.clone()
+    }
+
+    /// Crawls to the end, or until something stops it, and closes every feed and table.
+    pub async fn run(self) -> Report {
+        let Self { crawl, mut outlets, expect, shapes, in_job } = self;
+        let (control, started, clock) = (&crawl.control, Timestamp::now(), Instant::now());
+        log::debug!("Middlewares, in order: {}", crawl.middleware_names().join(", "));
+        work(&crawl).await;
+
+        for program in crawl.programs.values() {
+            control.note(program.close().await);
+        }
+        control.note(crawl.pipeline.close().await);
+        crawl.downloader.close().await;
+        let closed = control.note(crawl.frontier.close().await);
+        let mut report = Report::new(&crawl, closed, &shapes, in_job);
+        report.receipts = outlets.close_tables().await;
+        report.conclude(control, &expect);
+        report.receipts.extend(outlets.close_feeds(report.conclusion.is_complete()).await);
+        report.conclude(control, &expect);
+        report.time(started, clock.elapsed());
+        report
+    }
+}
+
+/// Runs the workers until the frontier has nothing more for them.
+async fn work(crawl: &Arc<Crawl>) {
+    let control = &crawl.control;
+    crawl.check_limits();
+    let seeder = tokio::spawn(seeder::seed(crawl.clone()));
+    let mut workers = JoinSet::new();
+    let wanted = crawl.settings.concurrent_requests;
+    for _ in 0..if wanted == 0 { MAX_WORKERS } else { wanted.min(MAX_WORKERS) } {
+        workers.spawn(crawl.clone().work());
+    }
+    let mut clock = limits::Clock::start(&crawl.settings);
+    let mut ticks = tokio::time::interval(TICK);
+    loop {
+        tokio::select! {
+            worker = workers.join_next() => match worker {
+                Some(Err(error)) if error.is_panic() => control.fail(error.into()),
+                Some(_) => {}
+                None => break,
+            },
+            _ = ticks.tick() => {
+                crawl.check_limits();
+                if let Some(limit) = clock.check(&crawl.frontier.tally()) {
+                    control.stop(Ending::Limit(limit.into()));
+                }
+                if control.has_waited(GRACE) {
+                    workers.abort_all();
+                }
+            }
+        }
+    }
+    seeder.abort();
+    // The last page can be the one that reaches a limit.
+    crawl.check_limits();
+    control.stop(Ending::Finished);
+}
+
+fn downloader_of(spider: &Spider, middlewares: Middlewares, in_job: bool) -> Result<Arc<Downloader>> {
+    fetcher::downloader(download::Config {
+        settings: spider.settings.clone(),
+        stats: spider.stats.clone(),
+        spider_name: spider.name.clone(),
+        root: spider.root.clone(),
+        allowed_domains: spider.allowed_domains.clone(),
+        middlewares,
+        in_job,
+    })
+}
+
+fn start_programs(spider: &Spider) -> Result<HashMap<crate::base::Name, Process>> {
+    let start = |(callback, command): (crate::base::Name, Vec<String>)| {
+        let process = Process::spawn(&command, &spider.folder, &spider.settings);
+        Ok((callback.clone(), process.with_context(|| format!("cannot start the callback `{callback}`"))?))
+    };
+    spider.program.exec_commands().into_iter().map(start).collect()
+}

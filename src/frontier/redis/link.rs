@@ -27,8 +27,6 @@ impl Link {
         let shown = redact(url.expose()).into_owned();
         let client =
             Client::open(url.expose()).map_err(|error| WrongJob(format!("{shown} is no Redis URL: {error}")))?;
-        // The Redis client takes its TLS provider from the process.
-        let _already_installed = rustls::crypto::ring::default_provider().install_default();
         let link = Self { client, connection: Mutex::default(), shown };
         link.connection().await.map_err(|error| anyhow!("cannot connect to {}: {error}", link.shown))?;
         Ok(link)

@@ -1,0 +1,131 @@
+//! Watching a crawl and ending it, from inside or outside.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::base::Stats;
+use crate::frontier::Frontier;
+
+/// Why a crawl ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// Nothing was left to do.
+    Finished,
+    /// It reached the `closespider_*` setting of this name.
+    Limit(String),
+    /// A middleware stopped it, for this reason.
+    Stopped(String),
+    /// Whoever was reading its only output has gone.
+    PipeClosed,
+    /// [`Control::interrupt`] was called.
+    Interrupted,
+    /// A feed, database, job or program failed.
+    Failed,
+}
+
+impl Ending {
+    /// The `finish_reason` of the stats.
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Finished => "finished",
+            Self::Limit(reason) | Self::Stopped(reason) => reason,
+            Self::PipeClosed => "pipe_closed",
+            Self::Interrupted => "shutdown",
+            Self::Failed => "error",
+        }
+    }
+}
+
+/// How far a crawl has got. In a job, the counts are the whole job's.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    /// Pages fetched.
+    pub pages: u64,
+    /// Items scraped.
+    pub items: u64,
+    /// Requests queued or under way.
+    pub queued: u64,
+    /// Requests given up, and conversions and expressions that failed.
+    pub errors: u64,
+}
+
+/// A handle on a running crawl.
+#[derive(Clone)]
+pub struct Control {
+    pub(super) frontier: Arc<dyn Frontier>,
+    stats: Arc<Stats>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    ending: Option<(Ending, Instant)>,
+    /// Whether what is under way is no longer worth waiting for.
+    is_urgent: bool,
+    errors: Vec<anyhow::Error>,
+}
+
+impl Control {
+    pub(super) fn new(frontier: Arc<dyn Frontier>, stats: Arc<Stats>) -> Self {
+        Self { frontier, stats, state: Arc::default() }
+    }
+
+    /// The counts so far.
+    pub fn progress(&self) -> Progress {
+        let tally = self.frontier.tally();
+        let errors = tally.failed + self.stats.get_named(super::limits::ERRORS);
+        Progress { pages: tally.pages, items: tally.items, queued: tally.waiting + tally.leased, errors }
+    }
+
+    /// Ends the crawl with its feeds valid. A second call stops waiting for the requests that are under way.
+    pub fn interrupt(&self) {
+        let mut state = self.state.lock();
+        state.is_urgent |= state.ending.is_some();
+        drop(state);
+        self.stop(Ending::Interrupted);
+    }
+
+    /// Ends the crawl, unless it is ending already.
+    pub(super) fn stop(&self, ending: Ending) {
+        let mut state = self.state.lock();
+        if state.ending.is_some() {
+            return;
+        }
+        // Items past the limit would only be thrown away.
+        state.is_urgent |= ending == Ending::PipeClosed || ending.reason() == super::limits::ITEM_COUNT;
+        let is_for_all_workers = matches!(ending, Ending::Limit(_) | Ending::Stopped(_));
+        self.frontier.stop(is_for_all_workers.then(|| ending.reason()));
+        state.ending = Some((ending, Instant::now()));
+    }
+
+    pub(super) fn fail(&self, error: anyhow::Error) {
+        self.stop(Ending::Failed);
+        let mut state = self.state.lock();
+        state.is_urgent = true;
+        // Every worker meets the same dead database or program.
+        if !state.errors.iter().any(|known| format!("{known:#}") == format!("{error:#}")) {
+            state.errors.push(error);
+        }
+    }
+
+    /// The value of `result`, whose error fails the crawl.
+    pub(super) fn note<T>(&self, result: anyhow::Result<T>) -> Option<T> {
+        result.map_err(|error| self.fail(error)).ok()
+    }
+
+    pub(super) fn ending(&self) -> Option<Ending> {
+        self.state.lock().ending.as_ref().map(|(ending, _)| ending.clone())
+    }
+
+    /// Whether the crawl is ending, and has waited as long as it should.
+    pub(super) fn has_waited(&self, grace: Duration) -> bool {
+        let state = self.state.lock();
+        state.ending.as_ref().is_some_and(|(_, since)| state.is_urgent || since.elapsed() >= grace)
+    }
+
+    pub(super) fn take_errors(&self) -> Vec<anyhow::Error> {
+        std::mem::take(&mut self.state.lock().errors)
+    }
+}

@@ -1,0 +1,110 @@
+//! Downloads outside the queue: a pipeline's files, and the one page of `fetch`, `shell` and `parse`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use tokio::sync::Semaphore;
+
+use super::control::{Control, Ending};
+use super::{MAX_WORKERS, Misuse};
+use crate::base::{BodySink, Counter, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response, Settings, Stats};
+use crate::download::{Config, Downloader, Verdict};
+use crate::frontier::{Frontier, Local};
+use crate::spider::Spider;
+
+/// Takes one request through its redirects and retries, with the downloader and the politeness of a crawl.
+pub struct Fetcher {
+    downloader: Arc<Downloader>,
+    frontier: Arc<dyn Frontier>,
+    control: Control,
+    slots: Semaphore,
+}
+
+impl Fetcher {
+    pub(super) fn within(downloader: Arc<Downloader>, frontier: Arc<dyn Frontier>, settings: &Settings, control: Control) -> Self {
+        let slots = if settings.concurrent_requests == 0 { MAX_WORKERS } else { settings.concurrent_requests };
+        Self { downloader, frontier, control, slots: Semaphore::new(slots.min(MAX_WORKERS) as usize) }
+    }
+
+    /// Fetches as `spider` would.
+    pub fn for_spider(spider: &Spider) -> Result<Self> {
+        let downloader = super::downloader_of(spider, spider.middlewares.clone(), false)?;
+        Ok(Self::alone(downloader, spider.settings.clone(), spider.stats.clone()))
+    }
+
+    /// Fetches with no spider. The HTTP cache lies under `root`.
+    pub fn for_settings(settings: Settings, root: &Path) -> Result<Self> {
+        let (settings, stats) = (Arc::new(settings), Arc::<Stats>::default());
+        let downloader = downloader(Config {
+            settings: settings.clone(),
+            stats: stats.clone(),
+            spider_name: "default".into(),
+            root: root.to_owned(),
+            allowed_domains: Vec::new(),
+            middlewares: Middlewares::default(),
+            in_job: false,
+        })?;
+        Ok(Self::alone(downloader, settings, stats))
+    }
+
+    fn alone(downloader: Arc<Downloader>, settings: Arc<Settings>, stats: Arc<Stats>) -> Self {
+        let frontier = Local::in_memory(settings.clone(), stats.clone());
+        Self::within(downloader, frontier.clone(), &settings, Control::new(frontier, stats))
+    }
+
+    /// Fetches a URL that the user gave, which may therefore be private and gets the credentials.
+    pub async fn fetch_named(&self, request: Request) -> Result<Response, Box<Failed>> {
+        self.downloader.name_origin(&request.url);
+        self.fetch(request, None).await
+    }
+
+    /// Ends any browser that was started.
+    pub async fn close(&self) {
+        self.downloader.close().await;
+    }
+
+    fn abandon(&self, request: Request, error: anyhow::Error) -> Box<Failed> {
+        let failure = Failure::new(FailureKind::Connect, format!("{error:#}"));
+        self.control.fail(error);
+        Box::new(Failed { request, failure, response: None })
+    }
+}
+
+#[async_trait]
+impl Fetch for Fetcher {
+    async fn fetch(&self, mut request: Request, mut sink: Option<&mut (dyn BodySink + '_)>) -> Result<Response, Box<Failed>> {
+        loop {
+            let turn = self.frontier.turn(request.host()).await.map_err(|error| self.abandon(request.clone(), error))?;
+            let slot = self.slots.acquire().await;
+            let (verdict, visit) = self.downloader.attempt(request.clone(), sink.as_deref_mut()).await;
+            drop(slot);
+            self.frontier.release(turn, visit);
+            let refusal = match verdict {
+                Verdict::Response(response) => return Ok(response),
+                Verdict::Failed(failed) => return Err(failed),
+                Verdict::Fatal(error) => return Err(self.abandon(request, error)),
+                Verdict::Redirect(next) | Verdict::Postponed(next) => {
+                    request = next;
+                    continue;
+                }
+                Verdict::Retry(next, wait) => {
+                    tokio::time::sleep(wait).await;
+                    request = next;
+                    continue;
+                }
+                Verdict::Dropped => "a middleware dropped it, or httpcache_ignore_missing is set".to_owned(),
+                Verdict::Stop(reason) => {
+                    self.control.stop(Ending::Stopped(reason.clone()));
+                    format!("a middleware stopped the crawl: {reason}")
+                }
+            };
+            return Err(Box::new(Failed { request, failure: Failure::new(FailureKind::Http, refusal), response: None }));
+        }
+    }
+}
+
+pub(super) fn downloader(config: Config) -> Result<Arc<Downloader>> {
+    Ok(Arc::new(Downloader::new(config).map_err(|error| Misuse(format!("{error:#}")))?))
+}

@@ -1,0 +1,188 @@
+//! One request, from its lease to its commit.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, anyhow};
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use super::admission::{hop, retry};
+use super::control::{Control, Ending};
+use super::limits::Limits;
+use crate::base::{Action, Counter, Failed, Failure, FailureKind, Name, Output, OutputMiddleware, Request, Response, Settings, Stats};
+use crate::download::{Downloader, Verdict};
+use crate::extract::{Extracted, Program};
+use crate::frontier::{Frontier, GivenUp, Lease, Outcome};
+use crate::pipeline::{Pipeline, Process};
+
+/// A body this large takes long enough to parse that other downloads should not wait behind it.
+const LARGE_BODY: usize = 2 << 20;
+/// How many failures of each cause are logged. The summary counts them all.
+const LOGGED_FAILURES: u64 = 3;
+
+/// What the workers share.
+pub struct Crawl {
+    pub settings: Arc<Settings>,
+    pub stats: Arc<Stats>,
+    pub frontier: Arc<dyn Frontier>,
+    pub downloader: Arc<Downloader>,
+    pub program: Arc<Program>,
+    /// The running program of each `exec` callback.
+    pub programs: HashMap<Name, Process>,
+    pub output_middlewares: Vec<Arc<dyn OutputMiddleware>>,
+    pub pipeline: Pipeline,
+    pub limits: Limits,
+    pub control: Control,
+    /// Kept to explain a crawl that finds nothing.
+    pub first_page: OnceLock<Response>,
+}
+
+impl Crawl {
+    pub async fn work(self: Arc<Self>) {
+        let work = async {
+            while let Some(lease) = self.frontier.next().await? {
+                self.visit(lease).await?;
+                self.check_limits();
+            }
+            Ok(())
+        };
+        self.control.note(work.await);
+    }
+
+    pub fn check_limits(&self) {
+        if self.limits.are_set()
+            && let Some(limit) = self.limits.reached(&self.frontier.tally())
+        {
+            self.control.stop(Ending::Limit(limit.into()));
+        }
+    }
+
+    pub fn middleware_names(&self) -> Vec<String> {
+        let output = self.output_middlewares.iter().map(|middleware| middleware.name().to_owned());
+        self.downloader.middleware_names().into_iter().chain(output).collect()
+    }
+
+    async fn visit(&self, Lease { request, ticket, turn }: Lease) -> Result<()> {
+        let was_get = request.details.method.is_none();
+        let (verdict, visit) = self.downloader.attempt(request, None).await;
+        if let Verdict::Postponed(request) = verdict {
+            // Before the turn ends, or a later request would overtake it.
+            self.frontier.put_back(ticket, request);
+            self.frontier.release(turn, visit);
+            return Ok(());
+        }
+        self.frontier.release(turn, visit);
+
+        let mut outcome = Outcome::default();
+        let verdict = match verdict {
+            Verdict::Response(response) => self.read(response, &mut outcome).await?,
+            other => Some(other),
+        };
+        match verdict {
+            None | Some(Verdict::Dropped | Verdict::Response(_) | Verdict::Postponed(_)) => {}
+            Some(Verdict::Redirect(request)) => outcome.requests.push(hop(request, was_get)),
+            Some(Verdict::Retry(request, wait)) => outcome.requests.push(retry(request, wait)),
+            Some(Verdict::Failed(failed)) => Box::pin(self.give_up(*failed, &mut outcome)).await?,
+            Some(Verdict::Fatal(error)) => return Err(error),
+            Some(Verdict::Stop(reason)) => {
+                // Left uncommitted, so that a job takes it up again.
+                self.control.stop(Ending::Stopped(reason));
+                return Ok(());
+            }
+        }
+        self.stats.add(Counter::Pages, outcome.is_page.into());
+        outcome.errors = self.limits.take_new_errors(&self.stats);
+        self.frontier.commit(ticket, outcome).await
+    }
+
+    /// Runs the callback into `outcome`, or returns what is to happen instead.
+    async fn read(&self, response: Response, outcome: &mut Outcome) -> Result<Option<Verdict>> {
+        let extracted = off_the_runtime(response.body.len() >= LARGE_BODY, || self.program.run(&response, &self.stats));
+        let mut extracted = match extracted {
+            Ok(extracted) => extracted,
+            Err(failure) => return Ok(Some(self.downloader.overrule(Action::Fail(failure), response))),
+        };
+        if response.request.depth == 0 && response.body.len() < LARGE_BODY {
+            self.first_page.get_or_init(|| response.clone());
+        }
+        let gap = extracted.gap.take();
+        let mut output = self.finish_callback(extracted, Some(&response)).await?;
+        for middleware in &self.output_middlewares {
+            match middleware.on_output(&response, &mut output) {
+                Action::Continue => {}
+                Action::Stop(reason) => self.control.stop(Ending::Stopped(reason)),
+                action => {
+                    let was_dropped = matches!(action, Action::Drop(_));
+                    (outcome.is_page, outcome.is_handled) = (was_dropped, was_dropped);
+                    return Ok(Some(self.downloader.overrule(action, response)));
+                }
+            }
+        }
+        outcome.is_page = true;
+        outcome.failed = gap.map(|failure| self.record_failure(response.request.clone(), &failure));
+        self.downloader.set_referrers(&response, &mut output.requests);
+        drop(response);
+        self.deliver(output, outcome).await.map(|()| None)
+    }
+
+    /// Adds what the `exec` callbacks make of the page.
+    async fn finish_callback(&self, extracted: Extracted, response: Option<&Response>) -> Result<Output> {
+        let mut output = extracted.output;
+        for (callback, response) in extracted.exec.iter().zip(std::iter::from_fn(|| response)) {
+            let call = async {
+                let program = self.programs.get(callback).context("it was not started")?;
+                let line = Box::pin(program.call(self.program.exec_input(response))).await?;
+                self.program.exec_output(callback, response, &line, &self.stats).map_err(|message| anyhow!(message))
+            };
+            let more = call.await.with_context(|| format!("the program of the callback `{callback}` failed"))?;
+            output.items.extend(more.items);
+            output.requests.extend(more.requests);
+        }
+        Ok(output)
+    }
+
+    async fn deliver(&self, output: Output, outcome: &mut Outcome) -> Result<()> {
+        outcome.is_handled = true;
+        outcome.requests = output.requests.into_iter().filter_map(|request| self.admit_link(request)).collect();
+        if !output.items.is_empty() {
+            outcome.parcels = self.pipeline.process(output.items).await?;
+            self.stats.census.count(outcome.parcels.iter().filter_map(|parcel| parcel.item.as_ref()));
+        }
+        Ok(())
+    }
+
+    async fn give_up(&self, failed: Failed, outcome: &mut Outcome) -> Result<()> {
+        outcome.is_page = failed.response.is_some();
+        if failed.request.details.errback.is_none() {
+            let given_up = self.record_failure(failed.request, &failed.failure);
+            // Another attempt could only be refused in the same way.
+            outcome.failed = (failed.failure.kind != FailureKind::Offsite).then_some(given_up);
+            return Ok(());
+        }
+        let reason = format!("requests handed to an errback: {}", failed.failure.message);
+        self.stats.skip(&format!("errback/{}", failed.failure.kind.name()), &reason, failed.request.shown_url());
+        let extracted = self.program.run_errback(&failed, &self.stats);
+        let mut output = self.finish_callback(extracted, failed.response.as_ref()).await?;
+        if let Some(response) = &failed.response {
+            self.downloader.set_referrers(response, &mut output.requests);
+        }
+        self.deliver(output, outcome).await
+    }
+
+    fn record_failure(&self, request: Request, failure: &Failure) -> GivenUp {
+        let reason = format!("requests {}: {}", if failure.is_gap { "failed" } else { "skipped" }, failure.message);
+        let count = self.stats.skip(&format!("failed/{}", failure.kind.name()), &reason, request.shown_url());
+        let level = if failure.is_gap && count <= LOGGED_FAILURES { log::Level::Warn } else { log::Level::Debug };
+        log::log!(level, "Gave up {} {}: {failure}", request.method(), request.shown_url());
+        GivenUp { request: Request { retries: 0, ..request }, is_gap: failure.is_gap }
+    }
+}
+
+/// Runs `work`, having first moved this thread's other tasks away if it `is_long`.
+fn off_the_runtime<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
+    if is_long && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
+    }
+}
