@@ -1,2 +1,8 @@
-//! crawl
-fn main() {}
+//! The `crawl` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    crawl::cli::main()
+}

@@ -1,1 +1,67 @@
 //! The command line: a file per command, progress and the summary. The only code that prints.
+
+mod about;
+mod bench;
+mod check;
+mod command_line;
+mod common;
+mod exit;
+mod export;
+mod fetch;
+mod hints;
+mod list;
+mod logger;
+mod page;
+mod parse;
+mod progress;
+mod run;
+mod saved_test;
+mod settings;
+mod shell;
+mod startproject;
+mod summary;
+mod table;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use self::command_line::{Command, CommandLine};
+use self::exit::Exit;
+
+/// Deeply nested pages and queries are bounded, but need more than the default stack in a debug build.
+const STACK_SIZE: usize = 8 << 20;
+
+/// Runs the command that the process was given.
+pub fn main() -> ExitCode {
+    let line = CommandLine::read();
+    logger::install();
+    let result = (|| {
+        line.common.configure_early_log()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build()?;
+        let result = runtime.block_on(dispatch(line));
+        // A name look-up cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    })();
+    result.unwrap_or_else(|error| exit::report(&error)).into()
+}
+
+async fn dispatch(CommandLine { command, common }: CommandLine) -> Result<Exit> {
+    match command {
+        Command::Run(args) => run::run(args, &common).await,
+        Command::List => list::run(&common),
+        Command::Fetch(args) => fetch::run(args, &common).await,
+        Command::Shell(args) => shell::run(args, &common).await,
+        Command::Parse(args) => parse::run(args, &common).await,
+        Command::Check(args) => check::run(args, &common).await,
+        Command::Startproject(args) => startproject::run(&args),
+        Command::Export(args) => export::run(args, &common).await,
+        Command::Settings(args) => settings::run(&args, &common),
+        Command::Bench => bench::run(&common).await,
+        Command::Schema => about::schema(),
+        Command::Completions { shell } => about::completions(shell),
+        Command::Version => about::version(),
+    }
+}

@@ -30,7 +30,7 @@ impl Fetcher {
 
     /// Fetches as `spider` would.
     pub fn for_spider(spider: &Spider) -> Result<Self> {
-        let downloader = super::downloader_of(spider, spider.middlewares.clone(), false)?;
+        let downloader = super::downloader_of(spider, false)?;
         Ok(Self::alone(downloader, spider.settings.clone(), spider.stats.clone()))
     }
 

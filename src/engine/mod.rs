@@ -8,31 +8,33 @@ mod control;
 mod fetcher;
 mod limits;
 mod outlets;
+mod programs;
 mod report;
 mod seeder;
 mod worker;
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 pub use control::{Control, Ending, Progress};
 pub use fetcher::Fetcher;
 pub use outlets::export;
+pub use programs::try_callback;
 pub use report::{Conclusion, Report};
 
 use self::limits::Limits;
 use self::outlets::Outlets;
+use self::programs::Programs;
 use self::worker::Crawl;
-use crate::base::{Middlewares, Shape};
+use crate::base::Shape;
 use crate::download::{self, Downloader};
 use crate::feed::{self, FeedContext, FeedSpec};
 use crate::frontier::{Frontier, Job, JobInfo, JobOptions, JobSpec, Local};
-use crate::pipeline::{self, Pipeline, Process};
+use crate::pipeline::{self, Pipeline};
 use crate::spider::{Expect, Spider};
 
 /// What `concurrent_requests = 0` comes to.
@@ -82,7 +84,7 @@ impl Engine {
             settings: settings.clone(),
         };
         feed::check(&options.feeds, &context).map_err(Misuse)?;
-        let downloader = downloader_of(&spider, spider.middlewares.clone(), job_spec.is_some())?;
+        let downloader = downloader_of(&spider, job_spec.is_some())?;
 
         let keys = Arc::default();
         let (frontier, job): (Arc<dyn Frontier>, Option<Job>) = match job_spec {
@@ -109,7 +111,7 @@ impl Engine {
             let folder = spider.folder.clone();
             let stage_context = pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
             let pipeline = Pipeline::new(&spider.pipelines, spider.program.shapes(), stage_context)?;
-            let programs = start_programs(&spider)?;
+            let programs = Programs::start(&spider)?;
             let outlets = Outlets::open(&pipeline, options.feeds, &context, job.as_ref(), &control).await?;
             anyhow::Ok((pipeline, programs, outlets))
         };
@@ -148,9 +150,7 @@ impl Engine {
         log::debug!("Middlewares, in order: {}", crawl.middleware_names().join(", "));
         work(&crawl).await;
 
-        for program in crawl.programs.values() {
-            control.note(program.close().await);
-        }
+        control.note(crawl.programs.close().await);
         control.note(crawl.pipeline.close().await);
         crawl.downloader.close().await;
         let closed = control.note(crawl.frontier.close().await);
@@ -200,22 +200,14 @@ async fn work(crawl: &Arc<Crawl>) {
     control.stop(Ending::Finished);
 }
 
-fn downloader_of(spider: &Spider, middlewares: Middlewares, in_job: bool) -> Result<Arc<Downloader>> {
+fn downloader_of(spider: &Spider, in_job: bool) -> Result<Arc<Downloader>> {
     fetcher::downloader(download::Config {
         settings: spider.settings.clone(),
         stats: spider.stats.clone(),
         spider_name: spider.name.clone(),
         root: spider.root.clone(),
         allowed_domains: spider.allowed_domains.clone(),
-        middlewares,
+        middlewares: spider.middlewares.clone(),
         in_job,
     })
-}
-
-fn start_programs(spider: &Spider) -> Result<HashMap<crate::base::Name, Process>> {
-    let start = |(callback, command): (crate::base::Name, Vec<String>)| {
-        let process = Process::spawn(&command, &spider.folder, &spider.settings);
-        Ok((callback.clone(), process.with_context(|| format!("cannot start the callback `{callback}`"))?))
-    };
-    spider.program.exec_commands().into_iter().map(start).collect()
 }

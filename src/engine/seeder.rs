@@ -25,6 +25,10 @@ async fn seed_all(crawl: &Crawl) -> Result<()> {
         if tally.is_seeded {
             return Ok(());
         }
+        // Only a Redis that has lost writes forgets start requests.
+        if tally.seeded < position {
+            (requests, position) = (crawl.program.clone().start_requests(crawl.stats.clone()), 0);
+        }
         if tally.waiting >= READ_AHEAD && position >= tally.seeded {
             tokio::time::sleep(Duration::from_millis(20)).await;
             continue;

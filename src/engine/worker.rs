@@ -1,19 +1,19 @@
 //! One request, from its lease to its commit.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::admission::{hop, retry};
 use super::control::{Control, Ending};
 use super::limits::Limits;
-use crate::base::{Action, Counter, Failed, Failure, FailureKind, Name, Output, OutputMiddleware, Request, Response, Settings, Stats};
+use super::programs::Programs;
+use crate::base::{Action, Counter, Failed, Failure, FailureKind, Output, OutputMiddleware, Request, Response, Settings, Stats};
 use crate::download::{Downloader, Verdict};
-use crate::extract::{Extracted, Program};
+use crate::extract::Program;
 use crate::frontier::{Frontier, GivenUp, Lease, Outcome};
-use crate::pipeline::{Pipeline, Process};
+use crate::pipeline::Pipeline;
 
 /// A body this large takes long enough to parse that other downloads should not wait behind it.
 const LARGE_BODY: usize = 2 << 20;
@@ -27,8 +27,7 @@ pub struct Crawl {
     pub frontier: Arc<dyn Frontier>,
     pub downloader: Arc<Downloader>,
     pub program: Arc<Program>,
-    /// The running program of each `exec` callback.
-    pub programs: HashMap<Name, Process>,
+    pub programs: Programs,
     pub output_middlewares: Vec<Arc<dyn OutputMiddleware>>,
     pub pipeline: Pipeline,
     pub limits: Limits,
@@ -106,7 +105,7 @@ impl Crawl {
             self.first_page.get_or_init(|| response.clone());
         }
         let gap = extracted.gap.take();
-        let mut output = self.finish_callback(extracted, Some(&response)).await?;
+        let mut output = self.programs.complete(&self.program, &self.stats, extracted, Some(&response)).await?;
         for middleware in &self.output_middlewares {
             match middleware.on_output(&response, &mut output) {
                 Action::Continue => {}
@@ -123,22 +122,6 @@ impl Crawl {
         self.downloader.set_referrers(&response, &mut output.requests);
         drop(response);
         self.deliver(output, outcome).await.map(|()| None)
-    }
-
-    /// Adds what the `exec` callbacks make of the page.
-    async fn finish_callback(&self, extracted: Extracted, response: Option<&Response>) -> Result<Output> {
-        let mut output = extracted.output;
-        for (callback, response) in extracted.exec.iter().zip(std::iter::from_fn(|| response)) {
-            let call = async {
-                let program = self.programs.get(callback).context("it was not started")?;
-                let line = Box::pin(program.call(self.program.exec_input(response))).await?;
-                self.program.exec_output(callback, response, &line, &self.stats).map_err(|message| anyhow!(message))
-            };
-            let more = call.await.with_context(|| format!("the program of the callback `{callback}` failed"))?;
-            output.items.extend(more.items);
-            output.requests.extend(more.requests);
-        }
-        Ok(output)
     }
 
     async fn deliver(&self, output: Output, outcome: &mut Outcome) -> Result<()> {
@@ -162,7 +145,7 @@ impl Crawl {
         let reason = format!("requests handed to an errback: {}", failed.failure.message);
         self.stats.skip(&format!("errback/{}", failed.failure.kind.name()), &reason, failed.request.shown_url());
         let extracted = self.program.run_errback(&failed, &self.stats);
-        let mut output = self.finish_callback(extracted, failed.response.as_ref()).await?;
+        let mut output = self.programs.complete(&self.program, &self.stats, extracted, failed.response.as_ref()).await?;
         if let Some(response) = &failed.response {
             self.downloader.set_referrers(response, &mut output.requests);
         }

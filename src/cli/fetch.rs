@@ -1,0 +1,36 @@
+//! `crawl fetch`.
+
+use anyhow::Result;
+use http::HeaderMap;
+
+use super::common::Common;
+use super::exit::Exit;
+use super::page::{self, PageOptions};
+use super::terminal::print_data;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  crawl fetch demo.crawl.test > page.html\n  crawl fetch --headers --no-redirect https://example.com/")]
+pub struct Args {
+    /// The page
+    url: String,
+    /// Print the headers that were sent (>) and received (<) instead of the body
+    #[arg(long)]
+    headers: bool,
+    #[command(flatten)]
+    options: PageOptions,
+}
+
+pub async fn run(args: Args, common: &Common) -> Result<Exit> {
+    let page = page::get(&args.url, &args.options, common).await?;
+    if args.headers {
+        log::info!("{} from {}", page.status, page.request.shown_url());
+        print_data(&[lines(">", &page.sent_headers), b">\n".to_vec(), lines("<", &page.headers)].concat())?;
+    } else {
+        print_data(&page.body)?;
+    }
+    Ok(Exit::success_if(page.status.as_u16() < 400))
+}
+
+fn lines(mark: &str, headers: &HeaderMap) -> Vec<u8> {
+    headers.iter().flat_map(|(name, value)| [format!("{mark} {name}: ").as_bytes(), value.as_bytes(), b"\n"].concat()).collect()
+}

@@ -1,0 +1,145 @@
+//! The closing summary: what was scraped, where it went, and what was skipped or failed and why.
+
+use std::io::{IsTerminal, stderr};
+
+use console::{Color, style};
+use indicatif::HumanCount;
+
+use super::terminal::{counted, harmless, one_line, tell};
+use super::{hints, logger};
+use crate::base::{Counter, Fill, Receipt};
+use crate::engine::{Conclusion, Ending, Report};
+
+/// Beyond this many reasons, the rarer ones show no examples.
+const REASONS_WITH_EXAMPLES: usize = 8;
+
+pub fn show(spider: &str, report: &Report) {
+    let is_well = report.conclusion == Conclusion::Success;
+    if is_well && (report.ending == Ending::PipeClosed || !log::log_enabled!(log::Level::Info)) {
+        return;
+    }
+    let mut summary = Summary::default();
+    summary.headline(spider, report);
+    summary.receipts(&report.receipts);
+    summary.fields(&report.fills);
+    summary.skipped(report);
+    summary.problems(report);
+    hints::for_report(report).iter().for_each(|hint| summary.line("hint", Color::Cyan, hint));
+    let text = summary.lines.join("\n");
+    let is_in_file = logger::append_to_file(&console::strip_ansi_codes(&text));
+    if !is_in_file || !is_well || stderr().is_terminal() {
+        tell(text);
+    }
+}
+
+pub fn show_receipts(receipts: &[Receipt]) {
+    let mut summary = Summary::default();
+    summary.receipts(receipts);
+    if log::log_enabled!(log::Level::Info) {
+        summary.lines.iter().for_each(tell);
+    }
+}
+
+#[derive(Default)]
+struct Summary {
+    lines: Vec<String>,
+}
+
+impl Summary {
+    fn line(&mut self, label: &str, colour: Color, text: &str) {
+        let label = style(format!("{label:>9}")).fg(colour).bold().for_stderr();
+        self.lines.push(format!("{label}  {}", harmless(text).replace('\n', "\n           ")));
+    }
+
+    fn headline(&mut self, spider: &str, report: &Report) {
+        let (label, colour) = match (report.conclusion, &report.ending) {
+            (Conclusion::Success, Ending::Finished) => ("Finished", Color::Green),
+            (Conclusion::Success, _) => ("Stopped", Color::Green),
+            (Conclusion::Gaps, _) => ("Finished", Color::Yellow),
+            (Conclusion::Interrupted, _) => ("Stopped", Color::Yellow),
+            (Conclusion::NothingCrawled | Conclusion::Failed | Conclusion::Unmet, _) => ("Failed", Color::Red),
+        };
+        let (tally, seconds) = (&report.tally, report.elapsed.as_secs_f64());
+        let time = if seconds < 120.0 { format!("{seconds:.2} s") } else { indicatif::FormattedDuration(report.elapsed).to_string() };
+        let mut text = format!("{spider}: {} from {}", counted(tally.items, "item"), counted(tally.pages, "page"));
+        if report.own_pages != tally.pages {
+            text += &format!(", {} of them fetched by this run", HumanCount(report.own_pages));
+        }
+        text += &format!(" in {time}");
+        if seconds >= 1.0 && report.own_pages as f64 >= seconds {
+            text += &format!(" ({}/s)", counted((report.own_pages as f64 / seconds) as u64, "page"));
+        }
+        match &report.ending {
+            Ending::Limit(limit) => text += &format!(", at the limit {limit}"),
+            Ending::Stopped(reason) => text += &format!(", {reason}"),
+            Ending::Interrupted => text += ", interrupted",
+            Ending::Finished | Ending::PipeClosed | Ending::Failed => {}
+        }
+        self.line(label, colour, &text);
+    }
+
+    fn receipts(&mut self, receipts: &[Receipt]) {
+        for receipt in receipts {
+            for (place, count) in &receipt.written {
+                self.line("wrote", Color::Green, &format!("{} to {place}", counted(*count, "item")));
+            }
+            receipt.notes.iter().for_each(|note| self.line("note", Color::Yellow, note));
+        }
+    }
+
+    fn fields(&mut self, fills: &[Fill]) {
+        let kinds: Vec<_> = fills.chunk_by(|a, b| a.kind == b.kind).collect();
+        for &fills in &kinds {
+            let kind = if kinds.len() > 1 { format!("{}: ", fills[0].kind) } else { String::new() };
+            // Rounded so that 0% and 100% mean exactly that.
+            let percent = |fill: &Fill| (fill.filled * 100 / fill.items.max(1)).max((fill.filled > 0).into());
+            let rates: Vec<_> = fills.iter().map(|fill| format!("{} {}%", fill.field, percent(fill))).collect();
+            self.line("filled", Color::Green, &(kind.clone() + &rates.join(", ")));
+            let empty: Vec<_> = fills.iter().filter(|fill| fill.filled == 0).map(|fill| fill.field.as_str()).collect();
+            if !empty.is_empty() {
+                let text = format!("{kind}null in every item: {} (`crawl parse` shows why)", empty.join(", "));
+                self.line("empty", Color::Yellow, &text);
+            }
+        }
+    }
+
+    fn skipped(&mut self, report: &Report) {
+        let mut reasons: Vec<_> = report.skipped.iter().collect();
+        reasons.sort_by_key(|(_, skipped)| std::cmp::Reverse(skipped.count));
+        for (rank, (reason, skipped)) in reasons.into_iter().enumerate() {
+            self.line(&HumanCount(skipped.count).to_string(), Color::Yellow, &one_line(reason));
+            let shown = if rank < REASONS_WITH_EXAMPLES { usize::MAX } else { 1 };
+            for example in skipped.examples.iter().filter(|example| !example.is_empty()).take(shown) {
+                let example = one_line(example);
+                self.lines.push(format!("{:13}{}", "", style(console::truncate_str(&example, 300, "...")).dim().for_stderr()));
+            }
+        }
+        let tally = &report.tally;
+        let others = [
+            (report.count(Counter::Duplicates.key()), "links to pages that were already seen"),
+            (report.count("retry/count"), "retries"),
+            (tally.waiting + tally.leased, "requests left in the queue"),
+        ];
+        for (count, what) in others.into_iter().filter(|&(count, _)| count > 0) {
+            self.line(&HumanCount(count).to_string(), Color::Blue, what);
+        }
+    }
+
+    fn problems(&mut self, report: &Report) {
+        report.errors.iter().for_each(|error| self.line("error", Color::Red, &format!("{error:#}")));
+        report.unmet.iter().for_each(|unmet| self.line("expect", Color::Red, unmet));
+        let rejected = report.receipts.iter().map(|receipt| receipt.rejected).sum();
+        if rejected > 0 {
+            self.line("error", Color::Red, &format!("{} could not be stored", counted(rejected, "item")));
+        }
+        match report.conclusion {
+            Conclusion::NothingCrawled if report.tally.seeded == 0 => self.line("error", Color::Red, "the spider made no start request"),
+            Conclusion::NothingCrawled => self.line("error", Color::Red, "nothing could be crawled: no start request got through"),
+            Conclusion::Gaps => {
+                let text = format!("{} given up, which is more than expect.max_failed", counted(report.tally.gaps, "request"));
+                self.line("gaps", Color::Yellow, &text);
+            }
+            _ => {}
+        }
+    }
+}
