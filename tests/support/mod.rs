@@ -4,12 +4,14 @@
 mod project;
 mod servers;
 mod site;
+mod tree;
 
 use std::time::{Duration, Instant};
 
 pub use project::{Project, Run, Running};
 pub use servers::Server;
 pub use site::{Hit, Reply, Site, in_turn, links};
+pub use tree::{TREE, numbers, tree};
 
 /// Waits until `condition` holds. The deadline only keeps a broken test from hanging.
 #[track_caller]
