@@ -1,0 +1,123 @@
+"""Throwaway servers on loopback."""
+
+import asyncio
+import glob
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def host(number: int) -> str:
+    """One of many loopback addresses, each of which is a host of its own."""
+    return f"127.1.{number // 250}.{number % 250 + 1}"
+
+
+@contextmanager
+def running(port: int, *commands: str, user: str | None = None) -> Iterator[None]:
+    """Runs the commands in a scratch folder, DIR to them. The last is a server that listens on `port`."""
+    with tempfile.TemporaryDirectory() as folder:
+        user = user if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+        *setup, server = (command.replace("DIR", folder).split() for command in commands)
+        quiet = subprocess.DEVNULL
+        for command in setup:
+            subprocess.run(command, check=True, cwd=folder, user=user, stdout=quiet, stderr=quiet)
+        process = subprocess.Popen(server, cwd=folder, user=user, stdout=quiet, stderr=quiet)
+        try:
+            for _ in range(300):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            time.sleep(0.5)
+            yield
+        finally:
+            process.terminate()
+            process.wait()
+
+
+@contextmanager
+def nginx(root: Path, scratch: Path, *, tls: bool = False, http2: bool = False, hosts: int = 0) -> Iterator[str]:
+    """Serves `root`, and yields its origin. With `tls`, bodies are gzipped, and `scratch` gets ca.pem."""
+    port, extra = free_port(), ""
+    if tls:
+        new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+        signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        for options in ("-subj /CN=ca -keyout ca.key -out ca.pem", f"-subj /CN=s -keyout s.key -out s.pem {signed}"):
+            subprocess.run(f"{new} {options}".split(), cwd=scratch, check=True, capture_output=True)
+        extra = f"ssl_certificate {scratch}/s.pem; ssl_certificate_key {scratch}/s.key; gzip_static on;"
+    origin = f"{'https' if tls else 'http'}://127.0.0.1:{port}"
+    listen = f"listen 127.0.0.1:{port} {'ssl' if tls else ''} {'http2' if http2 else ''};"
+    listen += "".join(f"listen {host(number)}:{port};" for number in range(hosts))
+    (scratch / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid {scratch}/nginx.pid; events {{ worker_connections 16000; }}
+        http {{
+            include /etc/nginx/mime.types; access_log off; log_not_found off; sendfile on; tcp_nopush on;
+            keepalive_requests 100000000; ssl_protocols TLSv1.3;
+            server {{
+                {listen} root {root}; {extra}
+                location = /sitemap.xml {{ sub_filter ORIGIN {origin}; sub_filter_once off; sub_filter_types *; }}
+            }}
+        }}""")
+    with running(port, f"prlimit --nofile=16384 nginx -e stderr -c {scratch}/nginx.conf"):
+        yield origin
+
+
+@contextmanager
+def distant(root: Path, latency: float) -> Iterator[str]:
+    """Serves `root` after a wait, as a far or busy site does."""
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                await asyncio.sleep(latency)
+                file = root / head.split()[1].decode().lstrip("/")
+                status, body = (200, file.read_bytes()) if file.is_file() else (404, b"")
+                headers = f"HTTP/1.1 {status} X\r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n"
+                writer.write(headers.encode() + body)
+        except (asyncio.IncompleteReadError, ConnectionError):
+            writer.close()
+
+    port, loop = free_port(), asyncio.new_event_loop()
+    server = loop.run_until_complete(asyncio.start_server(answer, "127.0.0.1", port, backlog=1024))
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        loop.call_soon_threadsafe(server.close)
+
+
+@contextmanager
+def store(kind: str) -> Iterator[str]:
+    """Yields the URL of an empty database of that kind."""
+    port = free_port()
+    if kind == "mysql":
+        data = "--no-defaults --datadir=DIR/data"
+        setup = f"mariadb-install-db {data} --auth-root-authentication-method=normal"
+        server = f"mariadbd {data} --socket=DIR/socket --port={port} --bind-address=127.0.0.1"
+        with running(port, setup, server, user="mysql"):
+            yield f"mysql://root@127.0.0.1:{port}/test"
+    elif kind == "postgres":
+        programs = max(glob.glob("/usr/lib/postgresql/*/bin"))
+        setup = f"{programs}/initdb -D DIR/data -U postgres -A trust -E UTF8 --no-locale"
+        with running(port, setup, f"{programs}/postgres -D DIR/data -k DIR -h 127.0.0.1 -p {port}", user="postgres"):
+            yield f"postgres://postgres@127.0.0.1:{port}/postgres"
+    elif kind == "redis":
+        with running(port, f"redis-server --bind 127.0.0.1 --port {port} --appendonly yes"):
+            yield f"redis://127.0.0.1:{port}"
+    else:
+        yield "sqlite:items.db"
