@@ -104,7 +104,7 @@ class Peer(scrapy.Spider):
     def dates(self, response: Any) -> Results:
         yield from response.follow_all(css="a.list", callback=self.dates)
         for card in response.css("li.card"):
-            yield {"day": datetime.strptime(card.css("time::text").get(), "%B %d, %Y").date()}  # noqa: DTZ007
+            yield {"day": datetime.strptime(card.css("time::text").get(), "%B %d, %Y").date()}
 
     def files(self, response: Any) -> Results:
         yield from response.follow_all(css="a.list", callback=self.files)
