@@ -11,8 +11,13 @@ const PAGE: &str = "<ul><li><b>Tea</b><i>£3</i><li><b>Café</b><i>free</i></ul>
 fn a_spider_is_run_by_name_or_path_with_options_anywhere() {
     let (project, site) = (Project::new(), Site::serving(PAGE));
     project.spider(LIST, &site).write("spiders/list.toml", project.read("spiders/s.toml"));
-    let ways: [&[&str]; 5] =
-        [&["s"], &["run", "list"], &["runspider", "spiders/s.toml"], &["-o", "-:jsonl", "-L", "ERROR", "s"], &["--nolog", "run", "s"]];
+    let ways: [&[&str]; 5] = [
+        &["s"],
+        &["run", "list"],
+        &["runspider", "spiders/s.toml"],
+        &["-o", "-:jsonl", "-L", "ERROR", "s"],
+        &["--nolog", "run", "s"],
+    ];
     for args in ways {
         assert_eq!(project.run(args).items().len(), 2, "{args:?}");
     }
@@ -26,7 +31,10 @@ fn list_reports_a_broken_spider_and_lists_the_others() {
     let project = Project::new();
     assert!(project.run(&["list"]).ok().out.lines().any(|name| name == "books"));
     let spider = LIST.replace("SITE", "http://a.test");
-    project.write("spiders/b.toml", &spider).write("spiders/deep/a.toml", &spider).write("spiders/c.toml", "start_urls = [");
+    project
+        .write("spiders/b.toml", &spider)
+        .write("spiders/deep/a.toml", &spider)
+        .write("spiders/c.toml", "start_urls = [");
     assert_eq!(project.run(&["list"]).exits(2).says("c.toml:1:").out, "a\nb\n");
 }
 
@@ -36,7 +44,10 @@ fn the_log_has_a_level_and_can_go_to_a_file() {
     assert_eq!(project.crawl(LIST, &site, &["--nolog"]).ok().err, "");
     assert_eq!(project.crawl(LIST, &site, &["-L", "debug", "--logfile", "log"]).ok().err, "");
     let log = project.read("log");
-    assert!(log.contains("DEBUG: Crawled (200)") && log.contains("Middlewares, in order") && log.contains("2 items"), "{log}");
+    assert!(
+        log.contains("DEBUG: Crawled (200)") && log.contains("Middlewares, in order") && log.contains("2 items"),
+        "{log}"
+    );
     project.crawl(LIST, &site, &["-L", "loud"]).exits(2).says("debug, info");
 }
 
@@ -47,20 +58,31 @@ fn fetch_prints_the_body_or_the_headers() {
     let at = |path: &str| format!("{}{path}", site.url);
     assert_eq!(project.run(&["fetch", &at("/moved")]).ok().bytes, b"\x00\xff\x1b");
     let headers = project.run(&["fetch", "--headers", "--no-redirect", &at("/moved")]).ok().out;
-    assert!(headers.contains("> user-agent: crawl/") && headers.contains("\n>\n") && headers.contains("< location: /\n"));
+    assert!(
+        headers.contains("> user-agent: crawl/") && headers.contains("\n>\n") && headers.contains("< location: /\n")
+    );
     assert_eq!(project.run(&["fetch", &at("/gone")]).exits(1).says("410").out, "sorry");
     project.run(&["fetch", "ftp://a.test/"]).exits(2).says("http");
 
-    project.spider(&format!("{LIST}[settings]\nuser_agent = 'own'"), &site).run(&["fetch", "--spider", "s", &at("/")]).ok();
+    project
+        .spider(&format!("{LIST}[settings]\nuser_agent = 'own'"), &site)
+        .run(&["fetch", "--spider", "s", &at("/")])
+        .ok();
     assert_eq!(site.last("/").header("user-agent"), Some("own"));
 }
 
 #[test]
 fn shell_answers_queries_on_a_page_or_a_file() {
     let (project, site) = (Project::new(), Site::serving(PAGE));
-    assert_eq!(project.run(&["shell", &site.url, "-c", "b", "-c", "{{ response.status }}"]).ok().out, "Tea\nCafé\n200\n");
+    assert_eq!(
+        project.run(&["shell", &site.url, "-c", "b", "-c", "{{ response.status }}"]).ok().out,
+        "Tea\nCafé\n200\n"
+    );
     project.write("page.html", PAGE);
-    assert_eq!(project.run(&["shell", "page.html", "--json", "-c", "(count(//li))", "-c", "h1"]).exits(1).out, "[2]\n[]\n");
+    assert_eq!(
+        project.run(&["shell", "page.html", "--json", "-c", "(count(//li))", "-c", "h1"]).exits(1).out,
+        "[2]\n[]\n"
+    );
     project.run(&["shell", "page.html", "-c", "li >>"]).exits(2);
     project.run(&["shell", "absent.html", "-c", "li"]).exits(2).says("cannot read absent.html");
 }
@@ -107,7 +129,12 @@ fn a_new_project_runs_and_keeps_existing_files() {
 #[test]
 fn settings_never_shows_a_secret() {
     let project = Project::new();
-    let secrets = ["httpauth_pass=hunter2", "proxies=http://u:hunter2@p.test", r#"default_request_headers={"X-Api-Key": "hunter2"}"#, r#"cookie_pool=[{"s": "hunter2"}]"#];
+    let secrets = [
+        "httpauth_pass=hunter2",
+        "proxies=http://u:hunter2@p.test",
+        r#"default_request_headers={"X-Api-Key": "hunter2"}"#,
+        r#"cookie_pool=[{"s": "hunter2"}]"#,
+    ];
     let args: Vec<_> = secrets.iter().flat_map(|secret| ["-s", secret]).chain(["settings"]).collect();
     let out = project.run(&args).ok().out;
     assert!(out.contains("p.test") && !out.contains("hunter2"), "{out}");

@@ -36,11 +36,18 @@ fn priority_and_depth_priority_order_a_hosts_requests() {
 fn what_is_skipped_is_counted_and_named() {
     let site = Site::serving(links(["/next", "/gone", &format!("/{}", "x".repeat(9000)), "http://elsewhere.test/"]));
     site.page("/next", links(["/deep"]));
-    let run = Project::new().crawl(&format!("allowed_domains = '127.0.0.1'\n{EVERY_PAGE}"), &site, &["-s", "depth_limit=1"]);
+    let run =
+        Project::new().crawl(&format!("allowed_domains = '127.0.0.1'\n{EVERY_PAGE}"), &site, &["-s", "depth_limit=1"]);
     for key in ["depth/request_ignored_count", "urllength/request_ignored_count", "offsite/filtered", "failed/http"] {
         assert_eq!(run.stats[key], 1, "{key}");
     }
-    run.ok().says("depth_limit").says("/deep").says("urllength_limit").says("elsewhere.test").says("/gone").says("text 0%");
+    run.ok()
+        .says("depth_limit")
+        .says("/deep")
+        .says("urllength_limit")
+        .says("elsewhere.test")
+        .says("/gone")
+        .says("text 0%");
 }
 
 #[test]
@@ -57,7 +64,9 @@ fn limits_on_items_and_pages_are_exact() {
 #[test]
 fn the_other_limits_end_an_endless_crawl() {
     let site = Site::new();
-    site.route("*", |hit| format!("<p>none</p>{}", links([format!("/{}", hit.target[1..].parse::<u64>().unwrap_or(0) + 1)])));
+    site.route("*", |hit| {
+        format!("<p>none</p>{}", links([format!("/{}", hit.target[1..].parse::<u64>().unwrap_or(0) + 1)]))
+    });
     let no_items = "start_urls = 'SITE/'\nparse.follow = 'a'\n";
     let bad_numbers = format!("{no_items}parse.fields.n = {{ css = 'p', type = 'int' }}");
     for (spider, limit, value) in [
@@ -83,7 +92,8 @@ fn start_requests_are_made_only_as_they_are_needed() {
 
 #[test]
 fn a_host_never_has_more_than_its_concurrency() {
-    let (site, now, most) = (Site::serving(links(1..=30)), Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let (site, now, most) =
+        (Site::serving(links(1..=30)), Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
     let counts = (now, most.clone());
     site.route("*", move |_| {
         counts.1.fetch_max(counts.0.fetch_add(1, SeqCst) + 1, SeqCst);
@@ -146,7 +156,9 @@ fn an_unmet_expectation_keeps_the_old_feed() {
     let (project, site) = (Project::new(), Site::serving("<li><b>1</b><li><b>none</b>"));
     let spider = "start_urls = 'SITE/'\nparse = { each = 'li', fields.n = { css = 'b', type = 'int' } }\n";
     project.write("f.json", "[0]");
-    for (expect, message) in [("min_items = 3", "min_items"), ("max_errors = 0", "max_errors"), ("filled.n = 0.6", "1 of 2")] {
+    for (expect, message) in
+        [("min_items = 3", "min_items"), ("max_errors = 0", "max_errors"), ("filled.n = 0.6", "1 of 2")]
+    {
         project.crawl(&format!("{spider}expect.{expect}"), &site, &["-O", "f.json"]).exits(3).says(message);
         assert_eq!(project.read("f.json"), "[0]");
     }

@@ -55,7 +55,11 @@ fn stop_after(project: &Project, site: &Site, requests: usize, signal: Signal, a
 fn table_numbers(project: &Project) -> Vec<u64> {
     use sqlx::Connection;
     let url = format!("sqlite:{}", project.path("t.db").display());
-    let read = async { sqlx::query_scalar("SELECT n FROM t ORDER BY n").fetch_all(&mut sqlx::SqliteConnection::connect(&url).await?).await };
+    let read = async {
+        sqlx::query_scalar("SELECT n FROM t ORDER BY n")
+            .fetch_all(&mut sqlx::SqliteConnection::connect(&url).await?)
+            .await
+    };
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(read).unwrap()
 }
 
@@ -165,11 +169,17 @@ fn a_folder_is_private_and_serves_one_process_and_one_spider() {
     wait_until(|| site.hit_count() > 1);
     project.run(&["s", "--job", "job"]).exits(1).says("in use");
     project.run(&["export", "--job", "job"]).ok();
-    for entry in std::fs::read_dir(project.path("job")).unwrap().map(|entry| entry.unwrap().path()).chain([project.path("job")]) {
+    for entry in
+        std::fs::read_dir(project.path("job")).unwrap().map(|entry| entry.unwrap().path()).chain([project.path("job")])
+    {
         assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", entry.display());
     }
     drop(first);
-    project.write("spiders/t.toml", project.read("spiders/s.toml")).run(&["t", "--job", "job"]).exits(2).says("different spider");
+    project
+        .write("spiders/t.toml", project.read("spiders/s.toml"))
+        .run(&["t", "--job", "job"])
+        .exits(2)
+        .says("different spider");
     project.run(&["export", "--job", "nowhere"]).exits(2).says("no job");
 }
 
@@ -177,7 +187,10 @@ fn a_folder_is_private_and_serves_one_process_and_one_spider() {
 fn a_folder_of_each_released_format_resumes() {
     let project = Project::new();
     let stored = flate2::read::GzDecoder::new(&include_bytes!("../fixtures/formats/job-1.sqlite.gz")[..]);
-    project.write("job/job.sqlite", std::io::Read::bytes(std::io::BufReader::new(stored)).map(Result::unwrap).collect::<Vec<_>>());
+    project.write(
+        "job/job.sqlite",
+        std::io::Read::bytes(std::io::BufReader::new(stored)).map(Result::unwrap).collect::<Vec<_>>(),
+    );
     let run = project.run(&["books", "--job", "job"]).says("10 pages, 9 of them fetched by this run");
     assert_eq!(run.items(), Project::new().run(&["books"]).items());
 }
@@ -188,7 +201,8 @@ fn workers_share_a_job_a_table_and_a_file_and_outlive_one_another() {
     let (project, site, redis) = (Project::new(), tree(1500, Duration::from_millis(10)), Redis::start());
     let stages = "pipelines = [{ type = 'sql', url = 'sqlite:t.db', table = 't' }, { type = 'set', fields.k = '{{ item.n % 50 }}' }, { type = 'dedupe', key = 'k' }]";
     project.spider(&format!("{TREE}{stages}"), &site);
-    let start = |agent| project.start(&run_args(&redis.url, &["-O", "f.jsonl", "-s", "concurrent_requests=2", "-s", agent]));
+    let start =
+        |agent| project.start(&run_args(&redis.url, &["-O", "f.jsonl", "-s", "concurrent_requests=2", "-s", agent]));
     let (mut killed, mut frozen) = (start("user_agent=a"), start("user_agent=b"));
     wait_until(|| site.hit_count() > 100);
     let late = start("user_agent=c");
@@ -243,6 +257,7 @@ fn a_worker_rides_out_a_restart_and_notices_a_lost_job() {
 fn a_redis_that_is_not_there_is_named_without_its_password() {
     let (project, site) = (Project::new(), Site::serving(Reply::raw("")));
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let run = project.crawl(TREE, &site, &["--job", &format!("redis://:hunter2@{closed}")]).exits(1).says("cannot connect");
+    let run =
+        project.crawl(TREE, &site, &["--job", &format!("redis://:hunter2@{closed}")]).exits(1).says("cannot connect");
     assert!(!run.err.contains("hunter2") && site.hit_count() == 0);
 }

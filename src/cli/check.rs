@@ -43,7 +43,8 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
         let failed_before = failed;
         for test in &spider.tests {
             let found = run_test(&spider, test, args.options.allow_exec).await;
-            let differences = found.map_or_else(|error| vec![format!("{error:#}")], |output| differences(test, &output));
+            let differences =
+                found.map_or_else(|error| vec![format!("{error:#}")], |output| differences(test, &output));
             if differences.is_empty() {
                 passed += 1;
                 continue;
@@ -53,10 +54,19 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
             differences.iter().try_for_each(|difference| print(format_args!("         {}", one_line(difference))))?;
         }
         if failed == failed_before {
-            print(format_args!("{} {} ({})", style("    ok").green().bold(), spider.name, counted(spider.tests.len() as u64, "test")))?;
+            print(format_args!(
+                "{} {} ({})",
+                style("    ok").green().bold(),
+                spider.name,
+                counted(spider.tests.len() as u64, "test")
+            ))?;
         }
     }
-    print(format_args!("\n{}, {invalid} invalid; {} passed, {failed} failed", counted(files.len() as u64, "spider"), counted(passed, "test")))?;
+    print(format_args!(
+        "\n{}, {invalid} invalid; {} passed, {failed} failed",
+        counted(files.len() as u64, "spider"),
+        counted(passed, "test")
+    ))?;
     Ok(if invalid > 0 { Exit::Misuse } else { Exit::success_if(failed == 0) })
 }
 
@@ -65,14 +75,17 @@ async fn run_test(spider: &Spider, test: &SpiderTest, allow_exec: bool) -> Resul
         bail!("the spider runs a program, so its tests need --allow-exec");
     }
     let url = test.url.clone().map_or_else(|| saved_test::default_url(spider), Ok)?;
-    let request = spider.program.trial_request(url, test.callback.as_deref(), test.meta.clone()).map_err(anyhow::Error::msg)?;
+    let request =
+        spider.program.trial_request(url, test.callback.as_deref(), test.meta.clone()).map_err(anyhow::Error::msg)?;
     let body = test.read_page().with_context(|| format!("cannot read {}", test.file))?;
     Ok(try_callback(spider, &page::saved(Path::new(&test.file), request, body), test.now).await?.0)
 }
 
 fn differences(test: &SpiderTest, output: &Output) -> Vec<String> {
     let mut differences = Vec::new();
-    for (what, expected, found) in [("items", test.items, output.items.len()), ("requests", test.requests, output.requests.len())] {
+    for (what, expected, found) in
+        [("items", test.items, output.items.len()), ("requests", test.requests, output.requests.len())]
+    {
         let expected = expected.filter(|&expected| expected != found as u64);
         differences.extend(expected.map(|expected| format!("{what}: expected {expected}, found {found}")));
     }

@@ -83,7 +83,8 @@ impl CommandLine {
 
 /// The position of the first word that is neither an option nor an option's value.
 fn first_operand(words: &[OsString], definition: &clap::Command) -> Option<usize> {
-    let options = || definition.get_arguments().chain(definition.get_subcommands().flat_map(clap::Command::get_arguments));
+    let options =
+        || definition.get_arguments().chain(definition.get_subcommands().flat_map(clap::Command::get_arguments));
     let awaits_value = |word: &str| {
         options().filter(|option| option.get_action().takes_values()).any(|option| {
             option.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long))

@@ -69,7 +69,12 @@ impl Common {
     }
 
     pub fn load_options(&self, options: &SpiderOptions) -> LoadOptions {
-        LoadOptions { args: options.arguments.clone(), settings: self.overrides(), allow_exec: options.allow_exec, lenient: false }
+        LoadOptions {
+            args: options.arguments.clone(),
+            settings: self.overrides(),
+            allow_exec: options.allow_exec,
+            lenient: false,
+        }
     }
 
     fn overrides(&self) -> Vec<(String, String)> {
@@ -79,7 +84,8 @@ impl Common {
     fn log_overrides(&self) -> impl Iterator<Item = (String, String)> {
         let is_asked_for = self.loglevel.is_some() || self.logfile.is_some();
         let enabled = (self.nolog || is_asked_for).then(|| (!self.nolog).to_string());
-        let overrides = [("log_level", self.loglevel.clone()), ("log_file", self.logfile.clone()), ("log_enabled", enabled)];
+        let overrides =
+            [("log_level", self.loglevel.clone()), ("log_file", self.logfile.clone()), ("log_enabled", enabled)];
         overrides.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)))
     }
 }

@@ -11,7 +11,9 @@ use crate::frontier::JobSpec;
 use crate::spider::Project;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  crawl export --job job -O books.csv\n  crawl export --job redis://localhost --spider books -O books.json")]
+#[command(
+    after_help = "Examples:\n  crawl export --job job -O books.csv\n  crawl export --job redis://localhost --spider books -O books.json"
+)]
 pub struct Args {
     /// The job, which may still be running
     #[arg(long, value_name = "DIR|redis://HOST")]

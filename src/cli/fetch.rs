@@ -9,7 +9,9 @@ use super::page::{self, PageOptions};
 use super::terminal::print_data;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  crawl fetch demo.crawl.test > page.html\n  crawl fetch --headers --no-redirect https://example.com/")]
+#[command(
+    after_help = "Examples:\n  crawl fetch demo.crawl.test > page.html\n  crawl fetch --headers --no-redirect https://example.com/"
+)]
 pub struct Args {
     /// The page
     url: String,
@@ -32,5 +34,8 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
 }
 
 fn lines(mark: &str, headers: &HeaderMap) -> Vec<u8> {
-    headers.iter().flat_map(|(name, value)| [format!("{mark} {name}: ").as_bytes(), value.as_bytes(), b"\n"].concat()).collect()
+    headers
+        .iter()
+        .flat_map(|(name, value)| [format!("{mark} {name}: ").as_bytes(), value.as_bytes(), b"\n"].concat())
+        .collect()
 }

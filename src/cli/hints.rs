@@ -34,7 +34,9 @@ pub fn for_report(report: &Report) -> Vec<String> {
 
 /// Advice for a page whose content is built by its scripts.
 pub fn for_application_shell(page: &Response) -> Option<String> {
-    if page.request.details.render.is_some() || Format::detect(page.content_type(), page.url(), &page.body) != Format::Html {
+    if page.request.details.render.is_some()
+        || Format::detect(page.content_type(), page.url(), &page.body) != Format::Html
+    {
         return None;
     }
     let document = Document::html(decode(&page.body, page.content_type(), Syntax::Html).0).ok()?;
@@ -54,7 +56,8 @@ pub fn for_application_shell(page: &Response) -> Option<String> {
 
 /// The value that reads a script's data, if it holds any.
 fn data_query(script: Node<'_>) -> Option<String> {
-    static ASSIGNMENT: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| Regex::new(r"(\w+)\s*=\s*(?:[\[{]|JSON\.parse)"));
+    static ASSIGNMENT: LazyLock<Result<Regex, regex::Error>> =
+        LazyLock::new(|| Regex::new(r"(\w+)\s*=\s*(?:[\[{]|JSON\.parse)"));
     let is_plain = |id: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     let by_id = script.attr("id").filter(|id| !id.is_empty() && is_plain(id)).map(|id| format!("script#{id}"));
     if script.attr("type").is_some_and(|kind| kind.contains("json")) {

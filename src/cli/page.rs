@@ -57,12 +57,14 @@ impl Place {
     /// Reads a command line's URL or path. A bare host gets `http://`.
     pub fn parse(text: &str) -> Result<Self, Misuse> {
         let is_bare = !text.contains("://");
-        let looks_like_a_file = text.starts_with(['/', '.']) || (!text.contains('/') && content_type(Path::new(text)).is_some());
+        let looks_like_a_file =
+            text.starts_with(['/', '.']) || (!text.contains('/') && content_type(Path::new(text)).is_some());
         if is_bare && (looks_like_a_file || Path::new(text).is_file()) {
             return Ok(Self::File(text.into()));
         }
         let refuse = |why: &dyn std::fmt::Display| Misuse(format!("cannot fetch {}: {why}", redact(text)));
-        let url = Url::parse(&format!("{}{text}", if is_bare { "http://" } else { "" })).map_err(|error| refuse(&error))?;
+        let url =
+            Url::parse(&format!("{}{text}", if is_bare { "http://" } else { "" })).map_err(|error| refuse(&error))?;
         match url.scheme() {
             "http" | "https" => Ok(Self::Url(url)),
             "file" => url.to_file_path().map(Self::File).map_err(|()| refuse(&"it names no local file")),
@@ -96,7 +98,8 @@ impl Pages {
         match Place::parse(place)? {
             Place::Url(url) => self.fetch(Request::get(url)).await,
             Place::File(path) => {
-                let url = Url::from_file_path(std::path::absolute(&path)?).map_err(|()| anyhow!("{place} is no path"))?;
+                let url =
+                    Url::from_file_path(std::path::absolute(&path)?).map_err(|()| anyhow!("{place} is no path"))?;
                 read_file(&path, Request::get(url))
             }
         }

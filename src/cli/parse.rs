@@ -72,7 +72,10 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
 
 async fn get_page(args: &Args, spider: &Spider) -> Result<Response> {
     let request = |url| {
-        spider.program.trial_request(url, args.callback.as_deref(), args.meta.clone().unwrap_or_default()).map_err(Misuse)
+        spider
+            .program
+            .trial_request(url, args.callback.as_deref(), args.meta.clone().unwrap_or_default())
+            .map_err(Misuse)
     };
     match Place::parse(&args.place)? {
         Place::File(path) => page::read_file(&path, request(saved_test::default_url(spider)?)?),

@@ -53,7 +53,10 @@ pub struct Feeds {
 impl Feeds {
     pub fn specs(&self) -> Result<Vec<FeedSpec>, Misuse> {
         let appended = self.append.iter().map(|text| FeedSpec::parse(text, true));
-        appended.chain(self.replace.iter().map(|text| FeedSpec::parse(text, false))).collect::<Result<_, _>>().map_err(Misuse)
+        appended
+            .chain(self.replace.iter().map(|text| FeedSpec::parse(text, false)))
+            .collect::<Result<_, _>>()
+            .map_err(Misuse)
     }
 }
 
@@ -107,7 +110,10 @@ impl Signals {
 
     /// Asks the crawl to stop at the first signal and hurries it at the second. Returns at the third.
     async fn interrupt(&mut self, control: &Control) {
-        for message in ["Stopping after the requests that are under way", "Stopping now; once more quits without closing the feeds"] {
+        for message in [
+            "Stopping after the requests that are under way",
+            "Stopping now; once more quits without closing the feeds",
+        ] {
             self.next().await;
             log::info!("{message}");
             control.interrupt();

@@ -33,18 +33,24 @@ pub fn default_url(spider: &Spider) -> Result<Url> {
 /// Saves the page and appends its test, and undoes both if the spider then fails to `reload`.
 pub fn add(file: &SpiderFile, example: &Example<'_>, reload: impl FnOnce() -> Result<()>) -> Result<()> {
     let Some(path) = file.path() else {
-        bail!(Misuse("a built-in spider cannot be given a test; `crawl startproject` makes a project of your own".into()));
+        bail!(Misuse(
+            "a built-in spider cannot be given a test; `crawl startproject` makes a project of your own".into()
+        ));
     };
     let (folder, old) = (path.parent().unwrap_or(Path::new(".")), fs::read_to_string(path)?);
     let (extension, body) = portable_body(example.page);
-    let names = (1..).map(|number| format!("{PAGES}/{}-{number}.{extension}", path.file_stem().unwrap_or_default().display()));
+    let names =
+        (1..).map(|number| format!("{PAGES}/{}-{number}.{extension}", path.file_stem().unwrap_or_default().display()));
     let name = names.into_iter().find(|name| !folder.join(name).exists()).unwrap_or_default();
     let saved = folder.join(&name);
-    fs::create_dir_all(folder.join(PAGES)).and_then(|()| fs::write(&saved, body)).with_context(|| format!("cannot write {}", saved.display()))?;
+    fs::create_dir_all(folder.join(PAGES))
+        .and_then(|()| fs::write(&saved, body))
+        .with_context(|| format!("cannot write {}", saved.display()))?;
 
     let entry = entry(&name, example, old.contains("now("));
     let entry = if old.contains("\r\n") { entry.replace('\n', "\r\n") } else { entry };
-    fs::write(path, format!("{}{entry}", old.trim_end())).with_context(|| format!("cannot write {}", path.display()))?;
+    fs::write(path, format!("{}{entry}", old.trim_end()))
+        .with_context(|| format!("cannot write {}", path.display()))?;
     if let Err(error) = reload() {
         fs::write(path, old).and_then(|()| fs::remove_file(saved))?;
         return Err(error);
@@ -100,8 +106,8 @@ fn to_toml(value: &Value) -> Option<toml::Value> {
         Value::Number(number) => number.as_i64()?.into(),
         Value::String(text) => text.as_str().into(),
         Value::Array(values) => values.iter().map(to_toml).collect::<Option<Vec<_>>>()?.into(),
-        Value::Object(map) => {
-            toml::Value::Table(map.iter().map(|(key, value)| Some((key.clone(), to_toml(value)?))).collect::<Option<_>>()?)
-        }
+        Value::Object(map) => toml::Value::Table(
+            map.iter().map(|(key, value)| Some((key.clone(), to_toml(value)?))).collect::<Option<_>>()?,
+        ),
     })
 }

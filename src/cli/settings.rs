@@ -33,14 +33,21 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
         None => serde_json::to_value(common.settings(&project)?)?,
     };
     if let Some(name) = &args.get {
-        let unknown = |error: crate::base::settings::SettingError| Misuse(format!("{error}; {}", error.hint.as_deref().unwrap_or_default()));
+        let unknown = |error: crate::base::settings::SettingError| {
+            Misuse(format!("{error}; {}", error.hint.as_deref().unwrap_or_default()))
+        };
         print(as_text(&shown(Settings::declaration(name).map_err(unknown)?, &values)))?;
         return Ok(Exit::Success);
     }
     for group in DECLARED.chunk_by(|a, b| a.group == b.group) {
         print(style(format!("# {}\n", group[0].group)).green().bold())?;
         for setting in group {
-            print(format_args!("{} = {}\n    {}", style(setting.name).bold(), shown(setting, &values), style(setting.help).dim()))?;
+            print(format_args!(
+                "{} = {}\n    {}",
+                style(setting.name).bold(),
+                shown(setting, &values),
+                style(setting.help).dim()
+            ))?;
         }
         print("")?;
     }
@@ -57,7 +64,8 @@ fn shown(setting: &Declaration, values: &Value) -> Value {
 
 fn hide(name: &str, value: &Value, is_within_secret: bool) -> Value {
     let name = name.to_ascii_lowercase();
-    let is_secret = is_within_secret || ["pass", "authorization", "cookie", "key", "token", "secret"].iter().any(|word| name.contains(word));
+    let is_secret = is_within_secret
+        || ["pass", "authorization", "cookie", "key", "token", "secret"].iter().any(|word| name.contains(word));
     match value {
         Value::String(_) if is_secret => "***".into(),
         Value::String(url) if name == "proxies" || name == "jobdir" => redact(url).into(),

@@ -16,7 +16,9 @@ const FILES: &[(&str, &str)] = &[
 ];
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  crawl startproject shop\n  crawl startproject .     Also renews spider.schema.json after an upgrade")]
+#[command(
+    after_help = "Examples:\n  crawl startproject shop\n  crawl startproject .     Also renews spider.schema.json after an upgrade"
+)]
 pub struct Args {
     /// The folder, which may exist already
     folder: PathBuf,

@@ -60,7 +60,11 @@ impl Summary {
             (Conclusion::NothingCrawled | Conclusion::Failed | Conclusion::Unmet, _) => ("Failed", Color::Red),
         };
         let (tally, seconds) = (&report.tally, report.elapsed.as_secs_f64());
-        let time = if seconds < 120.0 { format!("{seconds:.2} s") } else { indicatif::FormattedDuration(report.elapsed).to_string() };
+        let time = if seconds < 120.0 {
+            format!("{seconds:.2} s")
+        } else {
+            indicatif::FormattedDuration(report.elapsed).to_string()
+        };
         let mut text = format!("{spider}: {} from {}", counted(tally.items, "item"), counted(tally.pages, "page"));
         if report.own_pages != tally.pages {
             text += &format!(", {} of them fetched by this run", HumanCount(report.own_pages));
@@ -111,7 +115,11 @@ impl Summary {
             let shown = if rank < REASONS_WITH_EXAMPLES { usize::MAX } else { 1 };
             for example in skipped.examples.iter().filter(|example| !example.is_empty()).take(shown) {
                 let example = one_line(example);
-                self.lines.push(format!("{:13}{}", "", style(console::truncate_str(&example, 300, "...")).dim().for_stderr()));
+                self.lines.push(format!(
+                    "{:13}{}",
+                    "",
+                    style(console::truncate_str(&example, 300, "...")).dim().for_stderr()
+                ));
             }
         }
         let tally = &report.tally;
@@ -133,10 +141,15 @@ impl Summary {
             self.line("error", Color::Red, &format!("{} could not be stored", counted(rejected, "item")));
         }
         match report.conclusion {
-            Conclusion::NothingCrawled if report.tally.seeded == 0 => self.line("error", Color::Red, "the spider made no start request"),
-            Conclusion::NothingCrawled => self.line("error", Color::Red, "nothing could be crawled: no start request got through"),
+            Conclusion::NothingCrawled if report.tally.seeded == 0 => {
+                self.line("error", Color::Red, "the spider made no start request")
+            }
+            Conclusion::NothingCrawled => {
+                self.line("error", Color::Red, "nothing could be crawled: no start request got through")
+            }
             Conclusion::Gaps => {
-                let text = format!("{} given up, which is more than expect.max_failed", counted(report.tally.gaps, "request"));
+                let text =
+                    format!("{} given up, which is more than expect.max_failed", counted(report.tally.gaps, "request"));
                 self.line("gaps", Color::Yellow, &text);
             }
             _ => {}

@@ -34,7 +34,10 @@ pub fn print_items(items: &[Item]) -> Result<()> {
             if number > 0 {
                 print("")?;
             }
-            print_rows(&header.iter().cloned().zip(row).map(|(name, cell)| vec![name, cell]).collect::<Vec<_>>(), screen)?;
+            print_rows(
+                &header.iter().cloned().zip(row).map(|(name, cell)| vec![name, cell]).collect::<Vec<_>>(),
+                screen,
+            )?;
         }
     }
     Ok(())

@@ -10,7 +10,9 @@ use super::exit::of_output;
 
 /// `text` with every control character but tab and newline written as an escape.
 pub fn harmless(text: &str) -> Cow<'_, str> {
-    let is_harmful = |c: char| (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_harmful = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     if !text.contains(is_harmful) {
         return Cow::Borrowed(text);
     }
@@ -35,7 +37,11 @@ pub fn print(line: impl Display) -> Result<()> {
 /// Prints what a site sent: exactly to a file or a pipe, and harmlessly to a terminal.
 pub fn print_data(bytes: &[u8]) -> Result<()> {
     let mut out = io::stdout().lock();
-    let written = if out.is_terminal() { out.write_all(harmless(&String::from_utf8_lossy(bytes)).as_bytes()) } else { out.write_all(bytes) };
+    let written = if out.is_terminal() {
+        out.write_all(harmless(&String::from_utf8_lossy(bytes)).as_bytes())
+    } else {
+        out.write_all(bytes)
+    };
     written.and_then(|()| out.flush()).map_err(of_output)
 }
 

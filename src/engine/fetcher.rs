@@ -9,7 +9,9 @@ use tokio::sync::Semaphore;
 
 use super::control::{Control, Ending};
 use super::{MAX_WORKERS, Misuse};
-use crate::base::{BodySink, Counter, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response, Settings, Stats};
+use crate::base::{
+    BodySink, Counter, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response, Settings, Stats,
+};
 use crate::download::{Config, Downloader, Verdict};
 use crate::frontier::{Frontier, Local};
 use crate::spider::Spider;
@@ -23,7 +25,12 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    pub(super) fn within(downloader: Arc<Downloader>, frontier: Arc<dyn Frontier>, settings: &Settings, control: Control) -> Self {
+    pub(super) fn within(
+        downloader: Arc<Downloader>,
+        frontier: Arc<dyn Frontier>,
+        settings: &Settings,
+        control: Control,
+    ) -> Self {
         let slots = if settings.concurrent_requests == 0 { MAX_WORKERS } else { settings.concurrent_requests };
         Self { downloader, frontier, control, slots: Semaphore::new(slots.min(MAX_WORKERS) as usize) }
     }
@@ -74,9 +81,14 @@ impl Fetcher {
 
 #[async_trait]
 impl Fetch for Fetcher {
-    async fn fetch(&self, mut request: Request, mut sink: Option<&mut (dyn BodySink + '_)>) -> Result<Response, Box<Failed>> {
+    async fn fetch(
+        &self,
+        mut request: Request,
+        mut sink: Option<&mut (dyn BodySink + '_)>,
+    ) -> Result<Response, Box<Failed>> {
         loop {
-            let turn = self.frontier.turn(request.host()).await.map_err(|error| self.abandon(request.clone(), error))?;
+            let turn =
+                self.frontier.turn(request.host()).await.map_err(|error| self.abandon(request.clone(), error))?;
             let slot = self.slots.acquire().await;
             let (verdict, visit) = self.downloader.attempt(request.clone(), sink.as_deref_mut()).await;
             drop(slot);
@@ -100,7 +112,11 @@ impl Fetch for Fetcher {
                     format!("a middleware stopped the crawl: {reason}")
                 }
             };
-            return Err(Box::new(Failed { request, failure: Failure::new(FailureKind::Http, refusal), response: None }));
+            return Err(Box::new(Failed {
+                request,
+                failure: Failure::new(FailureKind::Http, refusal),
+                response: None,
+            }));
         }
     }
 }

@@ -62,7 +62,8 @@ pub struct Clock {
 
 impl Clock {
     pub fn start(settings: &Settings) -> Self {
-        let (timeout, timeout_no_item) = (settings.closespider_timeout.limit(), settings.closespider_timeout_no_item.limit());
+        let (timeout, timeout_no_item) =
+            (settings.closespider_timeout.limit(), settings.closespider_timeout_no_item.limit());
         Self { timeout, timeout_no_item, started: Instant::now(), items: 0, last_item: Instant::now() }
     }
 
@@ -75,6 +76,9 @@ impl Clock {
             ("closespider_timeout", self.timeout, self.started),
             ("closespider_timeout_no_item", self.timeout_no_item, self.last_item),
         ];
-        limits.into_iter().find(|(_, limit, since)| limit.is_some_and(|limit| since.elapsed() >= limit)).map(|(name, ..)| name)
+        limits
+            .into_iter()
+            .find(|(_, limit, since)| limit.is_some_and(|limit| since.elapsed() >= limit))
+            .map(|(name, ..)| name)
     }
 }

@@ -100,7 +100,8 @@ impl Engine {
                     keys: Arc::clone(&keys),
                 };
                 let (frontier, job) = spec.open(job_options).await?;
-                (context.started, context.shapes) = (Timestamp::from_second(job.info.started)?, job.info.shapes.clone());
+                (context.started, context.shapes) =
+                    (Timestamp::from_second(job.info.started)?, job.info.shapes.clone());
                 (frontier, Some(job))
             }
         };
@@ -109,7 +110,8 @@ impl Engine {
         let opened = async {
             let fetch = Arc::new(Fetcher::within(downloader.clone(), frontier.clone(), &settings, control.clone()));
             let folder = spider.folder.clone();
-            let stage_context = pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
+            let stage_context =
+                pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
             let pipeline = Pipeline::new(&spider.pipelines, spider.program.shapes(), stage_context)?;
             let programs = Programs::start(&spider)?;
             let outlets = Outlets::open(&pipeline, options.feeds, &context, job.as_ref(), &control).await?;
@@ -135,7 +137,13 @@ impl Engine {
             programs,
             control,
         };
-        Ok(Self { crawl: Arc::new(crawl), outlets, expect: spider.expect, shapes: context.shapes, in_job: job.is_some() })
+        Ok(Self {
+            crawl: Arc::new(crawl),
+            outlets,
+            expect: spider.expect,
+            shapes: context.shapes,
+            in_job: job.is_some(),
+        })
     }
 
     /// A handle by which to watch and interrupt the crawl.

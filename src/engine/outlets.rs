@@ -128,7 +128,12 @@ impl Pumping {
     }
 
     /// Waits for a file that another worker of the job is writing, in case that worker dies before it has them all.
-    async fn take_over(self, spec: FeedSpec, context: FeedContext, bookmarks: Option<Arc<dyn Bookmarks>>) -> Option<Box<dyn Outlet>> {
+    async fn take_over(
+        self,
+        spec: FeedSpec,
+        context: FeedContext,
+        bookmarks: Option<Arc<dyn Bookmarks>>,
+    ) -> Option<Box<dyn Outlet>> {
         loop {
             tokio::time::sleep(Duration::from_millis(200)).await;
             match feed::open(&spec, &context, bookmarks.clone()).await {
@@ -139,7 +144,10 @@ impl Pumping {
                 }
                 opened => {
                     let feed = self.control.note(opened)?;
-                    return self.clone().pump(self.control.frontier.subscribe(Channel::Feeds, feed.position()), feed).await;
+                    return self
+                        .clone()
+                        .pump(self.control.frontier.subscribe(Channel::Feeds, feed.position()), feed)
+                        .await;
                 }
             }
         }
@@ -147,7 +155,12 @@ impl Pumping {
 }
 
 /// Writes the items that a job holds now. `spider` chooses among the jobs that share a Redis.
-pub async fn export(job: &JobSpec, spider: Option<&str>, specs: &[FeedSpec], settings: Settings) -> Result<Vec<Receipt>> {
+pub async fn export(
+    job: &JobSpec,
+    spider: Option<&str>,
+    specs: &[FeedSpec],
+    settings: Settings,
+) -> Result<Vec<Receipt>> {
     let (info, mut items) = job.export(spider).await?;
     let context = FeedContext {
         spider_name: info.spider,

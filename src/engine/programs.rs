@@ -20,13 +20,21 @@ impl Programs {
     }
 
     /// The extracted output, with what its `exec` callbacks make of the response.
-    pub async fn complete(&self, program: &Program, stats: &Stats, extracted: Extracted, response: Option<&Response>) -> Result<Output> {
+    pub async fn complete(
+        &self,
+        program: &Program,
+        stats: &Stats,
+        extracted: Extracted,
+        response: Option<&Response>,
+    ) -> Result<Output> {
         let mut output = extracted.output;
         let Some(response) = response else { return Ok(output) };
         for (callback, process) in self.0.iter().filter(|(callback, _)| extracted.exec.contains(callback)) {
             let line = Box::pin(process.call(program.exec_input(response))).await;
-            let more = line.and_then(|line| program.exec_output(callback, response, &line, stats).map_err(|why| anyhow!(why)));
-            let more = more.with_context(|| format!("the callback `{callback}` failed on {}", response.request.shown_url()))?;
+            let more =
+                line.and_then(|line| program.exec_output(callback, response, &line, stats).map_err(|why| anyhow!(why)));
+            let more =
+                more.with_context(|| format!("the callback `{callback}` failed on {}", response.request.shown_url()))?;
             output.items.extend(more.items);
             output.requests.extend(more.requests);
         }
@@ -42,7 +50,11 @@ impl Programs {
 }
 
 /// Runs a response's callback as a crawl would, and also says where each null field became empty.
-pub async fn try_callback(spider: &Spider, response: &Response, now: Option<Timestamp>) -> Result<(Output, Vec<EmptyField>)> {
+pub async fn try_callback(
+    spider: &Spider,
+    response: &Response,
+    now: Option<Timestamp>,
+) -> Result<(Output, Vec<EmptyField>)> {
     let (extracted, empty) = spider.program.explain(response, &spider.stats, now)?;
     if extracted.exec.is_empty() {
         return Ok((extracted.output, empty));

@@ -78,7 +78,9 @@ impl Report {
         let mut counts = crawl.stats.snapshot();
         add_stats(&mut counts, other_stats);
         let exact = [(Counter::Items, tally.items), (Counter::Pages, tally.pages)];
-        counts.extend(exact.into_iter().filter(|&(_, count)| count > 0).map(|(counter, count)| (counter.key().into(), count)));
+        counts.extend(
+            exact.into_iter().filter(|&(_, count)| count > 0).map(|(counter, count)| (counter.key().into(), count)),
+        );
         counts.entry("request_depth_max".into()).or_default();
         let ending = match (crawl.control.ending(), stop_reason) {
             (Some(Ending::Finished), Some(reason)) => Ending::Stopped(reason),
@@ -128,13 +130,26 @@ impl Report {
     fn unmet_of(&self, expect: &Expect) -> Vec<String> {
         let (items, errors) = (self.tally.items, self.count(ERRORS));
         let mut unmet = Vec::new();
-        unmet.extend(expect.min_items.filter(|&least| items < least).map(|least| format!("{items} items, and min_items is {least}")));
-        unmet.extend(expect.max_errors.filter(|&most| errors > most).map(|most| format!("{errors} errors, and max_errors is {most}")));
+        unmet.extend(
+            expect
+                .min_items
+                .filter(|&least| items < least)
+                .map(|least| format!("{items} items, and min_items is {least}")),
+        );
+        unmet.extend(
+            expect
+                .max_errors
+                .filter(|&most| errors > most)
+                .map(|most| format!("{errors} errors, and max_errors is {most}")),
+        );
         for (field, least) in &expect.filled {
             let fills = self.fills.iter().filter(|fill| fill.field == **field);
             let (filled, of) = fills.fold((0, 0), |(filled, of), fill| (filled + fill.filled, of + fill.items));
             if (filled as f64 / of.max(1) as f64) < *least {
-                unmet.push(format!("`{field}` is filled in {filled} of {of} items, and must be in {:.0}%", least * 100.0));
+                unmet.push(format!(
+                    "`{field}` is filled in {filled} of {of} items, and must be in {:.0}%",
+                    least * 100.0
+                ));
             }
         }
         unmet
@@ -142,7 +157,8 @@ impl Report {
 
     pub(super) fn time(&mut self, started: Timestamp, elapsed: Duration) {
         self.elapsed = elapsed;
-        let per_minute = |count: u64| (elapsed.as_secs() > 0).then(|| (count as f64 * 60.0 / elapsed.as_secs_f64()).round());
+        let per_minute =
+            |count: u64| (elapsed.as_secs() > 0).then(|| (count as f64 * 60.0 / elapsed.as_secs_f64()).round());
         let times = [
             ("start_time", json!(format!("{started:.3}"))),
             ("finish_time", json!(format!("{:.3}", Timestamp::now()))),

@@ -9,7 +9,9 @@ use super::admission::{hop, retry};
 use super::control::{Control, Ending};
 use super::limits::Limits;
 use super::programs::Programs;
-use crate::base::{Action, Counter, Failed, Failure, FailureKind, Output, OutputMiddleware, Request, Response, Settings, Stats};
+use crate::base::{
+    Action, Counter, Failed, Failure, FailureKind, Output, OutputMiddleware, Request, Response, Settings, Stats,
+};
 use crate::download::{Downloader, Verdict};
 use crate::extract::Program;
 use crate::frontier::{Frontier, GivenUp, Lease, Outcome};
@@ -145,7 +147,8 @@ impl Crawl {
         let reason = format!("requests handed to an errback: {}", failed.failure.message);
         self.stats.skip(&format!("errback/{}", failed.failure.kind.name()), &reason, failed.request.shown_url());
         let extracted = self.program.run_errback(&failed, &self.stats);
-        let mut output = self.programs.complete(&self.program, &self.stats, extracted, failed.response.as_ref()).await?;
+        let mut output =
+            self.programs.complete(&self.program, &self.stats, extracted, failed.response.as_ref()).await?;
         if let Some(response) = &failed.response {
             self.downloader.set_referrers(response, &mut output.requests);
         }

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod project;
+mod redis;
 mod servers;
 mod site;
 mod tree;
@@ -9,6 +10,7 @@ mod tree;
 use std::time::{Duration, Instant};
 
 pub use project::{Project, Run, Running};
+pub use redis::Redis;
 pub use servers::Server;
 pub use site::{Hit, Reply, Site, in_turn, links};
 pub use tree::{TREE, numbers, tree};

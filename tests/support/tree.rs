@@ -15,7 +15,10 @@ pub fn tree(count: u64, latency: Duration) -> Site {
     site.route("*", move |hit| {
         std::thread::sleep(latency);
         let number: u64 = hit.target[1..].parse().unwrap();
-        format!("<h1>{number}</h1>{}", links((3 * number + 1..=3 * number + 3).filter(|&child| child < count).chain([0])))
+        format!(
+            "<h1>{number}</h1>{}",
+            links((3 * number + 1..=3 * number + 3).filter(|&child| child < count).chain([0]))
+        )
     });
     site
 }
