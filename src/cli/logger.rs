@@ -61,7 +61,7 @@ impl log::Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let (now, message) = (jiff::Zoned::now(), one_line(&record.args().to_string()));
+        let (now, message) = (jiff::ZonedDateTime::now(), one_line(&record.args().to_string()));
         let level = if record.level() == Level::Warn { "WARNING" } else { record.level().as_str() };
         let plain = format!("{} {level}: {message}", now.strftime("%Y-%m-%d %H:%M:%S"));
         if append_to_file(&plain) {

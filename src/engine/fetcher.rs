@@ -9,9 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::control::{Control, Ending};
 use super::{MAX_WORKERS, Misuse};
-use crate::base::{
-    BodySink, Counter, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response, Settings, Stats,
-};
+use crate::base::{BodySink, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response, Settings, Stats};
 use crate::download::{Config, Downloader, Verdict};
 use crate::frontier::{Frontier, Local};
 use crate::spider::Spider;
