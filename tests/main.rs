@@ -1,6 +1,11 @@
 //! End-to-end tests: the real binary against real sockets on loopback.
 
+mod browser;
+mod cache;
 mod commands;
 mod engine;
+mod http;
+mod identity;
 mod jobs;
+mod proxies;
 mod support;

@@ -5,6 +5,7 @@ mod project;
 mod redis;
 mod servers;
 mod site;
+mod tls;
 mod tree;
 
 use std::time::{Duration, Instant};
@@ -13,6 +14,7 @@ pub use project::{Project, Run, Running};
 pub use redis::Redis;
 pub use servers::Server;
 pub use site::{Hit, Reply, Site, in_turn, links};
+pub use tls::Authority;
 pub use tree::{TREE, numbers, tree};
 
 /// Waits until `condition` holds. The deadline only keeps a broken test from hanging.

@@ -1,0 +1,106 @@
+//! The HTTP cache, under both policies.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::http::TEXT;
+use crate::support::{Hit, Project, Reply, Site, in_turn, links};
+
+const REPLAY: &[&str] = &["-s", "httpcache_enabled=true"];
+const RFC: &[&str] = &["-s", "httpcache_enabled=true", "-s", "httpcache_policy=rfc9111"];
+
+fn entries(project: &Project) -> Vec<PathBuf> {
+    let children = |folder| fs::read_dir(folder).unwrap().map(|child| child.unwrap().path());
+    children(project.path(".crawl/httpcache/s")).flat_map(children).collect()
+}
+
+#[test]
+fn a_replay_needs_no_site_and_stores_no_secret() {
+    let site = Site::serving(links(["/moved?key=hunter2", "/gate", "/gone"]));
+    site.page("/moved", Reply::redirect("/page")).page("/page", "<p>page");
+    site.route("/gate", |hit: &Hit| match hit.header("cookie").filter(|cookie| cookie.contains("pass")) {
+        Some(_) => "<p>inside".into(),
+        None => Reply::redirect("/gate").header("Set-Cookie", "pass=hunter2"),
+    });
+    let spider =
+        format!("{TEXT}\nsettings.default_request_headers = {{ Authorization = 'hunter2', Cookie = 'a=hunter2' }}");
+    let project = Project::new();
+    let first = project.crawl(&spider, &site, REPLAY);
+    site.forget_hits();
+    let second = project.crawl(&spider, &site, REPLAY);
+    assert_eq!((first.column("text"), first.items().len(), site.hit_count()), (second.column("text"), 3, 0));
+    assert_eq!(second.stats["httpcache/hit"], 6);
+
+    let texts: Vec<_> = entries(&project).iter().map(|entry| fs::read_to_string(entry).unwrap()).collect();
+    // The front page's own link holds it once.
+    assert_eq!(texts.concat().matches("hunter2").count(), 1);
+}
+
+#[test]
+fn what_was_worth_a_retry_is_not_replayed() {
+    let site = Site::serving(links(["/busy", "/guarded"]));
+    site.route("/busy", in_turn([Reply::status(503), "<p>a".into()]));
+    site.route("/guarded", in_turn(["<p>captcha".into(), "<p>b".into()]));
+    let spider = format!(
+        "{TEXT}\nsettings.retry_times = 0
+         middlewares = [{{ on = 'response', when = \"'captcha' in response.text\", action = 'retry' }}]"
+    );
+    let project = Project::new();
+    project.crawl(&spider, &site, REPLAY).exits(4);
+    assert_eq!(project.crawl(&spider, &site, REPLAY).items().len(), 3);
+    assert_eq!(site.sorted_targets(), ["/", "/busy", "/busy", "/guarded", "/guarded"]);
+}
+
+#[test]
+fn entries_that_are_old_damaged_or_of_another_version_are_misses() {
+    let (project, site) = (Project::new(), Site::serving("<p>ok"));
+    project.crawl(TEXT, &site, REPLAY).ok();
+    project.crawl(TEXT, &site, &[REPLAY, &["-s", "httpcache_expiration_secs=0.000001"]].concat()).ok();
+    let damages: [fn(String) -> String; 2] =
+        [|text| text.replace("cache 1", "cache 2"), |text| text.replace("<p>ok", "<p>")];
+    for damage in damages {
+        for entry in entries(&project) {
+            fs::write(&entry, damage(fs::read_to_string(&entry).unwrap())).unwrap();
+        }
+        assert_eq!(project.crawl(TEXT, &site, REPLAY).says("HTTP cache").column("text"), ["ok"]);
+    }
+    assert_eq!(site.pages().len(), 4);
+}
+
+#[test]
+fn offline_mode_skips_and_counts_what_is_missing() {
+    let (project, site) = (Project::new(), Site::serving(links(["/kept", "/new"])));
+    site.page("/kept", "<p>kept");
+    project.crawl(TEXT, &site, &[REPLAY, &["-s", "httpcache_ignore_http_codes=404"]].concat()).ok();
+    site.forget_hits();
+    let run = project.crawl(TEXT, &site, &[REPLAY, &["-s", "httpcache_ignore_missing=true"]].concat()).says("/new");
+    assert_eq!((run.items().len(), site.hit_count()), (2, 0));
+}
+
+#[test]
+fn rfc9111_reuses_revalidates_and_refetches_as_the_headers_say() {
+    let page = |text: &str, control: &str| Reply::from(format!("<p>{text}")).header("Cache-Control", control);
+    let site = Site::serving(links(["/fresh", "/same", "/changed", "/private", "/varies"]));
+    site.page("/fresh", page("fresh", "max-age=3600")).page("/private", page("private", "no-store"));
+    site.page("/varies", page("varies", "max-age=3600").header("Vary", "User-Agent"));
+    site.route("/same", in_turn([page("same", "no-cache").header("ETag", "\"1\""), Reply::status(304)]));
+    site.route("/changed", in_turn([page("old", "max-age=0").header("ETag", "\"1\""), page("new", "max-age=0")]));
+    let project = Project::new();
+    project.crawl(TEXT, &site, RFC).ok();
+    site.forget_hits();
+    let run = project.crawl(TEXT, &site, &[RFC, &["-s", "user_agent=other"]].concat());
+    assert_eq!(run.column("text")[..5], ["fresh", "new", "private", "same", "varies"]);
+    assert_eq!(site.sorted_targets(), ["/", "/changed", "/private", "/same", "/varies"]);
+    assert_eq!(site.last("/same").header("if-none-match"), Some("\"1\""));
+}
+
+#[test]
+fn a_page_fetched_without_a_replayed_logins_cookies_is_not_stored() {
+    let site = Site::serving(Reply::from(links(["/account"])).header("Set-Cookie", "session=1"));
+    site.page("/account", "<p>account");
+    let login = "start = [{ url = 'SITE/', formdata.user = 'u' }]\nparse.fields.text = 'p'\n";
+    let project = Project::new();
+    project.crawl(login, &site, REPLAY).ok();
+    project.crawl(&format!("{login}parse.follow = 'a'"), &site, REPLAY).ok().says("dont_cache");
+    assert_eq!(entries(&project).len(), 2);
+}

@@ -1,0 +1,113 @@
+//! Who we say we are, and who gets to hear our secrets.
+
+use std::collections::BTreeSet;
+
+use crate::http::TEXT;
+use crate::support::{Hit, Project, Reply, Site, links};
+
+fn distinct(site: &Site, header: &str) -> Vec<String> {
+    let values: BTreeSet<_> = site.pages().iter().map(|hit| hit.header(header).unwrap_or("-").to_owned()).collect();
+    values.into_iter().collect()
+}
+
+#[test]
+fn a_requests_headers_replace_and_remove_the_defaults() {
+    let site = Site::serving("");
+    let spider = r#"
+        start = [{ url = "SITE/", method = "POST", headers = { accept = "x", Accept-Language = "{{ none }}", Content-Length = "7" } }]
+        parse.fields.text = "p"
+    "#;
+    Project::new().crawl(spider, &site, &["-s", "compression_enabled=false"]).ok();
+    let hit = site.last("/");
+    assert!(hit.head.lines().nth(1).unwrap().starts_with("Host: ") && hit.head.contains("User-Agent: crawl/"));
+    let names = ["accept", "accept-language", "accept-encoding", "content-length"];
+    assert_eq!(names.map(|name| hit.header(name)), [Some("x"), None, None, Some("0")]);
+}
+
+#[test]
+fn no_secret_reaches_another_origin_or_the_log() {
+    let other = Site::new();
+    other.page("*", "");
+    let site = Site::serving(Reply::redirect(format!("{}/redirected", other.url)));
+    site.page("/page", links([format!("{}/linked", other.url)]));
+    let spider = r#"
+        start = [{ url = "SITE/", headers = { X-Own = "hunter2" } }, { url = "SITE/page?key=private" }]
+        parse.follow = "a"
+        [settings]
+        httpauth_user = "u"
+        httpauth_pass = "hunter2"
+        cookie_pool = [{ pooled = "hunter2" }]
+        cookies_debug = true
+        default_request_headers = { Cookie = "fixed=hunter2", X-Api-Key = "hunter2", X-Plain = "1", Proxy-Authorization = "x" }
+    "#;
+    let run = Project::new().crawl(spider, &site, &["-L", "DEBUG"]).ok().says("Sending the cookies pooled, fixed");
+    assert!(!run.err.contains("hunter2"));
+    let sent = ["authorization", "x-api-key", "proxy-authorization"].map(|name| distinct(&site, name).concat());
+    assert_eq!(sent, ["Basic dTpodW50ZXIy", "hunter2", "-"]);
+    assert_eq!(other.sorted_targets(), ["/linked", "/redirected"]);
+    assert!(
+        other.hits().iter().all(|hit| ["hunter2", "private", "Basic"].iter().all(|secret| !hit.head.contains(secret)))
+    );
+    assert_eq!(
+        (distinct(&other, "x-plain"), distinct(&other, "referer")),
+        (vec!["1".into()], vec![format!("{}/", site.url)])
+    );
+}
+
+#[test]
+fn credentials_in_a_url_become_basic_authentication() {
+    let site = Site::new();
+    site.page("/", Reply::redirect(format!("{}/in", site.url))).page("/in", links(["/gone"]));
+    let spider = TEXT.replace("SITE", &site.url.replace("//", "//u:hunter%32@"));
+    let run = Project::new().crawl(&spider, &site, &["-L", "DEBUG"]).ok();
+    assert_eq!(distinct(&site, "authorization"), ["Basic dTpodW50ZXIy"]);
+    assert!(!run.err.contains("hunter") && site.hits().iter().all(|hit| !hit.head.contains("hunter")), "{}", run.err);
+}
+
+#[test]
+fn cookies_come_back_byte_for_byte_and_the_sites_word_is_the_last() {
+    let site = Site::new();
+    let setting = Reply::redirect("/").header("Set-Cookie", "id=new").header("Set-Cookie", "q=\"é x\"; Max-Age=60");
+    site.page("/set", setting.header("Set-Cookie", "gone=; Expires=Thu, 01-Jan-70 00:00:01 GMT")).page("/", "");
+    let spider = r#"
+        start = [{ url = "SITE/set", cookies = { gone = "1" }, headers = { Cookie = "id=old; own=1" } }]
+        parse.fields.text = "p"
+    "#;
+    Project::new().crawl(spider, &site, &[]).ok();
+    assert_eq!(site.last("/set").header("cookie"), Some("id=old; own=1; gone=1"));
+    assert_eq!(site.last("/").header("cookie"), Some("id=new; q=\"é x\"; own=1"));
+}
+
+#[test]
+fn user_agents_rotate_and_each_pool_entry_keeps_its_own_jar() {
+    let site = Site::serving(links((0..10).map(|number| format!("/set?{number}"))));
+    site.page("/seen", "").route("/set", |hit: &Hit| {
+        let user = hit.header("cookie").unwrap().chars().last().unwrap();
+        Reply::redirect(format!("/seen?user={user}&from={}", hit.target))
+            .header("Set-Cookie", format!("session={user}"))
+    });
+    let spider =
+        format!("{TEXT}\nsettings = {{ user_agent = ['A', 'B'], cookie_pool = [{{ user = 'a' }}, {{ user = 'b' }}] }}");
+    Project::new().crawl(&spider, &site, &[]).ok();
+    assert_eq!(distinct(&site, "user-agent"), ["A", "B"]);
+    let mut users = BTreeSet::new();
+    for hit in site.pages().iter().filter(|hit| hit.path() == "/seen") {
+        let user = hit.query("user").unwrap();
+        assert_eq!(hit.header("cookie").unwrap(), format!("session={user}; user={user}"));
+        users.insert(user);
+    }
+    assert_eq!(users.len(), 2);
+}
+
+#[test]
+fn the_referrer_follows_its_settings() {
+    let site = Site::serving(links(["/page?q"]));
+    site.page("/page", links(["/next"])).page("/next", "");
+    let referrer = |setting| {
+        Project::new().crawl(TEXT, &site, &["-s", setting]).ok();
+        site.last("/next").header("referer").map(|referrer| referrer.replace(&site.url, ""))
+    };
+    assert_eq!(referrer("referer_enabled=true").unwrap(), "/page?q");
+    assert_eq!(referrer("referrer_policy=origin").unwrap(), "/");
+    assert_eq!(referrer("referer_enabled=false"), None);
+}
