@@ -198,7 +198,7 @@ fn an_application_shell_gets_a_hint() {
 
 #[test]
 fn a_page_cannot_command_the_terminal_through_the_log() {
-    let site = Site::serving("<p>\u{1b}]0;title\u{7}");
+    let site = Site::serving("<p>\u{1b}]x;title\u{7}");
     let run = Project::new().crawl("start_urls = 'SITE/'\nparse.fields.n = { css = 'p', type = 'int' }", &site, &[]);
     assert!(!run.ok().says("title").err.contains(['\u{1b}', '\u{7}']));
 }

@@ -206,6 +206,9 @@ fn workers_share_a_job_a_table_and_a_file_and_outlive_one_another() {
     let (mut killed, mut frozen) = (start("user_agent=a"), start("user_agent=b"));
     wait_until(|| site.hit_count() > 100);
     let late = start("user_agent=c");
+    wait_until(|| {
+        ["a", "b", "c"].iter().all(|agent| site.pages().iter().any(|hit| hit.header("user-agent") == Some(agent)))
+    });
     killed.signal(Signal::KILL);
     frozen.signal(Signal::STOP);
     wait_until(|| site.hit_count() > 600);
