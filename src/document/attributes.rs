@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::tag::split_name;
 use super::text::{References, unescape};
+use super::words;
 
 /// An attribute as the page wrote it.
 #[derive(Clone, Copy)]
@@ -27,6 +28,12 @@ impl<'a> Attribute<'a> {
         } else {
             unescape(self.raw_value, References::Xml)
         }
+    }
+
+    #[inline]
+    pub fn is_html_named(self, name: &str) -> bool {
+        let same = |(own, wanted): (u8, u8)| own == wanted || own.eq_ignore_ascii_case(&wanted);
+        self.name.len() == name.len() && self.name.bytes().zip(name.bytes()).all(same)
     }
 
     /// The name, which in HTML is in lower case.
@@ -72,7 +79,7 @@ impl<'a> Attributes<'a> {
     #[inline]
     pub fn named(mut self, name: &str, is_xml: bool) -> Option<Attribute<'a>> {
         if !is_xml {
-            return self.find(|attribute| attribute.name.eq_ignore_ascii_case(name));
+            return self.find(|attribute| attribute.is_html_named(name));
         }
         let mut prefixed = None;
         for attribute in self {
@@ -100,12 +107,12 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_value(&mut self) -> &'a str {
         self.skip_while(|byte| byte.is_ascii_whitespace());
         let (bytes, start) = (self.markup.as_bytes(), self.at);
         if let Some(&quote @ (b'"' | b'\'')) = bytes.get(start) {
-            let end = memchr::memchr(quote, &bytes[start + 1..]).map_or(bytes.len(), |length| start + 1 + length);
+            let end = words::find(bytes, start + 1, |word| word.equal(quote));
             self.at = end + 1;
             return &self.markup[start + 1..end];
         }
@@ -117,7 +124,7 @@ impl<'a> Attributes<'a> {
 impl<'a> Iterator for Attributes<'a> {
     type Item = Attribute<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Attribute<'a>> {
         self.skip_while(|byte| byte.is_ascii_whitespace() || byte == b'/');
         let offset = self.at;

@@ -26,7 +26,7 @@ pub fn scan_links<'a>(
     attrs: &[String],
     mut visit: impl FnMut(Link<'a>),
 ) -> Option<Cow<'a, str>> {
-    let mut names = vec!["base", "noscript", "script", "textarea"];
+    let mut names = vec!["base", "iframe", "noscript", "script", "textarea"];
     names.extend(tags.iter().map(String::as_str));
     let mut scan = Scan { names, wanted: Wanted::new(tags), elements: Vec::new(), base: None, in_doubt: false };
     scan.run(html, false);
@@ -91,7 +91,7 @@ struct Scan<'a, 't> {
     wanted: Wanted<'t>,
     elements: Vec<&'a str>,
     base: Option<Cow<'a, str>>,
-    /// The tokenizer may have lost track of where SVG ends, and so have read a script as markup.
+    /// The tokenizer may have read a script as markup, as it does when it loses track of where SVG ends.
     in_doubt: bool,
 }
 
@@ -106,7 +106,11 @@ impl<'a> Scan<'a, '_> {
             let markup = &html[range.start + 1..range.end - 1];
             let tag = Tag::of(markup);
             match tag {
-                Tag::SCRIPT | Tag::TEXTAREA | Tag::NOSCRIPT if in_foreign_content => self.in_doubt = true,
+                Tag::IFRAME | Tag::NOSCRIPT | Tag::SCRIPT | Tag::TEXTAREA
+                    if in_foreign_content || tokens::misreads_content(markup) =>
+                {
+                    self.in_doubt = true
+                }
                 Tag::NOSCRIPT if !in_noscript => noscript_start = Some(range.end),
                 Tag::BASE if self.base.is_none() => self.base = Attributes::of(markup).html_value("href"),
                 _ => {}
@@ -131,9 +135,9 @@ fn visit_links<'a>(markup: &'a str, attrs: &[String], is_xml: bool, visit: &mut 
     {
         let (mut link, mut rel) = (None, None);
         for attribute in Attributes::of(markup) {
-            if attribute.name.eq_ignore_ascii_case(name) {
+            if attribute.is_html_named(name) {
                 link = link.or(Some(attribute));
-            } else if attribute.name.eq_ignore_ascii_case("rel") {
+            } else if attribute.is_html_named("rel") {
                 rel = rel.or(Some(attribute.raw_value));
             }
         }
@@ -144,7 +148,7 @@ fn visit_links<'a>(markup: &'a str, attrs: &[String], is_xml: bool, visit: &mut 
     }
     let nofollow = Attributes::of(markup).named("rel", is_xml).is_some_and(|rel| says_nofollow(rel.raw_value));
     for attribute in Attributes::of(markup).distinct(is_xml) {
-        if attrs.iter().any(|name| name == "*" || name.eq_ignore_ascii_case(attribute.name)) {
+        if attrs.iter().any(|name| name == "*" || attribute.is_html_named(name)) {
             visit(Link { value: attribute.value(is_xml), nofollow });
         }
     }

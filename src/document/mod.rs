@@ -13,6 +13,7 @@ mod serialize;
 mod tag;
 mod text;
 mod tree;
+mod words;
 mod writer;
 mod xml;
 
@@ -23,3 +24,6 @@ pub use query::{Match, Query, QueryError, is_xpath};
 pub use refresh::{may_refresh, meta_refresh};
 pub use text::collapse_whitespace;
 pub use tree::{Document, TooLarge};
+
+#[cfg(test)]
+mod tests;

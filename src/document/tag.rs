@@ -245,6 +245,7 @@ static LOOKUP: ([u8; BUCKETS], [u64; 256]) = {
 };
 
 /// Splits the inside of a tag into its name and its attributes.
+#[inline]
 pub(super) fn split_name(markup: &str) -> (&str, &str) {
     markup.split_at(read_name(markup.as_bytes()).0)
 }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::node::Node;
 use super::tag::{BLOCK, CONTAINER, HEADING, TABLE_PART, Tag};
 use super::tree::{EXTRA, Kind, VERBATIM};
+use super::words;
 
 /// Which character references a string may hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,9 +30,14 @@ pub(super) fn decode_text(raw: &str, flags: u8, references: References) -> Cow<'
 
 #[inline]
 pub(super) fn unescape(raw: &str, references: References) -> Cow<'_, str> {
-    if memchr::memchr2(b'&', b'\r', raw.as_bytes()).is_none() {
-        return Cow::Borrowed(raw);
-    }
+    let is_plain = match raw.len() {
+        0..64 => words::find(raw.as_bytes(), 0, |word| word.equal(b'&') | word.equal(b'\r')) == raw.len(),
+        _ => memchr::memchr2(b'&', b'\r', raw.as_bytes()).is_none(),
+    };
+    if is_plain { Cow::Borrowed(raw) } else { replace_references(raw, references) }
+}
+
+fn replace_references(raw: &str, references: References) -> Cow<'_, str> {
     let text = normalize_line_ends(raw);
     match references {
         References::HtmlText => htmlize::unescape(text),
@@ -66,19 +72,19 @@ fn unescape_xml(mut rest: &str) -> String {
 
 /// Trims text and turns each run of white space, U+00A0 included, into one space.
 pub fn collapse_whitespace(text: &str) -> String {
-    let mut words = Words::default();
-    words.push(text);
-    words.text
+    let mut collapsed = Collapsed::default();
+    collapsed.push(text);
+    collapsed.text
 }
 
 /// Text with its white space collapsed as it is added.
 #[derive(Default)]
-struct Words {
+struct Collapsed {
     text: String,
     space_pending: bool,
 }
 
-impl Words {
+impl Collapsed {
     fn push(&mut self, piece: &str) {
         let trimmed = piece.trim_start();
         self.space_pending |= trimmed.len() < piece.len();
@@ -120,28 +126,28 @@ impl<'d> Node<'d> {
             return self.string_value().trim().to_owned();
         }
         let document = self.document;
-        let mut words = Words::default();
+        let mut collapsed = Collapsed::default();
         // Where each block that is being read ends.
         let mut block_ends = Vec::new();
         let mut index = self.index;
         while index < self.slot().end {
             let node = document.at(index);
             while block_ends.pop_if(|end| *end <= index).is_some() {
-                words.space_pending = true;
+                collapsed.space_pending = true;
             }
             if node.is_code() {
                 index = node.slot().end;
                 continue;
             }
             if node.is_text() {
-                words.push(&node.own_text());
+                collapsed.push(&node.own_text());
             } else if index != self.index && node.slot().tag.is(BLOCK | CONTAINER | HEADING | TABLE_PART) {
-                words.space_pending = true;
+                collapsed.space_pending = true;
                 block_ends.push(node.slot().end);
             }
             index += 1;
         }
-        words.text
+        collapsed.text
     }
 
     /// All descendant text exactly as it stands: XPath's string-value.

@@ -1,7 +1,7 @@
 //! The fast route's "in body" insertion mode.
 
 use super::builder::{Builder, Markup, Mode};
-use super::{Built, Flagged, fallback};
+use super::{Built, Flagged, fallback, tokens};
 use crate::document::tag::{CONTAINER, FORMATTING, HEADING, SCOPE, SPECIAL, TABLE_PART, Tag};
 
 impl Builder<'_, '_> {
@@ -177,8 +177,7 @@ impl Builder<'_, '_> {
     }
 
     fn start_raw_text(&mut self, markup: Markup) -> Built {
-        // After `<script src=>`, lol_html goes on reading markup.
-        if self.source[markup.from..markup.to].trim_ascii_end().ends_with('=') {
+        if tokens::misreads_content(&self.source[markup.from..markup.to]) {
             return Err(Flagged);
         }
         if markup.tag == Tag::TEXTAREA {

@@ -3,6 +3,8 @@
 use std::mem;
 use std::ops::{ControlFlow, Range};
 
+use memchr::memmem;
+
 use super::stack::{Formatting, Open};
 use super::tokens::{self, Token};
 use super::{Built, Flagged};
@@ -72,23 +74,13 @@ pub(super) struct Builder<'w, 's> {
 
 pub(super) fn parse(source: &str) -> Built<Tree> {
     let mut writer = Writer::new(source, References::HtmlText).map_err(|_| Flagged)?;
-    let is_unusual = has_nul_or_empty_end_tag(source.as_bytes());
-    if is_unusual && source.contains('\0') {
+    if memchr::memchr(0, source.as_bytes()).is_some() {
         return Err(Flagged);
     }
-    let mut builder = Builder::new(&mut writer, is_unusual);
+    let mut builder = Builder::new(&mut writer, memmem::find(source.as_bytes(), b"</>").is_some());
     builder.read(0..source.len())?;
     builder.end_of_page()?;
     writer.finish().map_err(|_| Flagged)
-}
-
-/// Written without branches, so that it is vectorised.
-fn has_nul_or_empty_end_tag(bytes: &[u8]) -> bool {
-    let [first, second, rest @ ..] = bytes else { return bytes.contains(&0) };
-    let triples = bytes.iter().zip(&bytes[1..]).zip(rest);
-    *first == 0
-        || *second == 0
-        || triples.fold(false, |any, ((a, b), c)| any | (*c == 0) | ((*a == b'<') & (*b == b'/') & (*c == b'>')))
 }
 
 impl<'w, 's> Builder<'w, 's> {

@@ -1,6 +1,7 @@
 //! The complete route: html5ever, held to the limits on depth and size, into the same flat tree.
 
 use std::cell::RefCell;
+use std::ops::ControlFlow;
 
 use html5ever::tendril::{StrTendril, TendrilSink};
 use html5ever::tokenizer::{self, BufferQueue, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts};
@@ -8,6 +9,8 @@ use html5ever::tree_builder::{TreeBuilder, TreeBuilderOpts, create_element};
 use html5ever::{Attribute, LocalName, ParseOpts, QualName, TokenizerResult, local_name, ns};
 
 use super::dom::{Data, Dom, DomNode};
+use super::tokens;
+use crate::document::attributes::Attributes;
 use crate::document::serialize::escape;
 use crate::document::tag::{Tag, VOID};
 use crate::document::text::References;
@@ -28,6 +31,7 @@ pub(super) fn sets_quirks_mode(doctype: &str) -> bool {
 }
 
 fn build(source: &str, builder: TreeBuilder<u32, Dom>, budget: Budget) -> Result<Vec<DomNode>, TooLarge> {
+    refuse_costly_tags(source)?;
     let guard = Guard { builder, budget, deep: RefCell::default() };
     let tokenizer = Tokenizer::new(guard, TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() });
     let input = BufferQueue::default();
@@ -36,6 +40,29 @@ fn build(source: &str, builder: TreeBuilder<u32, Dom>, budget: Budget) -> Result
     tokenizer.end();
     tokenizer.sink.check_size()?;
     Ok(tokenizer.sink.builder.sink.nodes.take())
+}
+
+/// html5ever's time grows with the square of a tag's attributes, and of the embedded objects left unclosed.
+fn refuse_costly_tags(source: &str) -> Result<(), TooLarge> {
+    const MAX_REPEATS: usize = 10_000;
+    // Too short to hold that many of either, and worth no second pass.
+    if source.len() < 2 * MAX_REPEATS {
+        return Ok(());
+    }
+    let mut objects = 0;
+    let is_reasonable = tokens::tokenize(source.as_bytes(), |token, range| {
+        let markup = match token {
+            tokens::Token::Start { .. } => &source[range.start + 1..range.end],
+            tokens::Token::End => &source[range.start + 2..range.end],
+            _ => return ControlFlow::Continue(()),
+        };
+        objects += usize::from(matches!(Tag::of(markup), Tag::APPLET | Tag::MARQUEE | Tag::OBJECT));
+        let is_crowded = markup.len() > 2 * MAX_REPEATS && Attributes::of(markup).nth(MAX_REPEATS).is_some();
+        if is_crowded || objects > MAX_REPEATS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    is_reasonable
+        .then_some(())
+        .ok_or(TooLarge("it has more than 10,000 attributes on one tag, or as many embedded objects"))
 }
 
 /// Stands between the tokenizer and the tree builder, whose work for each token grows with the depth.

@@ -23,3 +23,6 @@ type Built<T = ()> = Result<T, Flagged>;
 pub(super) fn parse(source: &str) -> Result<Tree, TooLarge> {
     builder::parse(source).or_else(|Flagged| fallback::parse(source))
 }
+
+#[cfg(test)]
+mod tests;

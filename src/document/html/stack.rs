@@ -33,7 +33,7 @@ impl Builder<'_, '_> {
     }
 
     /// Opens an element, and returns its node.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, markup: Markup) -> Built<u32> {
         let flags = if self.foreign_depth > 0 { FOREIGN } else { 0 };
         let node = if markup.tag.is_known() {
@@ -45,6 +45,7 @@ impl Builder<'_, '_> {
     }
 
     /// An unknown name is read from the markup, so there it must be in lower case.
+    #[inline(never)]
     fn open_unknown(&mut self, markup: Markup, flags: u8) -> u32 {
         let (name, attributes) = split_name(&self.source[markup.from..markup.to]);
         if name.bytes().any(|byte| byte.is_ascii_uppercase()) {

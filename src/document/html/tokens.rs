@@ -31,6 +31,11 @@ pub fn scan(html: &[u8], names: &[&str], visit: impl FnMut(Token, Range<usize>) 
     run(html, Listener { only, in_foreign_content: false, visit });
 }
 
+/// Whether the text after a start tag like `<script src=>` is wrongly read as markup.
+pub fn misreads_content(markup: &str) -> bool {
+    markup.trim_ascii_end().ends_with('=')
+}
+
 fn run(html: &[u8], listener: impl TransformController) -> bool {
     let mut stream = TransformStream::new(TransformStreamSettings {
         transform_controller: listener,

@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 
 use foldhash::HashSet;
 
+use super::checks::Check;
 use super::eval::{Evaluator, Focus, Place, Visit};
+use super::expr::Expr;
 use super::path::{Axis, Step, Test};
 use crate::document::attributes::{Attribute, local_name};
 use crate::document::node::Node;
@@ -93,18 +95,16 @@ impl Evaluator<'_> {
     }
 
     fn range(&self, step: &Step, start: u32, end: u32, visit: Visit<'_>) -> ControlFlow<()> {
-        match step.test.tag(self.document.is_xml) {
-            Some(tag) if !self.document.may_hold(tag) => ControlFlow::Continue(()),
-            Some(tag) if ((end - start) as usize) < LARGE_DOCUMENT / 2 => {
-                let slots = &self.document.tree.slots[start as usize..end as usize];
-                for (slot, index) in slots.iter().zip(start..) {
-                    if slot.tag == tag && self.accepts(step, index) {
-                        visit(Place::node(index))?;
-                    }
-                }
-                ControlFlow::Continue(())
-            }
-            _ => {
+        let tag = step.test.tag(self.document.is_xml);
+        if tag.is_some_and(|tag| !self.document.may_hold(tag)) {
+            return ControlFlow::Continue(());
+        }
+        let slots = &self.document.tree.slots[start as usize..end as usize];
+        let mut offer =
+            |index| if self.accepts(step, index) { visit(Place::node(index)) } else { ControlFlow::Continue(()) };
+        let indexed = slots.iter().zip(start..);
+        match (tag, &step.test, &step.filters[..]) {
+            _ if slots.len() >= LARGE_DOCUMENT / 2 => {
                 let within = |index| (index < end).then_some(index);
                 self.scan(
                     step,
@@ -113,6 +113,11 @@ impl Evaluator<'_> {
                     visit,
                 )
             }
+            (Some(tag), ..) => indexed.filter(|(slot, _)| slot.tag == tag).try_for_each(|(_, index)| offer(index)),
+            (_, Test::AnyName, [Expr::Check(Check::Attribute(check)), ..]) => indexed
+                .filter(|(slot, index)| check.may_pass(slot) && check.passes(self.document.at(*index)))
+                .try_for_each(|(_, index)| offer(index)),
+            _ => (start..end).try_for_each(offer),
         }
     }
 

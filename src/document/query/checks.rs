@@ -8,6 +8,8 @@ use super::eval::{Evaluator, Focus, Place};
 use super::expr::Expr;
 use super::path::Test;
 use crate::document::node::Node;
+use crate::document::tree::{Kind, Slot};
+use crate::document::words;
 
 /// With more siblings than this to count, the whole family is listed once instead.
 const FEW_SIBLINGS: usize = 32;
@@ -53,16 +55,17 @@ impl AttributeCheck {
         Expr::Check(Check::Attribute(AttributeCheck { name: name.to_owned(), matcher, value, ignores_case }))
     }
 
+    /// Most tags are too short to hold the name and the value, and need not be read.
     #[inline]
-    fn passes(&self, node: Node<'_>) -> bool {
-        let (slot, wanted) = (node.slot(), self.value.as_str());
-        // Most tags are too short to hold the name and the value, and need not be read.
-        if ((slot.to - slot.from) as usize) < self.name.len() + wanted.len() {
-            return false;
-        }
+    pub fn may_pass(&self, slot: &Slot) -> bool {
+        (slot.kind == Kind::Element) & ((slot.to - slot.from) as usize > self.name.len() + self.value.len() + 1)
+    }
+
+    pub fn passes(&self, node: Node<'_>) -> bool {
+        let wanted = self.value.as_str();
         let Some(attribute) = node.attribute(&self.name) else { return false };
-        if self.matcher == Matcher::Present {
-            return true;
+        if self.matcher == Matcher::Present || attribute.raw_value.len() < wanted.len() {
+            return self.matcher == Matcher::Present;
         }
         let mut value = attribute.value(node.document.is_xml);
         if self.ignores_case {
@@ -72,7 +75,7 @@ impl AttributeCheck {
             Matcher::Present | Matcher::Equals => value == wanted,
             Matcher::Dashed => is_or_extends(&value, wanted),
             _ if wanted.is_empty() || value.len() < wanted.len() => false,
-            Matcher::Word => value.split_ascii_whitespace().any(|word| word == wanted),
+            Matcher::Word => has_word(value.as_bytes(), wanted.as_bytes()),
             Matcher::Prefix => value.starts_with(wanted),
             Matcher::Suffix => value.ends_with(wanted),
             Matcher::Substring => value.contains(wanted),
@@ -102,7 +105,7 @@ impl Evaluator<'_> {
     #[inline]
     pub fn check(&self, check: &Check, node: Node<'_>) -> bool {
         match check {
-            Check::Attribute(check) => check.passes(node),
+            Check::Attribute(check) => check.may_pass(node.slot()) && check.passes(node),
             Check::Is(test) => self.passes_test(test, node),
             Check::Nth(nth) => self.position(nth, node).is_some_and(|position| {
                 let distance = position as i64 - nth.offset;
@@ -141,12 +144,29 @@ impl Evaluator<'_> {
         }
         let parent = node.parent()?;
         let name = if matches!(nth.among, Among::SameName) { node.name() } else { "" };
-        let family = self.document.memo.family(self.search(nth.id, parent.index), name, || {
+        let mut search = self.search(nth.id, parent.index);
+        if !matches!(nth.among, Among::Matching(_)) {
+            search.scope = 0;
+        }
+        let family = self.document.memo.family(search, name, || {
             parent.children().filter(|child| child.is_element() && counts(*child)).map(|child| child.index).collect()
         });
         let before = family.binary_search(&node.index).ok()?;
         Some(if nth.from_end { family.len() - before } else { before + 1 })
     }
+}
+
+#[inline]
+fn has_word(list: &[u8], wanted: &[u8]) -> bool {
+    let mut start = 0;
+    while start + wanted.len() <= list.len() {
+        let end = words::find(list, start, |word| word.below(b' ' + 1));
+        if list[start..end] == *wanted {
+            return true;
+        }
+        start = end + 1;
+    }
+    false
 }
 
 pub(super) fn is_in_language(node: Node<'_>, wanted: &str) -> bool {

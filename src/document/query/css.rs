@@ -3,28 +3,11 @@
 use cssparser::{ParseError, ParseErrorKind, Parser, ParserInput, Token};
 
 use super::checks::{AttributeCheck, Check, Matcher};
+use super::css_parts::{Parsed, attribute, expected, next, offset, peek, qualified_name, take};
 use super::expr::Expr;
 use super::path::{Axis, Path, Start, Step, Test};
 use super::{Compiled, MAX_NESTING, QueryError};
 use crate::document::tag::is_plausible_in_html;
-
-pub(super) type Parsed<T> = Result<T, QueryError>;
-
-/// Attributes whose values browsers compare without regard to case.
-const CASELESS_ATTRIBUTES: [&str; 12] = [
-    "align",
-    "charset",
-    "dir",
-    "enctype",
-    "hreflang",
-    "http-equiv",
-    "lang",
-    "media",
-    "method",
-    "rel",
-    "target",
-    "type",
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Combinator {
@@ -66,6 +49,12 @@ impl Compound {
         matches!(self.test, Test::AnyName) && self.filters.is_empty()
     }
 
+    /// The step that its combinator asks for, or failing one, along `default`.
+    fn forward_step(self, default: Axis) -> Step {
+        let axis = self.combinator.map_or(default, Combinator::forward);
+        self.step(axis)
+    }
+
     fn step(self, axis: Axis) -> Step {
         Step::new(axis, self.test, self.filters)
     }
@@ -82,14 +71,15 @@ struct Complex {
 #[derive(Default)]
 pub(super) struct Compiler {
     nesting: usize,
-    pub depends_on_scope: bool,
+    /// How many of the checks made so far refer to the query's context.
+    scope_checks: usize,
     unknown_tag: Option<String>,
 }
 
 pub(super) fn compile(selector: &str) -> Parsed<Compiled> {
     let mut compiler = Compiler::default();
     let expr = compiler.list(&mut Parser::new(&mut ParserInput::new(selector)), Compiler::selection, Expr::Union)?;
-    Ok(Compiled { expr, depends_on_scope: compiler.depends_on_scope, unknown_tag: compiler.unknown_tag })
+    Ok(Compiled { expr, depends_on_scope: compiler.scope_checks > 0, unknown_tag: compiler.unknown_tag })
 }
 
 impl Compiler {
@@ -101,11 +91,8 @@ impl Compiler {
     /// Whether any selector of a list leads somewhere from an element, as in `:has()`.
     pub fn leads_anywhere(&mut self, input: &mut Parser<'_, '_>) -> Parsed<Expr> {
         let path = |_: &mut Self, complex: Complex| {
-            let step = |compound: Compound| {
-                let axis = compound.combinator.unwrap_or(Combinator::Descendant).forward();
-                compound.step(axis)
-            };
-            Path::expr(Start::Context, complex.compounds.into_iter().map(step).collect(), complex.offset)
+            let steps = complex.compounds.into_iter().map(|compound| compound.forward_step(Axis::Descendant));
+            Path::expr(Start::Context, steps.collect(), complex.offset)
         };
         self.list(input, path, Expr::Or)
     }
@@ -131,17 +118,27 @@ impl Compiler {
 
     /// The path to what a whole selector selects.
     fn selection(&mut self, Complex { mut compounds, mut ending, offset }: Complex) -> Parsed<Expr> {
+        let second_combinator = compounds.get(1).and_then(|second| second.combinator);
         let first = &mut compounds[0];
-        let is_scope = |filter: &Expr| matches!(filter, Expr::Check(Check::IsScope));
-        let starts_at_scope = first.combinator.is_none() && first.filters.iter().any(is_scope);
-        let may_leave_scope = starts_at_scope || first.combinator.is_some();
-        let mut first_axis = if starts_at_scope { Axis::Itself } else { Axis::DescendantOrSelf };
+        let mut first_axis = Axis::DescendantOrSelf;
+        if first.combinator.is_none() {
+            let written = first.filters.len();
+            first.filters.retain(|filter| !matches!(filter, Expr::Check(Check::IsScope)));
+            self.scope_checks -= written - first.filters.len();
+            if first.filters.len() < written {
+                first_axis = Axis::Itself;
+            } else if matches!(second_combinator, Some(Combinator::Next | Combinator::Later)) {
+                // The siblings of the context are outside it.
+                first_axis = Axis::Descendant;
+            }
+        }
 
         // As in parsel, `a ::text` and `a ::attr(x)` include those of `a` itself.
         let is_alone = compounds.len() == 1;
         let mut includes_self = false;
         if let (Some(step), Some(last)) = (&mut ending, compounds.last())
             && last.is_universal()
+            && !(is_alone && first_axis == Axis::Itself)
             && matches!(last.combinator, None | Some(Combinator::Descendant))
         {
             match step.axis {
@@ -152,16 +149,7 @@ impl Compiler {
             }
         }
 
-        let mut steps = Vec::new();
-        let mut may_be_scope = !may_leave_scope;
-        for mut compound in compounds {
-            if may_be_scope && matches!(compound.combinator, Some(Combinator::Next | Combinator::Later)) {
-                compound.filters.push(self.in_scope());
-            }
-            may_be_scope &= compound.combinator.is_none();
-            let axis = compound.combinator.map_or(first_axis, Combinator::forward);
-            steps.push(compound.step(axis));
-        }
+        let mut steps: Vec<Step> = compounds.into_iter().map(|compound| compound.forward_step(first_axis)).collect();
         if let Some(last) = steps.last_mut().filter(|_| includes_self) {
             last.axis = Axis::DescendantOrSelf;
         }
@@ -182,7 +170,7 @@ impl Compiler {
             match arrival {
                 None => conditions.extend([Expr::Check(Check::Is(compound.test))].into_iter().chain(compound.filters)),
                 Some(axis) => {
-                    compound.filters.push(self.in_scope());
+                    compound.filters.push(self.scope_check(Check::InScope));
                     steps.push(compound.step(axis));
                 }
             }
@@ -194,9 +182,9 @@ impl Compiler {
         Ok(Expr::joined(conditions, Expr::And))
     }
 
-    fn in_scope(&mut self) -> Expr {
-        self.depends_on_scope = true;
-        Expr::Check(Check::InScope)
+    pub fn scope_check(&mut self, check: Check) -> Expr {
+        self.scope_checks += 1;
+        Expr::Check(check)
     }
 
     fn complex(&mut self, input: &mut Parser<'_, '_>) -> Parsed<Complex> {
@@ -303,97 +291,4 @@ fn written_combinator(input: &mut Parser<'_, '_>) -> Option<Combinator> {
     let (_, combinator) = combinators.into_iter().find(|(symbol, _)| take(input, &Token::Delim(*symbol)))?;
     input.skip_whitespace();
     Some(combinator)
-}
-
-/// A prefix and a name, as in `media|title`; `*` and nothing both read as none.
-fn qualified_name(input: &mut Parser<'_, '_>) -> Parsed<(Option<String>, Option<String>)> {
-    let part = |input: &mut Parser<'_, '_>| match peek(input) {
-        Some(Token::Ident(name)) => next(input).map(|_| Some(name.to_string())),
-        _ => take(input, &Token::Delim('*')).then_some(None),
-    };
-    let first = part(input).flatten();
-    if !take(input, &Token::Delim('|')) {
-        return Ok((None, first));
-    }
-    part(input).map(|name| (first, name)).ok_or_else(|| expected("a name", input))
-}
-
-/// An attribute's name, whose prefix may be set off by `|` or `:`.
-pub(super) fn attribute_name(input: &mut Parser<'_, '_>) -> Parsed<String> {
-    input.skip_whitespace();
-    match qualified_name(input)? {
-        (Some(prefix), Some(name)) => Ok(format!("{prefix}:{name}")),
-        (None, Some(prefix)) if take(input, &Token::Colon) => match qualified_name(input)? {
-            (None, Some(name)) => Ok(format!("{prefix}:{name}")),
-            _ => Err(expected("an attribute name", input)),
-        },
-        (None, Some(name)) => Ok(name),
-        (_, None) => Err(expected("an attribute name", input)),
-    }
-}
-
-fn attribute(input: &mut Parser<'_, '_>) -> Parsed<Expr> {
-    let name = attribute_name(input)?;
-    input.skip_whitespace();
-    let is_negated = take(input, &Token::Delim('!'));
-    let matcher = match peek(input) {
-        Some(Token::Delim('=')) => Matcher::Equals,
-        _ if is_negated => return Err(expected("`=`", input)),
-        None => return Ok(AttributeCheck::expr(&name, Matcher::Present, "", false)),
-        Some(Token::IncludeMatch) => Matcher::Word,
-        Some(Token::DashMatch) => Matcher::Dashed,
-        Some(Token::PrefixMatch) => Matcher::Prefix,
-        Some(Token::SuffixMatch) => Matcher::Suffix,
-        Some(Token::SubstringMatch) => Matcher::Substring,
-        Some(_) => return Err(expected("an operator such as `=`", input)),
-    };
-    next(input);
-    let value = text_argument(input)?;
-    let mut has_flag = |flag| input.try_parse(|input| input.expect_ident_matching(flag)).is_ok();
-    let ignores_case = has_flag("i") || !has_flag("s") && CASELESS_ATTRIBUTES.contains(&name.as_str());
-    let check = AttributeCheck::expr(&name, matcher, &value, ignores_case);
-    Ok(if is_negated { check.not() } else { check })
-}
-
-/// A quoted text, or a word or number that stands for one.
-pub(super) fn text_argument(input: &mut Parser<'_, '_>) -> Parsed<String> {
-    input.skip_whitespace();
-    let start = input.position();
-    let text = match peek(input) {
-        Some(Token::QuotedString(text) | Token::Ident(text)) => Some(text.to_string()),
-        Some(Token::Number { .. } | Token::Dimension { .. } | Token::Percentage { .. }) => None,
-        _ => return Err(expected("a text in quotes", input)),
-    };
-    next(input);
-    Ok(text.unwrap_or_else(|| input.slice_from(start).to_owned()))
-}
-
-fn offset(input: &Parser<'_, '_>) -> usize {
-    input.position().byte_index()
-}
-
-/// The next token, white space included.
-pub(super) fn next<'i>(input: &mut Parser<'i, '_>) -> Option<Token<'i>> {
-    input.next_including_whitespace().ok().cloned()
-}
-
-fn peek<'i>(input: &mut Parser<'i, '_>) -> Option<Token<'i>> {
-    let before = input.state();
-    let token = next(input);
-    input.reset(&before);
-    token
-}
-
-fn take<'i>(input: &mut Parser<'i, '_>, wanted: &Token<'i>) -> bool {
-    peek(input).as_ref() == Some(wanted) && next(input).is_some()
-}
-
-fn expected(wanted: &str, input: &mut Parser<'_, '_>) -> QueryError {
-    let start = input.position();
-    let found = match next(input) {
-        Some(Token::WhiteSpace(_)) => ", found a space".to_owned(),
-        Some(_) => format!(", found `{}`", input.slice_from(start)),
-        None => String::new(),
-    };
-    QueryError::new(format!("expected {wanted}{found}"), start.byte_index())
 }

@@ -3,6 +3,7 @@
 mod axes;
 mod checks;
 mod css;
+mod css_parts;
 mod eval;
 mod expr;
 mod functions;
@@ -166,3 +167,6 @@ fn to_match<'d>(evaluator: &Evaluator<'d>, place: Place) -> Match<'d> {
         _ => Match::Value(evaluator.string_value(place)),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,7 +4,8 @@ use cssparser::{Parser, ParserInput, Token, parse_nth};
 
 use super::QueryError;
 use super::checks::{Among, Check, Nth};
-use super::css::{Compiler, Parsed, attribute_name, next, text_argument};
+use super::css::Compiler;
+use super::css_parts::{Parsed, attribute_name, next, text_argument};
 use super::expr::Expr;
 use super::functions::Function;
 use super::path::{Axis, Path, Start, Step, Test, unique_id};
@@ -65,10 +66,7 @@ impl Compiler {
         match name {
             "root" => Ok(Expr::Check(Check::IsOutermost)),
             "empty" => Ok(Expr::Check(Check::IsEmpty)),
-            "scope" => {
-                self.depends_on_scope = true;
-                Ok(Expr::Check(Check::IsScope))
-            }
+            "scope" => Ok(self.scope_check(Check::IsScope)),
             _ if NEVER_ON_A_STATIC_PAGE.contains(&name) => Ok(Expr::FALSE),
             _ => Err(unknown_class(name, start)),
         }
