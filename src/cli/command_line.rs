@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::common::Common;
-use super::{check, export, fetch, parse, run, settings, shell, startproject};
+use super::{check, export, fetch, parse, run, settings, shell, startproject, view};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +39,8 @@ pub enum Command {
     Fetch(fetch::Args),
     /// Try CSS selectors, XPath and templates on a page
     Shell(shell::Args),
+    /// Open a page in your browser, as a spider sees it
+    View(view::Args),
     /// Run one callback on one page, and show its items and requests
     Parse(parse::Args),
     /// Validate spider files and run their [[tests]], with no network

@@ -14,6 +14,7 @@ mod logger;
 mod page;
 mod parse;
 mod progress;
+mod prompt;
 mod run;
 mod saved_test;
 mod settings;
@@ -22,6 +23,7 @@ mod startproject;
 mod summary;
 mod table;
 mod terminal;
+mod view;
 
 use std::process::ExitCode;
 
@@ -54,6 +56,7 @@ async fn dispatch(CommandLine { command, common }: CommandLine) -> Result<Exit> 
         Command::List => list::run(&common),
         Command::Fetch(args) => fetch::run(args, &common).await,
         Command::Shell(args) => shell::run(args, &common).await,
+        Command::View(args) => view::run(args, &common).await,
         Command::Parse(args) => parse::run(args, &common).await,
         Command::Check(args) => check::run(args, &common).await,
         Command::Startproject(args) => startproject::run(&args),

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::common::Common;
 use super::exit::Exit;
-use super::hints;
-use super::page::{self, PageOptions};
+use super::page::{self, PageOptions, Pages};
 use super::terminal::print_data;
+use super::{hints, prompt};
 use crate::engine::Misuse;
 use crate::extract::Probe;
 
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(value_name = "URL|FILE")]
     place: String,
     /// Print every result of a CSS selector, XPath or template, and exit
-    #[arg(short = 'c', long = "query", value_name = "QUERY", required = true)]
+    #[arg(short = 'c', long = "query", value_name = "QUERY")]
     queries: Vec<String>,
     /// Print one JSON array for each query
     #[arg(long, requires = "queries")]
@@ -34,6 +34,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, common: &Common) -> Result<Exit> {
+    if args.queries.is_empty() {
+        let pages = Pages::open(&args.options, common)?;
+        let exit = prompt::run(&pages, &args.place).await;
+        pages.close().await;
+        return exit;
+    }
     let page = page::get(&args.place, &args.options, common).await?;
     let probe = Probe::new(&page);
     let answers =
