@@ -3,11 +3,15 @@
 mod browser;
 mod cache;
 mod commands;
+mod databases;
 mod engine;
 mod examples;
+mod feeds;
+mod files;
 mod http;
 mod identity;
 mod jobs;
+mod pipelines;
 mod prompt;
 mod proxies;
 mod support;
