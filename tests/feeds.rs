@@ -166,3 +166,18 @@ fn a_file_serves_one_crawl_at_a_time() {
         project.run(&["s", flag, "f.json"]).exits(1).says("another crawl");
     }
 }
+
+#[test]
+fn a_job_knows_its_feed_after_their_folder_has_moved() {
+    let (project, site) = (Project::new(), two_items());
+    project.spider(SPIDER, &site).write("here/f.jsonl", "{}\n").write("other/f.jsonl", "{}\n");
+    let items_after_run_in = |folder: &str| {
+        let mut command = project.command(&["s", "--job", project.path("job").to_str().unwrap(), "-o", "f.jsonl"]);
+        command.current_dir(project.path(folder));
+        Running::spawn(command).wait().ok();
+        project.read_jsonl(&format!("{folder}/f.jsonl")).len()
+    };
+    assert_eq!(items_after_run_in("here"), 3);
+    fs::rename(project.path("here"), project.path("there")).unwrap();
+    assert_eq!(["there", "other", "there"].map(items_after_run_in), [3, 3, 3]);
+}

@@ -13,12 +13,14 @@ use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::file::{Patch, put_end};
 use super::sample::read_at;
 use crate::base::Bookmarks;
 
 const VERSION: u32 = 1;
+const LANDMARK_LENGTH: usize = 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Progress {
@@ -27,6 +29,7 @@ pub struct Progress {
     pub lanes: BTreeMap<String, Tally>,
     /// A write that may have been made in full, in part or not at all.
     pub pending: Option<Pending>,
+    pub landmark: Option<Landmark>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -78,29 +81,72 @@ impl Pending {
     }
 }
 
+/// The last bytes that a job wrote to a feed, by which it knows the file again in another place.
+#[derive(Serialize, Deserialize)]
+pub struct Landmark {
+    pub lane: String,
+    pub batch_id: u64,
+    offset: u64,
+    length: usize,
+    hash: u64,
+}
+
+impl Landmark {
+    pub fn new(lane: &str, batch_id: u64, Patch { offset, chunk, .. }: &Patch) -> Self {
+        let start = chunk.body_length.saturating_sub(LANDMARK_LENGTH);
+        let bytes = &chunk.bytes[start..chunk.body_length];
+        Self {
+            lane: lane.to_owned(),
+            batch_id,
+            offset: offset + start as u64,
+            length: bytes.len(),
+            hash: xxh3_64(bytes),
+        }
+    }
+
+    pub fn is_in(&self, path: &Path) -> bool {
+        let found = File::open(path).and_then(|file| read_at(&file, self.offset, self.length));
+        found.is_ok_and(|bytes| xxh3_64(&bytes) == self.hash)
+    }
+}
+
 /// A feed's place among a job's bookmarks. Its methods block.
 pub struct Journal {
     bookmarks: Arc<dyn Bookmarks>,
     name: String,
+    /// The bookmark that holds the `name` which this feed had in the last run.
+    alias: String,
 }
 
 impl Journal {
-    /// The journal of the feed whose files have this absolute `pattern`.
-    pub fn new(bookmarks: Arc<dyn Bookmarks>, pattern: &Path) -> Self {
-        Self { bookmarks, name: format!("feed:{}", pattern.display()) }
+    /// The journal of the feed that was `typed` so, and whose files have this absolute `pattern`.
+    pub fn new(bookmarks: Arc<dyn Bookmarks>, typed: &str, pattern: &Path) -> Self {
+        Self { bookmarks, name: format!("feed:{}", pattern.display()), alias: format!("feed-alias:{typed}") }
     }
 
-    pub fn load(&self) -> anyhow::Result<Progress> {
-        let Some(text) = Handle::current().block_on(self.bookmarks.load(&self.name))? else {
-            return Ok(Progress::default());
-        };
-        let unreadable = || format!("the job's record of {} is from another version of crawl", self.name);
-        let (version, progress): (u32, Progress) = serde_json::from_str(&text).with_context(unreadable)?;
-        ensure!(version == VERSION, unreadable());
-        Ok(progress)
+    /// How far the feed has got: at this path or, if its folder has moved and `is_here` agrees, at its last.
+    pub fn load(&self, is_here: impl FnOnce(&Landmark) -> bool) -> anyhow::Result<Progress> {
+        let block = Handle::current();
+        let mut progress = self.read(&self.name)?;
+        if progress.is_none()
+            && let Some(last_name) = block.block_on(self.bookmarks.load(&self.alias))?
+        {
+            progress = self.read(&last_name)?.filter(|moved| moved.landmark.as_ref().is_none_or(is_here));
+            progress.iter().try_for_each(|moved| self.save(moved))?;
+        }
+        block.block_on(self.bookmarks.save(&self.alias, &self.name))?;
+        Ok(progress.unwrap_or_default())
     }
 
     pub fn save(&self, progress: &Progress) -> anyhow::Result<()> {
         Handle::current().block_on(self.bookmarks.save(&self.name, &serde_json::to_string(&(VERSION, progress))?))
+    }
+
+    fn read(&self, name: &str) -> anyhow::Result<Option<Progress>> {
+        let Some(text) = Handle::current().block_on(self.bookmarks.load(name))? else { return Ok(None) };
+        let unreadable = || format!("the job's record of {name} is from another version of crawl");
+        let (version, progress): (u32, Progress) = serde_json::from_str(&text).with_context(unreadable)?;
+        ensure!(version == VERSION, unreadable());
+        Ok(Some(progress))
     }
 }

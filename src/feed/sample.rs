@@ -46,7 +46,8 @@ impl Sample {
             _ => last_bytes(head.as_slice().chain(text)).context(damaged)?,
         };
         let is_utf8 = str::from_utf8(&head).err().is_none_or(|error| error.error_len().is_none() && !is_whole);
-        ensure!(is_utf8 && !head.contains(&0), "it is not UTF-8 text; save it as UTF-8");
+        // UTF-16 with no byte order mark is valid UTF-8 too, but has a NUL in its first character.
+        ensure!(is_utf8 && !head.iter().take(2).any(|&byte| byte == 0), "it is not UTF-8 text; save it as UTF-8");
         Ok(Self { head, end, is_whole, closing_member })
     }
 

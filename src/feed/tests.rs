@@ -93,6 +93,7 @@ async fn files_are_extended_as_people_save_them() {
         ("jsonl", "{\"n\": 0}\r\n{}", format!("{{\"n\": 0}}\r\n{{}}\r\n{json}\r\n")),
         ("csv", "\u{feff}Text;note;N\nold;;0", "\u{feff}Text;note;N\nold;;0\n\"é, \"\"x\"\"\";;1\n".into()),
         ("csv", "My list\r\n\r\nn\ttext\r\n", "My list\r\n\r\nn\ttext\r\n1\t\"é, \"\"x\"\"\"\r\n".into()),
+        ("csv", "n,text\n0,a\0b\n", "n,text\n0,a\0b\n1,\"é, \"\"x\"\"\"\n".into()),
         ("xml", "<items />\n<!-- end -->", format!("<items >\n{xml}\n</items>\n<!-- end -->")),
         ("xml", "<books><item/></books >", format!("<books><item/>\n{xml}\n</books >")),
     ];
@@ -226,7 +227,11 @@ async fn replay(
 
 /// Leaves the write that was recorded last as a kill in the middle of it would.
 fn tear(job: &Mortal, names: &FileNames, random: &mut fastrand::Rng) {
-    let Some(saved) = job.saved.lock().values().next().cloned() else { return };
+    let Some(saved) =
+        job.saved.lock().iter().find(|(name, _)| name.starts_with("feed:")).map(|(_, saved)| saved.clone())
+    else {
+        return;
+    };
     let Some(pending) = serde_json::from_str::<(u32, Progress)>(&saved).unwrap().1.pending else { return };
     let [old_tail, bytes] = [&pending.old_tail, &pending.bytes].map(|text| BASE64_STANDARD.decode(text).unwrap());
     let Ok(file) = fs::File::options().read(true).write(true).open(names.path(&pending.lane, pending.batch_id)) else {
@@ -256,7 +261,7 @@ async fn a_job_that_is_killed_at_random_writes_each_item_once() {
         // The log grows between the runs, as it does with --retry-failed, and the last run finds nothing new.
         for length in [20, 41, 60, 60] {
             loop {
-                *job.half_saves_left.lock() = random.u32(..16);
+                *job.half_saves_left.lock() = random.u32(..20);
                 match replay(&spec, &context, &job, &log[..length], random.usize(1..15)).await {
                     Ok(()) => break,
                     Err(error) => assert_eq!(error.to_string(), "killed", "seed {seed}: {error:#}"),
@@ -275,7 +280,7 @@ async fn a_job_that_is_killed_at_random_writes_each_item_once() {
 async fn a_job_keeps_what_others_add_and_rewrites_what_is_deleted() {
     let log: Vec<_> = (0..9).map(item).collect();
     for name in ["f.json", "f.jsonl", "f.csv", "f.xml", "f.json.gz", "f.csv.gz"] {
-        for half_saves in 0..12 {
+        for half_saves in 0..14 {
             let folder = tempfile::tempdir().unwrap();
             let path = folder.path().join(name);
             let (spec, job) = (spec(&path, true), Arc::new(Mortal::default()));

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::claim::{self, Claim};
 use super::file::{self, FeedFile};
 use super::format::Layout;
-use super::journal::{Journal, Pending, Progress};
+use super::journal::{Journal, Landmark, Pending, Progress};
 use super::name::FileNames;
 use super::stream::{self, Stream, is_stream};
 use super::{FeedContext, FeedSpec, PipeClosed};
@@ -70,7 +70,7 @@ impl Writer {
         let lanes = names.declared_lanes(&context.shapes);
         let mut writer = Self {
             // A feed that replaces its files starts over in each run.
-            journal: bookmarks.filter(|_| spec.append).map(|bookmarks| Journal::new(bookmarks, &pattern)),
+            journal: bookmarks.filter(|_| spec.append).map(|bookmarks| Journal::new(bookmarks, &spec.name, &pattern)),
             spec,
             names,
             context,
@@ -178,7 +178,7 @@ impl Writer {
     /// Brings the job's record and the files into agreement.
     fn recover(&mut self) -> anyhow::Result<()> {
         let Some(journal) = &self.journal else { return Ok(()) };
-        self.progress = journal.load()?;
+        self.progress = journal.load(|mark| mark.is_in(&self.names.path(&mark.lane, mark.batch_id)))?;
         if let Some(pending) = self.progress.pending.take() {
             let claim = self.claim(&self.working_path(&self.names.path(&pending.lane, pending.batch_id)))?;
             let kept = pending.settle(&claim.file).with_context(|| format!("cannot mend {}", claim.path.display()))?;
@@ -301,6 +301,7 @@ impl Writer {
                     self.progress.pending = Some(Pending::new(lane, batch_id, &patch));
                     journal.save(&self.progress)?;
                     self.progress.pending = None;
+                    self.progress.landmark = Some(Landmark::new(lane, batch_id, &patch));
                 }
                 file.apply(patch)?;
             }

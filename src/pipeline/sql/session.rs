@@ -146,7 +146,10 @@ impl Session {
         connection.control(connection.dialect.begin()).await?;
         let stored = match self.fill_transaction(connection, items, false).await {
             Err(Fault::Row(_)) => {
-                connection.control(&format!("ROLLBACK; {}", connection.dialect.begin())).await?;
+                connection.control("ROLLBACK").await?;
+                // Another worker may have changed a column's type.
+                self.prepare(connection, items, false).await?;
+                connection.control(connection.dialect.begin()).await?;
                 self.fill_transaction(connection, items, true).await?
             }
             stored => stored?,
