@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use csv::{Reader, ReaderBuilder, StringRecord};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::budget::{Budget, VALUE_BYTES};
+use super::number::first_number;
+use super::quote;
 
 /// In order of preference where two fit equally well: the rarer in ordinary text, the more likely a separator.
 const SEPARATORS: [u8; 4] = *b"\t;,|";
@@ -15,6 +17,7 @@ const NO_SEPARATOR: u8 = 0x1f;
 const SAMPLE_ROWS: usize = 100;
 /// How many lines may stand above a single column.
 const MAX_TITLE_LINES: usize = 4;
+const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "totale", "итого"];
 
 /// The rows as objects keyed by the header, with trimmed text for values and null for cells that a row lacks.
 /// The separator is found out; titles above the header, blank rows and repeats of the header are passed over.
@@ -45,7 +48,43 @@ pub fn csv_rows(text: &str) -> Result<Vec<Value>, String> {
         budget.spend(names.iter().map(|name| name.len() + VALUE_BYTES).sum())?;
         objects.push(Value::Object(names.iter().cloned().enumerate().map(|(at, name)| (name, cell(at))).collect()));
     }
+    if let [rows @ .., last] = &objects[..]
+        && is_total(last, rows)
+    {
+        log::warn!(
+            "the last row of a CSV file only adds up the others, so it is left out: {}",
+            quote(&last.to_string())
+        );
+        objects.pop();
+    }
     Ok(objects)
+}
+
+/// The cell under `name`, where the header spells that another way: `In Stock` for `in_stock`.
+pub fn find_column<'r>(row: &'r Map<String, Value>, name: &str) -> Option<&'r Value> {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| !c.is_whitespace() && *c != '_' && *c != '-').flat_map(char::to_lowercase)
+    }
+    let mut alike = row.iter().filter(|(key, _)| letters(key).eq(letters(name)));
+    alike.next().filter(|_| alike.next().is_none()).map(|(_, cell)| cell)
+}
+
+/// Whether `last` is labelled as a total, and holds nothing else but the sums of its columns.
+fn is_total(last: &Value, rows: &[Value]) -> bool {
+    let amount = |cell: &Value| first_number(cell.as_str()?, None).ok()?.to_json()?.as_f64();
+    let is_sum = |(name, cell): (&String, &Value)| {
+        let sum: f64 = rows.iter().filter_map(|row| amount(&row[name])).sum();
+        amount(cell).is_some_and(|stated| (stated - sum).abs() < 0.01)
+    };
+    let mut filled = last.as_object().into_iter().flatten().filter(|(_, cell)| !cell.is_null() && *cell != "");
+    let label = filled.next().and_then(|(_, cell)| cell.as_str()).unwrap_or_default().to_lowercase();
+    let mut sums = filled.peekable();
+    TOTALS.contains(&label.trim_end_matches(':')) && rows.len() > 1 && sums.peek().is_some() && sums.all(is_sum)
+}
+
+/// The line of backticks around a text that was copied from Markdown.
+fn is_fence(line: &str) -> bool {
+    line.trim().strip_prefix("```").is_some_and(|language| language.chars().all(char::is_alphabetic))
 }
 
 /// Makes a header's names usable as keys: a blank one becomes `column_3`, a repeated one `price_2`.
@@ -72,7 +111,8 @@ pub(super) fn column_names(header: impl Iterator<Item = String>) -> Vec<String> 
 /// A list of URLs may also have a heading, and the quotes and empty columns that a spreadsheet adds.
 pub fn list_lines(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
-    let lines = lines.filter(|line| !(bare_cell(line).is_empty() || *line == "#" || line.starts_with("# ")));
+    let lines =
+        lines.filter(|line| !(bare_cell(line).is_empty() || is_fence(line) || *line == "#" || line.starts_with("# ")));
     let first_url = lines.clone().take(MAX_TITLE_LINES + 1).position(|line| is_url(bare_cell(line)));
     let heading = first_url.filter(|first| {
         // A host or a path on its own is an entry, though it has no scheme.
@@ -136,6 +176,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, String>> 
                 Err(error) => return Some(Err(error.to_string())),
             }
             row.width = row.record.len() - row.record.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
+            row.width -= usize::from(row.width == 1 && is_fence(&row.record[0]));
             row.follows_blank |= row.width == 0;
         }
         // The reader passes over empty lines itself, and counts them, with the LF of a CRLF, to the next row.
@@ -196,8 +237,9 @@ fn header_position(sample: &[Row]) -> usize {
     let Some(above) = first_full.checked_sub(1).map(|at| &sample[at]) else { return 0 };
     // A header may lack its last names, so the row just above counts if it is nearly as wide, or if data follows it.
     let full = &sample[first_full];
-    let is_header = !full.follows_blank
-        && (above.width * 2 > usual || (above.width > 1 || is_url(&full.record[0])) && full.has_data());
+    let is_nearly_full = above.width * 2 > usual && above.cells().skip(1).all(|cell| !cell.is_empty());
+    let is_header =
+        !full.follows_blank && (is_nearly_full || (above.width > 1 || is_url(&full.record[0])) && full.has_data());
     first_full - usize::from(is_header)
 }
 
@@ -206,7 +248,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::super::testing::soup;
-    use super::{csv_rows, list_lines};
+    use super::{csv_rows, find_column, list_lines};
 
     fn read(text: &str) -> Value {
         csv_rows(text).unwrap().into()
@@ -220,6 +262,7 @@ mod tests {
             "id;name\r1;a,b\r;\r2;c\r",
             "id\tname\t\n1\ta,b\t\n2\tc\t\n",
             "sep=|\nid|name\n1|a,b\n2|c\n",
+            "```csv\nid,name\n1,\"a,b\"\n2,c\n```\n",
             "Stock list\nid,name\n1,\"a,b\"\n2,c\n",
             "Stock list, March;\nExported today;\n;\n id ; name \n1;a,b\nid;name\n2; c\n",
         ] {
@@ -249,6 +292,22 @@ mod tests {
         assert!(csv_rows(&("a".repeat(100_000) + &"\n1".repeat(100_000))).unwrap_err().contains("far more memory"));
         assert_eq!((read(""), read("a,b\n")), (json!([]), json!([])));
         assert_eq!(csv_rows("a,b\r\n1,2\r\n3,\"x\r\n4,5\r\n").unwrap_err(), "a quote on line 3 is never closed");
+    }
+
+    #[test]
+    fn group_headings_and_totals_are_no_rows() {
+        let rows =
+            json!([{"shop": "a", "town": "x", "n": "1.5", "m": "1"}, {"shop": "b", "town": "y", "n": "2", "m": "1"}]);
+        let text = "Where,,Amounts,\nshop,town,n,m\na,x,1.5,1\nb,y,2,1\n";
+        assert_eq!(read(&format!("{text}Total,,3.50,2")), rows);
+        assert_eq!(read(&format!("{text}Total,,9,2"))[2]["shop"], "Total");
+    }
+
+    #[test]
+    fn a_column_is_found_under_one_other_spelling() {
+        let rows = read("In Stock,URL,Url\nyes,a,b");
+        let find = |name| find_column(rows[0].as_object().unwrap(), name);
+        assert_eq!((find("in_stock"), find("url")), (Some(&json!("yes")), None));
     }
 
     #[test]

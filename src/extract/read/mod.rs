@@ -19,7 +19,7 @@ mod table;
 mod testing;
 
 pub use convert::{Conversion, ConversionOptions, TYPE_NAMES};
-pub use csv::{csv_rows, list_lines};
+pub use csv::{csv_rows, find_column, list_lines};
 pub use form::{Click, Submission, submit_form};
 pub use format::Format;
 pub use json::{JsonQuery, JsonStep};

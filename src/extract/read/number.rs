@@ -20,6 +20,9 @@ const SCALE_WORDS: [(i64, &[&str]); 6] = [
 /// Reads the first number. `decimal_mark` is `.` or `,` if the user has said which.
 /// The error completes a sentence whose subject is the text.
 pub(super) fn first_number(text: &str, decimal_mark: Option<char>) -> Result<Decimal, &'static str> {
+    if text.starts_with("#DIV/0") {
+        return Err("is a spreadsheet's error");
+    }
     let text = ascii_digits(text);
     let start = text.bytes().position(|b| b.is_ascii_digit()).ok_or("holds no number")?;
     let (before, rest) = text.split_at(start);
@@ -254,8 +257,18 @@ mod tests {
 
     #[test]
     fn refuses_what_has_no_single_reading() {
-        for text in ["free", "1.2.3", "05.03.2024", "1,2,3", "192.168.1.1", "1,234.567,8", "2万5", "2千5百万", "1e999"]
-        {
+        for text in [
+            "free",
+            "#DIV/0!",
+            "1.2.3",
+            "05.03.2024",
+            "1,2,3",
+            "192.168.1.1",
+            "1,234.567,8",
+            "2万5",
+            "2千5百万",
+            "1e999",
+        ] {
             assert_eq!(read(text, None), None, "{text}");
         }
     }

@@ -1,4 +1,7 @@
 //! Reads JavaScript literals, of which JSON is a subset.
+//!
+//! Responses are read here even when they are strict JSON: `serde_json` leaves spare room in every array and object,
+//! which makes a large document half as big again.
 
 use serde_json::{Map, Value};
 
@@ -15,15 +18,18 @@ pub(super) struct Parser<'t> {
     depth: usize,
     /// Whether a value may be code, which reads as null. In data it is an error.
     allows_code: bool,
+    /// The members of the open arrays and objects wait here, so that each is allocated once and at its exact size.
+    elements: Vec<Value>,
+    members: Vec<(String, Value)>,
 }
 
 impl<'t> Parser<'t> {
     pub fn for_data(text: &'t str, at: usize) -> Self {
-        Self { text, at, depth: 0, allows_code: false }
+        Self { text, at, depth: 0, allows_code: false, elements: Vec::new(), members: Vec::new() }
     }
 
     pub fn for_script(text: &'t str) -> Self {
-        Self { text, at: 0, depth: 0, allows_code: true }
+        Self { allows_code: true, ..Self::for_data(text, 0) }
     }
 
     pub fn rest(&self) -> &'t str {
@@ -31,9 +37,17 @@ impl<'t> Parser<'t> {
     }
 
     /// The next byte that is neither white space nor in a comment, which it moves to.
+    #[inline]
     pub fn peek(&mut self) -> Option<u8> {
+        match self.text.as_bytes().get(self.at) {
+            Some(next) if next.is_ascii_graphic() && !matches!(next, b'/' | b'<') => Some(*next),
+            _ => self.peek_past_layout(),
+        }
+    }
+
+    fn peek_past_layout(&mut self) -> Option<u8> {
         loop {
-            let rest = self.rest().trim_start();
+            let rest = self.rest().trim_ascii_start().trim_start();
             self.at = self.text.len() - rest.len();
             self.at += match rest.as_bytes() {
                 [b'/', b'/', ..] | [b'<', b'!', b'-', b'-', ..] => rest.find(['\n', '\r']).unwrap_or(rest.len()),
@@ -43,9 +57,10 @@ impl<'t> Parser<'t> {
         }
     }
 
+    #[inline]
     pub fn eat(&mut self, token: &str) -> bool {
         self.peek();
-        let is_next = self.rest().starts_with(token);
+        let is_next = self.text.as_bytes()[self.at..].starts_with(token.as_bytes());
         self.at += if is_next { token.len() } else { 0 };
         is_next
     }
@@ -130,29 +145,35 @@ impl<'t> Parser<'t> {
     }
 
     fn array(&mut self) -> Result<Value, String> {
-        let mut values = Vec::new();
+        let first = self.elements.len();
         while !self.eat("]") {
-            values.push(if self.peek() == Some(b',') { Value::Null } else { self.member()? });
+            let value = if self.peek() == Some(b',') { Value::Null } else { self.member()? };
+            self.elements.push(value);
             self.separator(b']')?;
         }
-        Ok(values.into())
+        Ok(self.elements.split_off(first).into())
     }
 
     fn object(&mut self) -> Result<Value, String> {
-        let mut members = Map::new();
+        let first = self.members.len();
         while !self.eat("}") {
             let key = self.key();
             match key {
-                Some(key) if self.eat(":") => drop(members.insert(key, self.member()?)),
+                Some(key) if self.eat(":") => {
+                    let value = self.member()?;
+                    self.members.push((key, value));
+                }
                 // A method, a shorthand, a spread or a computed key.
                 key if self.allows_code => {
                     self.skip_code()?;
-                    members.extend(key.map(|key| (key, Value::Null)));
+                    self.members.extend(key.map(|key| (key, Value::Null)));
                 }
                 _ => return Err(self.error("expected a key and a colon")),
             }
             self.separator(b'}')?;
         }
+        let mut members = Map::with_capacity(self.members.len() - first);
+        members.extend(self.members.drain(first..));
         Ok(members.into())
     }
 
@@ -254,11 +275,11 @@ impl<'t> Parser<'t> {
             if quote == b'`' && plain.contains("${") {
                 return None;
             }
-            text.push_str(plain);
             if after.as_bytes()[0] == quote {
                 self.at = self.text.len() - after.len() + 1;
-                return Some(text);
+                return Some(if text.is_empty() { plain.into() } else { text + plain });
             }
+            text.push_str(plain);
             rest = unescape(&after[1..], &mut text)?;
         }
     }

@@ -17,7 +17,7 @@ const GUARDS: [&str; 6] = [")]}',", ")]}'", "while(1);", "while (1);", "for(;;);
 /// comments, trailing commas, bare keys, raw line breaks or `NaN`. JSON that is cut short is an error.
 pub fn parse(text: &str) -> Result<Value, String> {
     let text = without_bom(text);
-    serde_json::from_str(text).or_else(|_| Parser::for_data(text, payload_start(text)).document())
+    Parser::for_data(text, payload_start(text)).document()
 }
 
 /// Reads loosely written values that follow one another, as in a sloppy JSON-LD script.
@@ -166,6 +166,7 @@ mod tests {
             let text = format!("{:#}", json!([random_value(&mut rng, 3)]));
             let value: Value = serde_json::from_str(&text).unwrap();
             assert_eq!(find_literal(&format!("var a = {text};")).as_ref(), Ok(&value), "{text}");
+            assert_eq!(parse(&text).as_ref(), Ok(&value), "{text}");
             assert_eq!(parse_several(&text), Ok(vec![value]));
         }
     }

@@ -134,7 +134,6 @@ fn prepare(ast: &mut Ast) -> Result<(), String> {
 
 fn reason(error: &JmespathError) -> String {
     match &error.reason {
-        ErrorReason::Parse(message) => message.clone(),
         ErrorReason::Runtime(error) => error.to_string(),
         other => other.to_string(),
     }
@@ -151,7 +150,10 @@ fn explain(source: &str, error: &JmespathError) -> String {
     } else {
         ""
     };
-    format!("{}{hint}", reason(error))
+    match source.get(error.offset..).unwrap_or_default() {
+        "" => format!("it ends too soon{hint}"),
+        rest => format!("it cannot be read from `{rest}` on{hint}"),
+    }
 }
 
 #[cfg(test)]
