@@ -162,8 +162,8 @@ impl Engine {
         control.note(crawl.pipeline.close().await);
         crawl.downloader.close().await;
         let closed = control.note(crawl.frontier.close().await);
-        let mut report = Report::new(&crawl, closed, &shapes, in_job);
-        report.receipts = outlets.close_tables().await;
+        let receipts = outlets.close_tables().await;
+        let mut report = Report { receipts, ..Report::new(&crawl, closed, &shapes, in_job) };
         report.conclude(control, &expect);
         report.receipts.extend(outlets.close_feeds(report.conclusion.is_complete()).await);
         report.conclude(control, &expect);
