@@ -8,7 +8,6 @@ use minijinja::Value;
 use super::literal::{Condition, Literal};
 use super::page::Page;
 use super::scope::{Context, RequestPart, Scope, Site};
-use super::template::Rendered;
 use super::{data, environment, request};
 use crate::base::{
     Action, Outgoing, Output, OutputMiddleware, Request, RequestMiddleware, Response, ResponseMiddleware, Secret, Stats,
@@ -61,18 +60,16 @@ impl Middleware {
             if !applies(self, &scope) {
                 return Action::Continue;
             }
-            self.changes.iter().map(|(site, literal)| (site, literal.render(&scope))).collect()
+            self.changes.iter().map(|(site, literal)| (site, site.check(&context, literal.render(&scope)))).collect()
         };
         // A request must not go out without the header or the proxy that it was meant to have.
         for (site, rendered) in rendered {
-            let changed = match rendered {
-                Ok(Rendered { has_hole: true, .. }) => {
-                    return Action::Drop(format!("a value was null at {}", site.shown()));
-                }
-                rendered => rendered.and_then(|rendered| change(outgoing, &site.name, &rendered.value)),
-            };
-            if site.check(&Context::of_request(&self.stats, &outgoing.request, None), changed).is_none() {
-                return Action::Drop(format!("an error at {}", site.shown()));
+            let changed = rendered.filter(|rendered| !rendered.has_hole).and_then(|rendered| {
+                let changed = change(outgoing, &site.name, &rendered.value);
+                site.check(&Context::of_request(&self.stats, &outgoing.request, None), changed)
+            });
+            if changed.is_none() {
+                return Action::Drop(format!("a null or an error in `{}` at {}", site.name, site.shown()));
             }
         }
         self.verdict(true)

@@ -40,6 +40,7 @@ impl<'r> Probe<'r> {
             let selector = steps::selector(query)?;
             steps::gather(true, |visit| steps::select(&selector, &scope.this(), true, scope.context, visit))?
         };
+        scope.context.warn_of_deferred_errors();
         match self.page.failure() {
             Some(failure) if results.is_none() || !results.is_true() => Err(failure.message.clone()),
             _ => data::one_or_many(results),

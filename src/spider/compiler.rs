@@ -83,7 +83,10 @@ impl<'o> Compiler<'o> {
 
     /// Runs `work` where there is no request.
     pub fn at_load<T>(&self, work: impl FnOnce(&Scope) -> T) -> T {
-        work(&Scope::new(&Context::new(&self.stats)))
+        let context = Context::new(&self.stats);
+        let result = work(&Scope::new(&context));
+        context.warn_of_deferred_errors();
+        result
     }
 
     /// Whether an error in computing `node` may be due to an argument or a variable that a mere check does without.

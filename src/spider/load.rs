@@ -75,6 +75,10 @@ fn starts(compiler: &Compiler, spider: Table, has_rules: bool) -> Result<Vec<Arc
         let hint = r#"add start_urls = ["https://..."] above the first [header], or [[start]], or `sitemap_urls`"#;
         return Err(spider.node.error("this spider has nowhere to start".to_owned()).hint(hint));
     }
+    // Among several starts, one that is null is skipped and counted. Alone, it leaves nothing to crawl.
+    if let ([_], [only]) = (&starts[..], spider.list("start_urls")) {
+        compiler.value_now(only)?;
+    }
     Ok(starts)
 }
 

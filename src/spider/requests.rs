@@ -17,6 +17,7 @@ use crate::extract::template::{Stage, Vocabulary, is_template};
 use crate::extract::value::{Gather, Select, Steps};
 use crate::extract::{data, steps};
 
+const CHECKED_URLS: usize = 100;
 const LINK_KEYS: [&str; 5] = ["css", "xpath", "json", "after", "re"];
 
 impl Compiler<'_> {
@@ -104,8 +105,9 @@ impl Compiler<'_> {
         node.list().iter().try_for_each(|one| one.text().map(drop))?;
         let url = self.literal(node, vocabulary)?;
         if vocabulary.stage == Stage::Load && url.is_constant() {
-            // A generator is checked by its first few, and the rest as they are requested.
-            for text in self.value_now(node)?.into_iter().flat_map(data::stream).take(100) {
+            // A null or a blank is no request. A long list is checked by its first few, and the rest when their turn comes.
+            let known = self.value_now(node).ok().flatten().into_iter().flat_map(data::stream);
+            for text in known.take(CHECKED_URLS).filter(|text| !data::is_blank(text)) {
                 node.check(data::scalar_text(&text).and_then(|text| request::absolute(&text, None)))?;
             }
         }

@@ -59,6 +59,15 @@ pub fn is_list(value: &Value) -> bool {
     matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
 }
 
+/// Whether it is null, or has a null anywhere inside.
+pub fn holds_null(value: &Value) -> bool {
+    match value.kind() {
+        ValueKind::Map => entries(value).is_ok_and(|entries| entries.iter().any(|(_, member)| holds_null(member))),
+        _ if is_list(value) => elements(value).is_ok_and(|mut elements| elements.any(|element| holds_null(&element))),
+        _ => value.is_none(),
+    }
+}
+
 /// Null, `""` or `[]`, which a fallback passes over.
 pub fn is_blank(value: &Value) -> bool {
     value.is_none()

@@ -56,8 +56,13 @@ impl RequestSpec {
     pub fn start(self: Arc<Self>, stats: Arc<Stats>) -> impl Iterator<Item = Request> + Send {
         let records: Box<dyn Iterator<Item = _> + Send> = match &self.each {
             Some(each) => {
-                let records = data::stream(each.eval(&Scope::new(&Context::new(&stats))));
-                Box::new(records.enumerate().map(|(index, this)| Some((this, index))))
+                let context = Context::new(&stats);
+                let records = each.eval(&Scope::new(&context));
+                if !records.is_true() {
+                    let reason = "starts that gave no request, as their list was empty or null";
+                    stats.skip("request_skipped_count/null", reason, self.site.shown());
+                }
+                Box::new(data::stream(records).enumerate().map(|(index, this)| Some((this, index))))
             }
             None => Box::new(std::iter::once(None)),
         };

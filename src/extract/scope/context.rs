@@ -13,6 +13,7 @@ use super::{EmptyField, Site};
 use crate::base::{Fields, Request, Stats};
 use crate::document::Document;
 use crate::extract::data::{self, Element, null};
+use crate::extract::environment::hide_secrets;
 use crate::extract::page::Page;
 use crate::extract::read;
 
@@ -84,13 +85,15 @@ pub struct Context<'a> {
     pub explanation: Option<&'a RefCell<Vec<EmptyField>>>,
     meta: OnceCell<Value>,
     parsed: RefCell<Vec<Parsed>>,
+    /// Errors that a template got over, which are still to be reported.
+    deferred: RefCell<Vec<String>>,
 }
 
 impl<'a> Context<'a> {
     /// No request and no page.
     pub fn new(stats: &'a Stats) -> Self {
-        let (request, page, sent_headers, item, fixed_now, explanation, meta, parsed) = Default::default();
-        Self { stats, request, page, sent_headers, item, fixed_now, explanation, meta, parsed }
+        let (request, page, sent_headers, item, fixed_now, explanation, meta, parsed, deferred) = Default::default();
+        Self { stats, request, page, sent_headers, item, fixed_now, explanation, meta, parsed, deferred }
     }
 
     pub fn of_request(stats: &'a Stats, request: &'a Request, sent_headers: Option<&'a HeaderMap>) -> Self {
@@ -108,12 +111,27 @@ impl<'a> Context<'a> {
     /// The same request with that reading of its response.
     pub fn reading(&self, page: &'a Page<'a>) -> Self {
         let sent_headers = Some(&page.response.sent_headers);
-        Self { page: Some(page), sent_headers, meta: OnceCell::new(), parsed: RefCell::default(), ..*self }
+        let (meta, parsed, deferred) = Default::default();
+        Self { page: Some(page), sent_headers, meta, parsed, deferred, ..*self }
     }
 
     /// The URL for messages; empty if there is no request.
     pub fn shown_url(&self) -> Cow<'a, str> {
         self.request.map(Request::shown_url).unwrap_or_default()
+    }
+
+    /// The value, or null in place of an error, which is kept for whoever runs the template to report.
+    pub fn null_on_error(&self, result: Result<Value, String>) -> Value {
+        result.map_err(|error| self.deferred.borrow_mut().push(error)).unwrap_or_else(|()| null())
+    }
+
+    pub fn take_deferred_errors(&self) -> Vec<String> {
+        self.deferred.take()
+    }
+
+    /// Logs the deferred errors, where there is no crawl to count them in.
+    pub fn warn_of_deferred_errors(&self) {
+        self.take_deferred_errors().iter().for_each(|error| log::warn!("{}", hide_secrets(error)));
     }
 
     pub fn now(&self) -> Timestamp {

@@ -47,6 +47,7 @@ impl Site {
 
     /// The value, or `None` once its error has been reported.
     pub fn check<T>(&self, context: &Context, result: Result<T, String>) -> Option<T> {
+        context.take_deferred_errors().iter().for_each(|message| self.report(context, message));
         result.map_err(|message| self.report(context, &message)).ok()
     }
 }

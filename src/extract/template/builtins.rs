@@ -17,6 +17,8 @@ pub struct Builtin {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
+    /// Reads text, which a list or a table is not, and gives null if an argument is or holds null.
+    Text,
     /// Reads its input, and gives null if an argument is null.
     Strict,
     /// Reads its input, and takes null as an argument like any other.
@@ -34,10 +36,11 @@ macro_rules! filters {
 }
 
 filters! {
-    Kind::Strict => "abs" "attr" "bool" "capitalize" "chain" "dictsort" "e" "escape" "filesizeformat" "format" "groupby" "indent"
-        "items" "lines" "lower" "pprint" "replace" "round" "safe" "sort" "string" "striptags" "title" "tojson" "truncate"
-        "unique" "upper" "urlencode" "wordcount" "zip";
-    Kind::Tolerant => "float" "int" "reject" "rejectattr" "select" "selectattr" "split" "trim";
+    Kind::Text => "capitalize" "e" "escape" "format" "indent" "lines" "lower" "replace" "safe" "split" "striptags" "title"
+        "trim" "truncate" "upper" "wordcount";
+    Kind::Strict => "abs" "attr" "bool" "chain" "dictsort" "filesizeformat" "groupby" "items" "round" "sort" "string"
+        "tojson" "unique" "urlencode" "zip";
+    Kind::Tolerant => "float" "int" "reject" "rejectattr" "select" "selectattr";
     Kind::Rearranges => "batch" "count" "first" "last" "length" "list" "reverse" "slice";
     Kind::Aggregates(0) => "sum";
     Kind::Aggregates(1) => "join" "max" "min";
@@ -148,17 +151,26 @@ pub fn test(name: &str, input: Value, args: Args<Value>) -> Result<bool, String>
 
 /// `pattern % args`.
 pub fn format(pattern: Value, args: Args<Value>) -> Result<Value, String> {
-    Builtin { name: "format", kind: Kind::Strict }.apply(pattern, args)
+    Builtin { name: "format", kind: Kind::Text }.apply(pattern, args)
 }
 
 impl Builtin {
     /// Applies it to `input`, which is not null.
     pub fn apply(&self, input: Value, mut args: Args<Value>) -> Result<Value, String> {
         let is_rearranged = self.kind == Kind::Rearranges && data::is_list(&input);
-        let input = if is_rearranged { input } else { data::plain(input) };
-        let has_null = args.positional.iter().chain(args.named.iter().map(|(_, arg)| arg)).any(Value::is_none);
+        let input = match self.kind {
+            Kind::Text if input.as_str().is_none() => {
+                let hint = |why| format!("`{0}`: {why}; for each element of a list, write `map('{0}')`", self.name);
+                data::scalar_text(&input).map_err(hint)?.into()
+            }
+            _ if is_rearranged => input,
+            _ => data::plain(input),
+        };
         match (self.name, self.kind) {
-            (_, Kind::Strict) if has_null => return Ok(null()),
+            // To these, `none` means white space.
+            ("split" | "trim", _) if args.positional.first().is_some_and(Value::is_none) => {}
+            (_, Kind::Text) if args.all().any(data::holds_null) => return Ok(null()),
+            (_, Kind::Strict) if args.all().any(Value::is_none) => return Ok(null()),
             (_, Kind::Aggregates(position)) => return self.aggregate(&input, args, position),
             ("first", _) if is_rearranged => return Ok(data::get(&input, &0.into())),
             ("last", _) if is_rearranged => return Ok(data::get(&data::indexable(input)?, &(-1).into())),

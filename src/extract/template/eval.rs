@@ -152,7 +152,7 @@ impl<'a> Evaluation<'a> {
     }
 
     fn default(&mut self, input: &Expr, args: &Args) -> Result<Value, String> {
-        let value = self.eval(input)?;
+        let value = self.scope.context.null_on_error(self.eval(input));
         let replaces_falsy = args.get(1, "boolean").map_or(Ok(false), |flag| self.truth(flag))?;
         if value.is_none() || (replaces_falsy && !data::is_true(&value)) {
             return args.get(0, "default_value").map_or(Ok("".into()), |default| self.eval(default));
@@ -169,9 +169,9 @@ impl<'a> Evaluation<'a> {
         let mapped = data::elements(&input)?.map(|element| {
             self.spend_turn()?;
             self.locals.push((name.clone(), element));
-            let value = self.eval(mapping);
+            let value = self.scope.context.null_on_error(self.eval(mapping));
             self.locals.pop();
-            value
+            Ok(value)
         });
         mapped.collect()
     }

@@ -62,7 +62,7 @@ impl Function {
 
     pub fn call(&self, args: &Args<Value>, context: &Context) -> Result<Value, String> {
         let takes_null = matches!(self, Self::Dict | Self::Namespace);
-        if !takes_null && args.positional.iter().chain(args.named.iter().map(|(_, arg)| arg)).any(Value::is_none) {
+        if !takes_null && args.all().any(Value::is_none) {
             return Ok(null());
         }
         let text = |at, name| args.get(at, name).map(data::scalar_text).transpose();

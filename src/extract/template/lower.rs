@@ -12,7 +12,10 @@ use crate::extract::scope::{RequestPart, ResponsePart};
 use crate::extract::{data, environment};
 
 /// Chains of operators and filters nest as deeply as they are long, and both lowering and evaluation recurse.
-const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 100;
+
+/// The longest source in bytes, which bounds the depth of the parser's own tree.
+const MAX_LENGTH: usize = 64 << 10;
 
 pub type Lowered<T> = Result<T, Mistake>;
 
@@ -36,13 +39,13 @@ impl<'v> Lowering<'v> {
     }
 
     pub fn template(&mut self, source: &str) -> Lowered<Vec<Stmt>> {
-        let source = keep_regex_escapes(source, false);
+        let source = keep_regex_escapes(bounded(source)?, false);
         let parsed = machinery::parse(&source, "", Default::default()).map_err(|error| syntax("template", &error))?;
         self.statements(&[parsed])
     }
 
     pub fn expression(&mut self, source: &str) -> Lowered<Expr> {
-        let source = keep_regex_escapes(source, true);
+        let source = keep_regex_escapes(bounded(source)?, true);
         self.expr(&machinery::parse_expr(&source).map_err(|error| syntax("expression", &error))?)
     }
 
@@ -287,6 +290,10 @@ impl<'v> Lowering<'v> {
             _ => Expr::Get(Box::new([lowered, key])),
         })
     }
+}
+
+fn bounded(source: &str) -> Lowered<&str> {
+    if source.len() > MAX_LENGTH { Err(Mistake::new("this template is longer than 64 KiB")) } else { Ok(source) }
 }
 
 fn part<T: Copy>(owner: &str, name: &str, parts: &[(&str, T)]) -> Lowered<T> {

@@ -23,8 +23,8 @@ const MAX_WIDTH: usize = 1 << 20;
 
 /// Calls a method of `receiver`, which is not null.
 pub fn call(receiver: &Value, name: &str, mut args: Args<Value>) -> Result<Value, String> {
-    let mut all = args.positional.iter().chain(args.named.iter().map(|(_, arg)| arg));
-    if !TAKE_NULL.contains(&name) && all.any(Value::is_none) {
+    let is_missing = if name == "format" { data::holds_null } else { Value::is_none };
+    if !TAKE_NULL.contains(&name) && args.all().any(is_missing) {
         return Ok(null());
     }
     if matches!(name, "split" | "rsplit") {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::eval::{Evaluation, UrlPart};
 use super::tree::{Expr, Stmt, Target};
 use crate::base::Name;
-use crate::extract::{data, query_string};
+use crate::extract::{data, query_string, read};
 
 #[derive(PartialEq)]
 enum Flow {
@@ -130,8 +130,11 @@ impl Evaluation<'_> {
             Target::Attribute(owner, name) => {
                 let owner = self.eval(owner)?;
                 let namespace = owner.downcast_object_ref::<Namespace>().ok_or("only a namespace() can be changed")?;
-                // A copy is flat and holds no namespace, so no loop can build a cycle or a chain too deep to drop.
-                let copy = if value.as_object().is_some() { data::from_json(data::to_json(&value)?) } else { value };
+                // Read back as JSON, it holds no namespace and is of bounded depth, whatever a loop has built.
+                let copy = match value.as_object() {
+                    Some(_) => data::from_json(read::json::parse(&data::to_json(&value)?.to_string())?),
+                    None => value,
+                };
                 namespace.0.lock().insert(name.clone(), copy);
             }
         }

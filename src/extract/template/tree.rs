@@ -111,6 +111,10 @@ impl<T> Args<T> {
         self.positional.get(position).or_else(|| self.named(name))
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &T> {
+        self.positional.iter().chain(self.named.iter().map(|(_, arg)| arg))
+    }
+
     pub fn named(&self, name: &str) -> Option<&T> {
         self.named.iter().find(|(known, _)| **known == *name).map(|(_, arg)| arg)
     }
