@@ -1,5 +1,6 @@
 //! The log: to standard error above any progress display, or to a file.
 
+use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
 use std::io::{IsTerminal, Write};
 
@@ -17,9 +18,10 @@ use crate::engine::Misuse;
 struct Logger {
     file: Mutex<Option<File>>,
     bar: Mutex<Option<ProgressBar>>,
+    counts: Mutex<BTreeMap<&'static str, u64>>,
 }
 
-static LOGGER: Logger = Logger { file: Mutex::new(None), bar: Mutex::new(None) };
+static LOGGER: Logger = Logger { file: Mutex::new(None), bar: Mutex::new(None), counts: Mutex::new(BTreeMap::new()) };
 
 pub fn install() {
     let _a_host_program_has_its_own = log::set_logger(&LOGGER);
@@ -51,6 +53,11 @@ pub fn append_to_file(text: &str) -> bool {
     LOGGER.file.lock().as_mut().is_some_and(|file| file.write_all(format!("{text}\n").as_bytes()).is_ok())
 }
 
+/// How many lines of each level have been logged.
+pub fn counts() -> impl Iterator<Item = (&'static str, u64)> {
+    LOGGER.counts.lock().clone().into_iter()
+}
+
 impl log::Log for Logger {
     /// Libraries' messages stay out, since they can quote connection strings.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
@@ -63,6 +70,7 @@ impl log::Log for Logger {
         }
         let (now, message) = (jiff::ZonedDateTime::now(), one_line(&record.args().to_string()));
         let level = if record.level() == Level::Warn { "WARNING" } else { record.level().as_str() };
+        *self.counts.lock().entry(level).or_default() += 1;
         let plain = format!("{} {level}: {message}", now.strftime("%Y-%m-%d %H:%M:%S"));
         if append_to_file(&plain) {
             return;

@@ -8,7 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::common::{Common, SpiderOptions};
 use super::exit::Exit;
-use super::{progress, summary};
+use super::{logger, progress, summary};
 use crate::engine::{Control, Engine, Misuse, Options, Report};
 use crate::feed::FeedSpec;
 use crate::spider::{Project, Spider};
@@ -66,8 +66,10 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
     common.settings.extend(args.job.map(|job| ("jobdir".to_owned(), job)));
     let (_, spider) = common.spider(&Project::discover(), &args.spider, &args.options)?;
     let options = Options { feeds, arguments: args.options.arguments, retry_failed: args.retry_failed };
-    let report = crawl(spider, options).await?;
+    args.stats.as_deref().map(check_stats_path).transpose()?;
+    let mut report = crawl(spider, options).await?;
     if let Some(path) = &args.stats {
+        report.stats.extend(logger::counts().map(|(level, count)| (format!("log_count/{level}"), count.into())));
         write_stats(path, &report).with_context(|| format!("cannot write the stats to {}", path.display()))?;
     }
     Ok(report.conclusion.into())
@@ -119,6 +121,16 @@ impl Signals {
             control.interrupt();
         }
         self.next().await;
+    }
+}
+
+/// Refuses what would only fail after the crawl, without writing anything yet.
+fn check_stats_path(path: &Path) -> Result<(), Misuse> {
+    let is_blocked = path.is_dir() || path.ancestors().skip(1).any(Path::is_file);
+    if is_blocked {
+        Err(Misuse(format!("--stats needs the name of a file, and {} cannot be one", path.display())))
+    } else {
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ pub enum Ending {
     Finished,
     /// It reached the `closespider_*` setting of this name.
     Limit(String),
-    /// A middleware stopped it, for this reason.
+    /// A middleware or another worker stopped it, for this reason.
     Stopped(String),
     /// Whoever was reading its only output has gone.
     PipeClosed,

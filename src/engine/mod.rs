@@ -175,9 +175,9 @@ impl Engine {
 /// Runs the workers until the frontier has nothing more for them.
 async fn work(crawl: &Arc<Crawl>) {
     let control = &crawl.control;
-    crawl.check_limits();
-    let seeder = tokio::spawn(seeder::seed(crawl.clone()));
+    crawl.check_endings();
     let mut workers = JoinSet::new();
+    workers.spawn(seeder::seed(crawl.clone()));
     let wanted = crawl.settings.concurrent_requests;
     for _ in 0..if wanted == 0 { MAX_WORKERS } else { wanted.min(MAX_WORKERS) } {
         workers.spawn(crawl.clone().work());
@@ -192,7 +192,7 @@ async fn work(crawl: &Arc<Crawl>) {
                 None => break,
             },
             _ = ticks.tick() => {
-                crawl.check_limits();
+                crawl.check_endings();
                 if let Some(limit) = clock.check(&crawl.frontier.tally()) {
                     control.stop(Ending::Limit(limit.into()));
                 }
@@ -202,9 +202,8 @@ async fn work(crawl: &Arc<Crawl>) {
             }
         }
     }
-    seeder.abort();
     // The last page can be the one that reaches a limit.
-    crawl.check_limits();
+    crawl.check_endings();
     control.stop(Ending::Finished);
 }
 

@@ -70,7 +70,7 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(crawl: &Crawl, closed: Option<Closed>, shapes: &[Shape], in_job: bool) -> Self {
-        let Closed { mut tally, stop_reason, other_stats } =
+        let Closed { mut tally, other_stats } =
             closed.unwrap_or_else(|| Closed { tally: crawl.frontier.tally(), ..Closed::default() });
         if crawl.settings.closespider_itemcount > 0 {
             tally.items = tally.items.min(crawl.settings.closespider_itemcount);
@@ -82,12 +82,8 @@ impl Report {
             exact.into_iter().filter(|&(_, count)| count > 0).map(|(counter, count)| (counter.key().into(), count)),
         );
         counts.entry("request_depth_max".into()).or_default();
-        let ending = match (crawl.control.ending(), stop_reason) {
-            (Some(Ending::Finished), Some(reason)) => Ending::Stopped(reason),
-            (ending, _) => ending.unwrap_or(Ending::Finished),
-        };
         Self {
-            ending,
+            ending: crawl.control.ending().unwrap_or(Ending::Finished),
             conclusion: Conclusion::Success,
             tally,
             own_pages: crawl.stats.get(Counter::Pages),

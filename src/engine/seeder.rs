@@ -22,7 +22,7 @@ async fn seed_all(crawl: &Crawl) -> Result<()> {
     let mut position = 0;
     loop {
         let tally = crawl.frontier.tally();
-        if tally.is_seeded {
+        if tally.is_seeded || crawl.control.ending().is_some() {
             return Ok(());
         }
         // Only a Redis that has lost writes forgets start requests.

@@ -50,11 +50,19 @@ impl Crawl {
         self.control.note(work.await);
     }
 
-    pub fn check_limits(&self) {
+    fn check_limits(&self) {
         if self.limits.are_set()
             && let Some(limit) = self.limits.reached(&self.frontier.tally())
         {
             self.control.stop(Ending::Limit(limit.into()));
+        }
+    }
+
+    /// Checks the limits, and whether another worker has stopped the job.
+    pub fn check_endings(&self) {
+        self.check_limits();
+        if let Some(reason) = self.frontier.stop_reason() {
+            self.control.stop(Ending::Stopped(reason));
         }
     }
 

@@ -54,6 +54,11 @@ pub trait Frontier: Send + Sync {
     /// Hands out no more requests. With a `reason`, neither do the job's other workers.
     fn stop(&self, reason: Option<&str>);
 
+    /// Why the whole job is stopping, which may be another worker's word.
+    fn stop_reason(&self) -> Option<String> {
+        None
+    }
+
     /// Makes everything that was committed durable, and lets the subscriptions end.
     async fn close(&self) -> Result<Closed>;
 }
@@ -155,8 +160,6 @@ pub struct GivenUp {
 pub struct Closed {
     /// The final counts.
     pub tally: Tally,
-    /// Why another worker stopped the job, if one did.
-    pub stop_reason: Option<String>,
     /// The stats of the job's earlier runs and other workers.
     pub other_stats: BTreeMap<String, u64>,
 }

@@ -291,6 +291,6 @@ impl Frontier for Local {
         }
         self.check()?;
         let other_stats = self.journal.as_ref().map(|journal| journal.earlier_stats.clone()).unwrap_or_default();
-        Ok(Closed { tally: self.tally(), stop_reason: None, other_stats })
+        Ok(Closed { tally: self.tally(), other_stats })
     }
 }

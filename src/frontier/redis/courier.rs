@@ -94,7 +94,7 @@ impl Courier {
             };
             // When the whole job stops, the others' last pages belong in this worker's feeds too.
             if self.has_left && (stop_reason.is_none() || tally.leased == 0) {
-                return Ok(Closed { tally, stop_reason, other_stats: self.store.other_stats(&self.process).await? });
+                return Ok(Closed { tally, other_stats: self.store.other_stats(&self.process).await? });
             }
         }
     }

@@ -168,6 +168,10 @@ impl Frontier for Shared {
         });
     }
 
+    fn stop_reason(&self) -> Option<String> {
+        self.post.mailbox.lock().stop_reason.clone()
+    }
+
     async fn close(&self) -> Result<Closed> {
         self.post.leave(|mailbox| mailbox.is_closed = true);
         let courier = self.courier.lock().take();
