@@ -23,7 +23,9 @@ pub(super) fn first_number(text: &str, decimal_mark: Option<char>) -> Result<Dec
     if text.starts_with("#DIV/0") {
         return Err("is a spreadsheet's error");
     }
-    let text = ascii_digits(text);
+    // Text from JSON may still hold `&#163;`, whose digits are not the number.
+    let text = if text.contains('&') { htmlize::unescape(text) } else { text.into() };
+    let text = ascii_digits(&text);
     let start = text.bytes().position(|b| b.is_ascii_digit()).ok_or("holds no number")?;
     let (before, rest) = text.split_at(start);
     let (before, (mut number, rest)) = match before.strip_suffix(decimal_mark.unwrap_or('.')) {
@@ -86,6 +88,10 @@ fn read_digits(text: &str, decimal_mark: Option<char>) -> Result<(Decimal, &str)
     if let Some((mark, length)) = last {
         let is_decimal = match (decimal_mark, groups.mark) {
             (Some(given), _) => mark == given,
+            // `1.299,-` has its decimal comma, with a dash for the cents.
+            (None, _) if rest.strip_prefix(',').is_some_and(|cents| cents.starts_with(MINUS_SIGNS)) && length == 3 => {
+                false
+            }
             (None, Some(group_mark)) => mark != group_mark,
             (None, None) => mark == '.' || (mark == ',' && !(may_group && length == 3)),
         };
@@ -129,8 +135,8 @@ fn apply_suffix(mut number: Decimal, rest: &str, is_money: bool) -> Result<Decim
         return Ok(number);
     }
     let unit = rest.strip_prefix(char::is_whitespace).unwrap_or(rest);
-    if let Some((_, places)) = [('½', "5"), ('¼', "25"), ('¾', "75")].iter().find(|(sign, _)| unit.starts_with(*sign))
-        && number.exponent == 0
+    if let Some(places) =
+        detached_fraction(rest).filter(|_| number.exponent == 0 && !(is_money && rest.starts_with('€')))
     {
         number.digits.push_str(places);
         number.exponent = -(places.len() as i64);
@@ -155,6 +161,17 @@ fn apply_suffix(mut number: Decimal, rest: &str, is_money: bool) -> Result<Decim
         }
     };
     Ok(number)
+}
+
+/// The decimal places in `1½`, in the French `19€99`, and in `12 .99`, whose cents had an element of their own.
+fn detached_fraction(rest: &str) -> Option<&str> {
+    let signs = [('½', "5"), ('¼', "25"), ('¾', "75")];
+    let by_sign = signs.iter().find(|(sign, _)| rest.trim_start().starts_with(*sign)).map(|(_, places)| *places);
+    by_sign.or_else(|| {
+        let (cents, after) = split_digits(["€", " .", " ,"].iter().find_map(|mark| rest.strip_prefix(mark))?);
+        // `19€25€` is two prices.
+        (cents.len() == 2 && !(rest.starts_with('€') && after.starts_with(['€', ',', '.']))).then_some(cents)
+    })
 }
 
 fn exponent(rest: &str) -> Option<i16> {
@@ -238,7 +255,8 @@ mod tests {
             1.234=1.234|0,125=0.125|1234,567=1234.567|1.234.567=1234567|₹12,34,567.50=1234567.50|CHF 1'299.90=1299.90|\
             1\u{202f}234,567=1234.567|4.5 120 reviews=4.5|2024 100=2024|5, 6=5|12.=12|5,- €=5|007=7|$.99=0.99|Rs.500=500|\
             -$5=-5|$-5=-5|−3,5 °C=-3.5|-R$ 5,00=-5.00|- 20%=-20|Total: - £2=-2|Mug - $5=5|SKU-12=12|10-20=10|-0=0|(12)=12|\
-            1.2k views=1200|3M=3000000|1,5 Mio. €=1500000|2.5 million=2500000|£5m=5000000|5m=5|5kg=5|2700K=2700|5 Kč=5|3MB=3|80 M²=80|\
+            1.2k views=1200|3M=3000000|1,5 Mio. €=1500000|2.5 million=2500000|£5m=5000000|5m=5|5kg=5|€1.299,–=1299|19€99=19.99|19€25€=19|€19€25=19|$ 12 .99=12.99|&#163;1&nbsp;200=1200|\
+            2700K=2700|5 Kč=5|3MB=3|80 M²=80|\
             2万=20000|1.5万人=15000|1億2000万円=120000000|3千万=30000000|5千克=5|1만 2천=12000|１，２００円=1200|١٢٫٥=12.5|\
             1.5e3=1500|2E-2=0.02|5em=5|1½ cups=1.5|18446744073709551617=18446744073709551617";
         for (text, expected) in cases.split('|').filter_map(|case| case.split_once('=')) {

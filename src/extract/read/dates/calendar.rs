@@ -14,7 +14,7 @@ type Parts = Result<(i32, i32, i32), &'static str>;
 
 /// The first date in `text`, and the time of day that stands next to it.
 pub(super) fn find(text: &str, months: Months) -> Result<(Date, Reading<'_>), &'static str> {
-    if let Some(found) = compact(text) {
+    if let Some(found) = compact(text).or_else(|| Some((counted(text)?, None))) {
         return Ok(found);
     }
     for at in starts(text) {
@@ -55,6 +55,16 @@ fn compact(text: &str) -> Option<(Date, Reading<'_>)> {
     let time = Time::new((digits / 10_000) as i8, (digits / 100 % 100) as i8, (digits % 100) as i8, 0).ok()?;
     clock::skip_fraction(&mut cursor);
     Some((date, Some(Ok(Clock { time, is_end_of_day: false, zone: clock::zone(&mut cursor, true) }))))
+}
+
+/// ISO 8601's `2024-W10-2` and `2024-065`, as the whole text only.
+fn counted(text: &str) -> Option<Date> {
+    let format = match text.as_bytes() {
+        [_, _, _, _, b'-', b'W', ..] => "%G-W%V-%u",
+        [_, _, _, _, b'-', b'0'..=b'3', b'0'..=b'9', b'0'..=b'9'] => "%Y-%j",
+        _ => return None,
+    };
+    jiff::fmt::strtime::parse(format, text).and_then(|fields| fields.to_date()).ok()
 }
 
 fn month_name(cursor: &mut Cursor, months: Months) -> Option<i32> {

@@ -3,10 +3,14 @@
 use jiff::civil::Time;
 use jiff::tz::Offset;
 
+use super::super::number::split_digits;
 use super::cursor::{Cursor, starts};
 
 /// How far from its date a time may stand, in bytes: room for ` (Tuesday), starting at `.
 const REACH: usize = 32;
+
+/// After these, `10.20` is a time and no price.
+const TIME_WORDS: [&str; 8] = ["um", "om", "alle", "ore", "às", "las", "kl.", "в"];
 
 /// Hours east of Greenwich: RFC 2822's names, and others that mean one thing only.
 const ZONE_NAMES: [(i8, &[&str]); 12] = [
@@ -44,13 +48,22 @@ pub(super) type Reading<'t> = Option<Result<Clock<'t>, &'static str>>;
 
 /// The time that the first number after a date starts.
 pub(super) fn after(mut cursor: Cursor<'_>) -> Reading<'_> {
+    if cursor.attempt(|c| c.skip(",").word_among(&["at"]).and_then(|_| c.skip("").word_among(&["noon"]))).is_some() {
+        return Some(Ok(Clock {
+            time: jiff::civil::time(12, 0, 0, 0),
+            is_end_of_day: false,
+            zone: zone(&mut cursor, false),
+        }));
+    }
     let (lead, rest) = cursor.0.split_at(cursor.0.bytes().take(REACH).position(|b| b.is_ascii_digit())?);
     // `2024-03-05+01:00` is a date with a zone.
     if lead == "+" || (lead == "-" && rest.len() == 5 && rest.ends_with(":00")) {
         return None;
     }
     cursor.0 = rest;
-    read_in_half(&mut cursor, lead.eq_ignore_ascii_case("T"), asian_half(lead))
+    let is_announced = lead.split_whitespace().next_back().is_some_and(|word| TIME_WORDS.contains(&word));
+    let is_expected = is_announced && rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
+    read_in_half(&mut cursor, lead.eq_ignore_ascii_case("T") || is_expected, asian_half(lead))
 }
 
 /// The first time in the text just before a date.
@@ -90,7 +103,7 @@ fn read_in_half<'t>(cursor: &mut Cursor<'t>, is_iso: bool, is_afternoon: Option<
         Some(is_afternoon) if hour <= 12 => hour % 12 + 12 * i32::from(is_afternoon),
         _ => hour,
     };
-    let zone = zone(cursor, is_iso || second.is_some());
+    let zone = zone(cursor, is_iso || second.is_some() || cursor.0.starts_with(" -0"));
     let (minute, second) = (minute.unwrap_or(0) as i8, second.unwrap_or(0) as i8);
     let is_end_of_day = (hour, minute, second) == (24, 0, 0);
     let time = Time::new(if is_end_of_day { 0 } else { hour as i8 }, minute, second - i8::from(second == 60), 0);
@@ -105,7 +118,11 @@ fn hour_sign(cursor: &mut Cursor) -> Option<char> {
 }
 
 pub(super) fn skip_fraction(cursor: &mut Cursor) {
-    cursor.attempt(|c| c.one_of(".,").and_then(|_| c.number(1..=9)));
+    if let Some((digits, rest)) = cursor.0.strip_prefix(['.', ',']).map(split_digits)
+        && !digits.is_empty()
+    {
+        cursor.0 = rest;
+    }
 }
 
 /// Whether `am`, `PM` or `p. m.` is the afternoon.
