@@ -46,6 +46,9 @@ fn every_slip_is_refused_with_its_fix() {
         ("[parse]\nfollow = { css = 'a', dont_filter = 'yes' }", "expected true or false"),
         ("[parse]\nfollow = { method = 'POST' }", "does not say where it goes"),
         ("[parse]\nfollow = { url = '/', render = { wait = 'p' } }", "wait_for"),
+        ("[parse]\neach =\u{a0}'p'", "no-break space"),
+        ("[parse]\neach = “p”", "curly quotes"),
+        ("[parse]\nfollow = { url = '/', prox = 'http://ann:p/w@d@proxy.test' }", "http://ann:*****@proxy.test"),
         ("[parse]\n[detail]", "[parse_detail]"),
         ("[[start]]\nurl = 'shop.test/'\n[parse]", "must start with http://"),
         ("[[start]]\nurl = '{{ response.url }}'\n[parse]", "there is no `response` here"),
@@ -149,6 +152,14 @@ fn spiders_are_found_by_name_from_anywhere_in_the_project() {
     assert_eq!(command.current_dir(project.path("notes")).output().unwrap().stdout, b"{\"n\":1}\n");
     project.run(&["shpo"]).exits(2).says("did you mean `shop`?");
     project.write("spiders/b.toml", &spider).run(&["shop"]).exits(2).says("two spiders are named `shop`");
+}
+
+#[test]
+fn a_spider_may_be_called_crawl_toml() {
+    let site = Site::serving("");
+    let project = Project::new();
+    project.write("crawl.toml", format!("start_urls = '{}/'\nparse.fields.n = 1", site.url));
+    assert_eq!(project.run(&["crawl.toml"]).items(), [json!({ "n": 1 })]);
 }
 
 #[test]

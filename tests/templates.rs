@@ -38,7 +38,7 @@ fn lists_are_read_as_people_save_them_and_only_inside_the_project() {
     site.page("*", "");
     let project = Project::new();
     project.write("urls.txt", format!("\u{feff}{0}/a\r\n\r\n  {0}/b \r\n", site.url));
-    project.write("spiders/shops.csv", "\u{feff}Our shops\r\n\r\nid;name\r\n1;x y\r\n");
+    project.write("spiders/shops.csv", "\u{feff}Our shops\r\n\r\nID;Name\r\n1;x y\r\n");
     let spider = r#"
         args.list = "urls.txt"
         start_urls = "{{ lines(args.list) }}"

@@ -73,13 +73,11 @@ impl<'r> Page<'r> {
             Format::Text => return Ok(self.text().into()),
             Format::Binary => return Ok(Value::from_bytes(Vec::new())),
             _ if self.is_rightly_empty() => return Ok(null()),
-            Format::Json => ("JSON", read::json::parse(self.text())),
-            Format::Jsonl => ("JSON Lines", read::json::parse_lines(self.text())),
-            Format::Csv => ("CSV", read::csv_rows(self.text()).map(Into::into)),
+            Format::Json => ("JSON", read::json::parse(self.text()).map(data::from_json)),
+            Format::Jsonl => ("JSON Lines", read::json::parse_lines(self.text()).map(data::from_json)),
+            Format::Csv => ("CSV", data::from_csv(self.text())),
         };
-        parsed
-            .map(data::from_json)
-            .map_err(|why| Failure::new(FailureKind::Parse, format!("the body is not {name}: {why}")))
+        parsed.map_err(|why| Failure::new(FailureKind::Parse, format!("the body is not {name}: {why}")))
     }
 
     fn is_rightly_empty(&self) -> bool {

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use regex::Regex;
 
 use crate::base::Location;
 use crate::base::settings::SettingError;
 use crate::extract::environment::hide_secrets;
-use crate::extract::template::Mistake;
+use crate::extract::template::{Mistake, is_template};
 
 pub type Result<T> = std::result::Result<T, LoadError>;
 
@@ -57,13 +58,27 @@ impl LoadError {
             let span = source.text.floor_char_boundary(span.start)..source.text.floor_char_boundary(span.end);
             let first_line = source.text[span.clone()].lines().next().unwrap_or_default();
             let mark = AnnotationKind::Primary.span(span.start..span.start + first_line.len());
-            report = report.element(Snippet::source(&source.text).path(&source.path).annotation(mark));
+            report =
+                report.element(Snippet::source(without_passwords(&source.text)).path(&source.path).annotation(mark));
         }
         if let Some(hint) = &self.hint {
             report = report.element(Level::HELP.message(hide_secrets(hint)));
         }
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[report])
     }
+}
+
+/// The file with stars, byte for byte, over the password of each URL and each `httpauth_pass`.
+fn without_passwords(text: &str) -> String {
+    let pattern = r#"(?i)://[^\s:/'"]*:([^\s'"]+)@|httpauth_pass\s*=\s*(?:"([^"{\n]*)"|'([^'{\n]*)')"#;
+    let passwords = Regex::new(pattern).expect("the pattern is valid");
+    let mut shown = text.to_owned();
+    for password in passwords.captures_iter(text).filter_map(|groups| groups.iter().skip(1).flatten().next()) {
+        if !is_template(password.as_str()) {
+            shown.replace_range(password.range(), &"*".repeat(password.len()));
+        }
+    }
+    shown
 }
 
 impl fmt::Display for LoadError {

@@ -68,7 +68,8 @@ impl FilePath {
         Node::parse(&Arc::new(Source { path: self.shown(), text: text.trim_start_matches('\u{feff}').to_owned() }))
     }
 
-    fn identity(&self) -> PathBuf {
+    /// The same for every path to one file.
+    pub fn identity(&self) -> PathBuf {
         fs::canonicalize(&self.path).ok().filter(|_| !self.is_bundled).unwrap_or_else(|| self.path.clone())
     }
 }

@@ -9,6 +9,7 @@ use super::error::Result;
 use super::file::{FilePath, Merged};
 use super::keys::SPIDER;
 use super::node::{Node, Table};
+use super::project::PROJECT_FILE;
 use super::{LoadOptions, Spider, SpiderFile, checks, settings};
 use crate::base::{Details, Name};
 use crate::extract::Program;
@@ -22,7 +23,13 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
     let mut compiler = Compiler::new(options, project_files(&file.file, &folder, &root));
     compiler.callbacks = callback_entries(spider).map(|entry| entry.key.as_str().into()).collect();
     let args = compiler.read_args(spider)?;
-    let settings = settings::read(Some(&root), Some((&compiler, spider.entries_of("settings")?)), options)?;
+    // A spider that is itself called crawl.toml is not also the project's settings.
+    let is_project_file = file.file.identity() == FilePath::on_disk(root.join(PROJECT_FILE)).identity();
+    let settings = settings::read(
+        (!is_project_file).then_some(&root),
+        Some((&compiler, spider.entries_of("settings")?)),
+        options,
+    )?;
 
     let ((callbacks, rules, middlewares), reads) = compiler.watching(|| {
         let callbacks = compiler.callbacks(spider, &name)?;

@@ -47,7 +47,11 @@ impl Node {
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
         let table = DeTable::parse(&source.text).map_err(|error| {
             let location = Location { source: source.clone(), span: error.span().unwrap_or(0..0) };
-            LoadError::within(&location, slips::invalid_toml(error.message()))
+            let line = source
+                .text
+                .lines()
+                .nth(source.text.bytes().take(location.span.start).filter(|byte| *byte == b'\n').count());
+            LoadError::within(&location, slips::invalid_toml(error.message(), line.unwrap_or_default()))
         })?;
         Self::new(Spanned::new(0..0, DeValue::Table(table.into_inner())), source)
     }

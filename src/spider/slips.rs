@@ -38,12 +38,17 @@ const META_KEYS: &[(&str, &str)] = &[
     ("splash", "the request key `render`"),
 ];
 
-pub fn invalid_toml(message: &str) -> Mistake {
+/// `line` is the one that the TOML parser's `message` is about.
+pub fn invalid_toml(message: &str, line: &str) -> Mistake {
     let mistake = Mistake::new(format!("invalid TOML: {message}"));
     match message {
         _ if message.contains("escape") => mistake.hint(r"put a regex in single quotes, which keep backslashes: '\d+'"),
         _ if message.contains("duplicate") => {
             mistake.hint("a header that repeats needs double brackets: [[parse.follow]]")
+        }
+        _ if line.contains('\u{a0}') => mistake.hint("this line has a no-break space (U+00A0); type a plain space"),
+        _ if line.contains(['“', '”', '‘', '’']) => {
+            mistake.hint("this line has curly quotes; type straight ones")
         }
         _ => mistake,
     }

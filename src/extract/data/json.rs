@@ -10,12 +10,14 @@ use serde_json::{Number, Value as Json};
 
 use super::{Element, null};
 use crate::base::Item;
-use crate::extract::read::{JsonQuery, JsonStep};
+use crate::extract::read::{self, JsonQuery, JsonStep};
 
 /// An array or object inside a JSON document, which all the values taken from it share.
 #[derive(Debug)]
 pub(super) enum Shared {
     Root(Json),
+    /// The rows of a CSV file, whose header people spell in many ways.
+    Rows(Json),
     /// Found again from its parent at each use, because a value cannot hold a borrow.
     Child(Arc<Shared>, Value),
 }
@@ -23,13 +25,21 @@ pub(super) enum Shared {
 impl Shared {
     fn json(&self) -> &Json {
         match self {
-            Self::Root(json) => json,
-            Self::Child(parent, key) => member(parent.json(), key).unwrap_or(&Json::Null),
+            Self::Root(json) | Self::Rows(json) => json,
+            Self::Child(parent, key) => parent.member(key).unwrap_or(&Json::Null),
         }
     }
 
+    fn member(&self, key: &Value) -> Option<&Json> {
+        let json = self.json();
+        member(json, key).or_else(|| {
+            let is_row = matches!(self, Self::Child(parent, _) if matches!(**parent, Self::Rows(_)));
+            read::find_column(json.as_object().filter(|_| is_row)?, key.as_str()?)
+        })
+    }
+
     pub fn child(self: Arc<Self>, key: &Value) -> Value {
-        match member(self.json(), key) {
+        match self.member(key) {
             Some(Json::Array(_) | Json::Object(_)) => Value::from_object(Self::Child(self, key.clone())),
             Some(Json::String(text)) => text.into(),
             Some(scalar) => from_json(scalar.clone()),
@@ -57,7 +67,7 @@ impl Object for Shared {
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        member(self.json(), key).map(|_| super::plain(self.clone().child(key)))
+        self.member(key).map(|_| super::plain(self.clone().child(key)))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -105,6 +115,11 @@ pub fn from_json(json: Json) -> Value {
         Json::Number(number) => number.as_i128().map_or_else(|| Value::from_object(Exact(number)), from_integer),
         container => Value::from_object(Shared::Root(container)),
     }
+}
+
+/// The rows of CSV text, as a list of tables.
+pub fn from_csv(text: &str) -> Result<Value, String> {
+    Ok(Value::from_object(Shared::Rows(read::csv_rows(text)?.into())))
 }
 
 /// A table of the given members.

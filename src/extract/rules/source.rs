@@ -1,7 +1,5 @@
 //! Where a rule looks for links.
 
-use std::borrow::Cow;
-
 use foldhash::{HashSet, HashSetExt};
 use url::Url;
 
@@ -34,13 +32,8 @@ pub struct Link {
     pub nofollow: bool,
 }
 
-/// An attribute that holds a link.
-struct Written<'d> {
-    value: Cow<'d, str>,
-    element: Option<Node<'d>>,
-    /// Whether the attribute is a URL by definition, unlike `onclick` or `data-id`.
-    is_url: bool,
-}
+/// A link as the page wrote it, with its element if there is a tree.
+type Written<'d> = (document::Link<'d>, Option<Node<'d>>);
 
 impl LinkSource {
     fn is_plain(&self) -> bool {
@@ -48,7 +41,7 @@ impl LinkSource {
     }
 
     pub fn needs_tree(&self) -> bool {
-        !self.is_plain() || self.tags.iter().chain(&self.attrs).any(|name| name == "*")
+        !self.regions.is_empty() || self.reads_text
     }
 
     pub fn finds_the_same_as(&self, other: &Self) -> bool {
@@ -66,9 +59,7 @@ impl LinkSource {
         if self.needs_tree() {
             return Vec::new();
         }
-        let base_href = document::scan_links(page.text(), &self.tags, &self.attrs, |link| {
-            written.push(Written { value: link.value, element: None, is_url: true });
-        });
+        let base_href = document::scan_links(page.text(), &self.tags, &self.attrs, |link| written.push((link, None)));
         self.resolve_all(&written, &page.base_from(base_href.as_deref()), scope)
     }
 
@@ -80,25 +71,14 @@ impl LinkSource {
                 found.into_iter().filter_map(|found| if let Match::Node(node) = found { Some(node) } else { None }),
             );
         }
-        let is_among = |names: &[String], name: &str| names.iter().any(|known| known == name || known == "*");
+
         let mut walked = HashSet::new();
         for region in regions {
             // A region inside another would give its links twice.
             if !walked.insert(region.id()) || region.ancestors().any(|outer| walked.contains(&outer.id())) {
                 continue;
             }
-            let elements = std::iter::once(region).chain(region.descendants());
-            for element in elements.filter(|node| node.is_element() && is_among(&self.tags, node.name())) {
-                let mut add = |name: &str, value| {
-                    written.push(Written { value, element: Some(element), is_url: matches!(name, "href" | "src") });
-                };
-                for name in &self.attrs {
-                    match name.as_str() {
-                        "*" => element.attrs().for_each(|(name, value)| add(&name, value)),
-                        _ => element.attr(name).into_iter().for_each(|value| add(name, value)),
-                    }
-                }
-            }
+            region.links(&self.tags, &self.attrs, |element, link| written.push((link, Some(element))));
         }
         Ok(())
     }
@@ -107,7 +87,7 @@ impl LinkSource {
         let drops_repeats = self.unique && !self.reads_text;
         let mut seen = HashSet::with_capacity(if drops_repeats { written.len() } else { 0 });
         let mut links = Vec::with_capacity(written.len());
-        for link in written {
+        for (link, element) in written {
             let is_whole = self.keeps_fragments || self.process_value.is_some();
             let value = if is_whole { &link.value } else { without_fragment(&link.value) };
             if drops_repeats && !seen.insert(value) {
@@ -115,30 +95,26 @@ impl LinkSource {
             }
             let url = match &self.process_value {
                 None => resolve(base, value, scope.context),
-                Some((site, template)) => self.process(link, site, template, base, scope),
+                Some((site, template)) => self.process(&link.value, site, template, base, scope),
             };
-            let element = link.element.filter(|_| self.reads_text);
+            let element = element.filter(|_| self.reads_text);
             links.extend(url.map(|url| Link {
                 url,
                 text: element.map(|element| element.text()).unwrap_or_default(),
-                nofollow: element.is_some_and(is_nofollow),
+                nofollow: link.nofollow,
             }));
         }
         links
     }
 
-    fn process(&self, link: &Written, site: &Site, template: &Template, base: &LinkBase, scope: &Scope) -> Option<Url> {
-        let absolute = link.is_url.then(|| base.link(&link.value).ok()).flatten();
-        let value = absolute.as_ref().map_or(link.value.trim(), Url::as_str);
+    fn process(&self, link: &str, site: &Site, template: &Template, base: &LinkBase, scope: &Scope) -> Option<Url> {
+        // An `onclick` or a `data-id` is no URL until the template has made one of it.
+        let holds_urls = self.attrs.iter().all(|name| name == "href" || name == "src");
+        let absolute = holds_urls.then(|| base.link(link).ok()).flatten();
+        let value = absolute.as_ref().map_or(link.trim(), Url::as_str);
         let rendered = site.check(scope.context, template.render_url(&scope.with("value", value.into())))?;
         let text = site.check(scope.context, data::optional_text(&rendered.value))?;
         let text = text.filter(|text| !rendered.has_hole && !text.is_empty())?;
         resolve(base, if self.keeps_fragments { &text } else { without_fragment(&text) }, scope.context)
     }
-}
-
-fn is_nofollow(element: Node) -> bool {
-    element
-        .attr("rel")
-        .is_some_and(|rel| rel.split([' ', ',', '\t', '\n']).any(|word| word.eq_ignore_ascii_case("nofollow")))
 }

@@ -174,7 +174,7 @@ impl Files {
                 let spans: Vec<_> = read::list_lines(&text).map(span).collect();
                 Generator::value(spans.len(), move |at| text[spans[at].0..][..spans[at].1].into())
             }
-            ListFormat::Csv => data::from_json(read::csv_rows(&text).map_err(|why| format!("{path}: {why}"))?.into()),
+            ListFormat::Csv => data::from_csv(&text).map_err(|why| format!("{path}: {why}"))?,
         };
         Ok(lists.entry(key).or_insert(list).clone())
     }
