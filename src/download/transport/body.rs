@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::body::{Body, Incoming};
 
-use super::decompress::Codings;
+use super::decompress::{Codings, GZIP_SIGNATURE};
 use super::error::plain_words;
 use super::link::Link;
 use super::{Error, Reply};
@@ -156,7 +156,7 @@ fn decode(raw: Bytes, codings: &Codings, limit: u64) -> (Bytes, Option<Failure>)
     if codings.is_empty() || raw.is_empty() {
         return (raw, None);
     }
-    let mut decoded = Vec::with_capacity(raw.len().saturating_mul(5).min(1 << 20));
+    let mut decoded = Vec::with_capacity(likely_size(&raw));
     let outcome = codings.reader(&raw[..], limit).and_then(|mut reader| reader.read_to_end(&mut decoded));
     match outcome {
         _ if decoded.len() as u64 > limit => (decoded.into(), Some(too_large(limit))),
@@ -165,6 +165,13 @@ fn decode(raw: Bytes, codings: &Codings, limit: u64) -> (Bytes, Option<Failure>)
         Err(_) if is_plain_text(&raw) => (raw, None),
         Err(error) => (decoded.into(), Some(damaged("cannot be decompressed", &error))),
     }
+}
+
+/// Gzip ends by stating its size. The room beyond it lets the decoder stay on its fast path to the end.
+fn likely_size(raw: &[u8]) -> usize {
+    let stated = raw.last_chunk().filter(|_| raw.starts_with(&GZIP_SIGNATURE)).map(|&size| u32::from_le_bytes(size));
+    let size = stated.map_or(raw.len().saturating_mul(5), |size| size as usize);
+    size.min(raw.len().saturating_mul(30)).min(MAX_RESERVED as usize) + 512
 }
 
 fn is_plain_text(bytes: &[u8]) -> bool {

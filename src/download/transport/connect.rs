@@ -48,7 +48,13 @@ impl Connector {
         self.broken_http2.lock().insert(route);
     }
 
-    pub async fn open(&self, exchange: &Exchange<'_>, route: Route, pool: &Pool) -> Result<Link, Error> {
+    pub async fn open(
+        &self,
+        exchange: &Exchange<'_>,
+        route: Route,
+        pool: &Pool,
+        is_roomy: bool,
+    ) -> Result<Link, Error> {
         let url = exchange.url;
         let (Some(host), Some(port), "http" | "https") = (url.host(), url.port_or_known_default(), url.scheme()) else {
             return Err(Error::lasting(FailureKind::Connect, "only http and https URLs can be fetched"));
@@ -69,7 +75,7 @@ impl Connector {
             (stream, is_http2) = self.tls.handshake(stream, &host.to_string(), offer_http2).await?;
         }
         let socket = Socket::new(stream, permit);
-        let link = if is_http2 { Link::http2(socket).await } else { Link::http1(socket).await };
+        let link = if is_http2 { Link::http2(socket).await } else { Link::http1(socket, is_roomy).await };
         let link = link.map_err(|error| before_answer(&error, exchange))?;
         if let Some(shared) = link.share() {
             pool.share(route, shared);

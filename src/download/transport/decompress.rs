@@ -12,7 +12,7 @@ pub const ACCEPTED_CODINGS: &str = "gzip, deflate, br, zstd";
 const MAX_LAYERS: usize = 4;
 /// A window of 128 MiB, which is the most that the `zstd` program uses unasked.
 const MAX_ZSTD_WINDOW_LOG: u32 = 27;
-const GZIP_SIGNATURE: [u8; 2] = [0x1f, 0x8b];
+pub const GZIP_SIGNATURE: [u8; 2] = [0x1f, 0x8b];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Coding {

@@ -22,6 +22,8 @@ use super::socket::Socket;
 type Request = http::Request<Full<Bytes>>;
 type Response = http::Response<Incoming>;
 
+/// hyper clears room for its limit at every response, which for the larger one costs a microsecond.
+const USUAL_MAX_HEADERS: usize = 200;
 const MAX_HEADERS: usize = 1000;
 /// How often a connection that keeps waking itself is polled before other tasks get a turn.
 const MAX_POLLS: usize = 8;
@@ -57,13 +59,14 @@ impl Sending {
 }
 
 impl Link {
-    pub async fn http1(socket: Socket) -> hyper::Result<Self> {
+    /// A roomy connection takes responses with very many headers.
+    pub async fn http1(socket: Socket, is_roomy: bool) -> hyper::Result<Self> {
         let (sender, connection) = http1::Builder::new()
             .title_case_headers(true)
             .allow_spaces_after_header_name_in_responses(true)
             .allow_obsolete_multiline_headers_in_responses(true)
             .ignore_invalid_headers_in_responses(true)
-            .max_headers(MAX_HEADERS)
+            .max_headers(if is_roomy { MAX_HEADERS } else { USUAL_MAX_HEADERS })
             .max_buf_size(MAX_HEAD)
             .handshake(TokioIo::new(socket.mending()))
             .await?;

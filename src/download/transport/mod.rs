@@ -102,20 +102,23 @@ impl Transport {
     ) -> Result<Reply, Error> {
         let started = Instant::now();
         let mut pooled = self.pool.take(route, started);
+        let mut is_roomy = !exchange.is_repeatable();
         let (mut link, response) = loop {
             let is_reused = pooled.is_some();
             let mut link = match pooled.take() {
                 Some(link) => link,
-                None => Box::pin(self.connector.open(exchange, route, &self.pool)).await?,
+                None => Box::pin(self.connector.open(exchange, route, &self.pool, is_roomy)).await?,
             };
             let mut sending = link.send(wire_request(exchange, link.is_http2())?);
             let error = match poll_fn(|cx| link.drive(cx, |cx| sending.poll(cx))).await {
                 Ok(response) => break (link, response),
                 Err(error) => error,
             };
-            if !self.deserves_another_connection(exchange, route, &link, is_reused, &error) {
+            let needs_room = error.cause.is_parse_too_large() && !is_roomy;
+            if !needs_room && !self.deserves_another_connection(exchange, route, &link, is_reused, &error) {
                 return Err(error::before_answer(&error.cause, exchange));
             }
+            is_roomy |= needs_room;
         };
         let latency = started.elapsed();
         let (head, incoming) = http::Response::<Incoming>::into_parts(response);
