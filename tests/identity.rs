@@ -40,7 +40,11 @@ fn no_secret_reaches_another_origin_or_the_log() {
         cookies_debug = true
         default_request_headers = { Cookie = "fixed=hunter2", X-Api-Key = "hunter2", X-Plain = "1", Proxy-Authorization = "x" }
     "#;
-    let run = Project::new().crawl(spider, &site, &["-L", "DEBUG"]).ok().says("Sending the cookies pooled, fixed");
+    let run = Project::new()
+        .crawl(spider, &site, &["-L", "DEBUG"])
+        .ok()
+        .says("Sending the cookies pooled, fixed")
+        .says("httpauth_domain");
     assert!(!run.err.contains("hunter2"));
     let sent = ["authorization", "x-api-key", "proxy-authorization"].map(|name| distinct(&site, name).concat());
     assert_eq!(sent, ["Basic dTpodW50ZXIy", "hunter2", "-"]);
@@ -52,6 +56,17 @@ fn no_secret_reaches_another_origin_or_the_log() {
         (distinct(&other, "x-plain"), distinct(&other, "referer")),
         (vec!["1".into()], vec![format!("{}/", site.url)])
     );
+}
+
+#[test]
+fn a_middlewares_secrets_do_not_follow_a_redirect_to_another_origin() {
+    let other = Site::serving("");
+    let site = Site::serving(Reply::redirect(&*other.url));
+    let middleware =
+        "{ on = 'request', headers = { X-Token = 'hunter2', X-Plain = '1' }, when = \"'robots' not in request.url\" }";
+    Project::new().crawl(&format!("{TEXT}\nmiddlewares = [{middleware}]"), &site, &[]).ok();
+    assert_eq!([&site, &other].map(|site| distinct(site, "x-token").concat()), ["hunter2", "-"]);
+    assert_eq!(distinct(&other, "x-plain"), ["1"]);
 }
 
 #[test]

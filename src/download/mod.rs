@@ -13,7 +13,7 @@ use url::Url;
 
 use self::browser::Browser;
 use self::network::Network;
-use self::policy::auth::Auth;
+use self::policy::auth::{Auth, RedirectedSecrets};
 use self::policy::cookies::Cookies;
 use self::policy::headers::{DefaultHeaders, OwnHeaders};
 use self::policy::http_error::HttpErrors;
@@ -107,7 +107,10 @@ impl Downloader {
             referrers.clone(),
             Arc::new(OwnHeaders),
         ];
-        before_sending.extend(middlewares.request.iter().cloned());
+        if !middlewares.request.is_empty() {
+            before_sending.extend(middlewares.request.iter().cloned());
+            before_sending.push(Arc::new(RedirectedSecrets(origins.clone())));
+        }
         before_sending.push(cookies.clone());
 
         // A response arrives decompressed, with its cookies already in the jar.

@@ -44,11 +44,12 @@ const FLAGS: &[&str] = &[
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--block-new-web-contents",
-    // Frames stay in their page's process, where its interception covers them.
+    // Frames stay in their page's process, where its interception covers them. The address bar gets no process at all.
     "--disable-site-isolation-trials",
     "--disable-features=IsolateSandboxedIframes,BackForwardCache,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,\
      MediaRouter,DialMediaRouteProvider,OptimizationHints,Translate,PaintHolding,Prerender2,\
-     SpareRendererForSitePerProcess,WebRtcHideLocalIpsWithMdns",
+     SpareRendererForSitePerProcess,WebRtcHideLocalIpsWithMdns,\
+     WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI",
     // Nothing of its own in the background.
     "--disable-background-networking",
     "--disable-component-update",

@@ -71,7 +71,9 @@ impl Browser {
             let mut tab = self.tab(&downloader.cookies.jar_name(&outgoing.request)).await?;
             let rendered = self.render_in(&mut tab, downloader, outgoing, reply).await?;
             downloader.stats.add_named("browser/page_count", 1);
-            if let Ok(Ok(true)) = timeout(LEAVING_TIME, tab.reset(&outgoing.request.url)).await {
+            let url = &outgoing.request.url;
+            let has_stayed = rendered.moved_to.as_ref().is_none_or(|last| last.origin() == url.origin());
+            if has_stayed && let Ok(Ok(true)) = timeout(LEAVING_TIME, tab.reset(url)).await {
                 self.idle.lock().push(tab);
             }
             Ok(rendered)
@@ -124,10 +126,16 @@ impl Browser {
         Ok(reply)
     }
 
+    /// One of another jar is taken too, and closed to make room.
+    fn take_idle(&self, jar: &str) -> Option<Tab> {
+        let mut idle = self.idle.lock();
+        let best = idle.iter().rposition(|tab| tab.jar == jar).unwrap_or(0);
+        (!idle.is_empty()).then(|| idle.remove(best))
+    }
+
     /// An idle tab that has served only `jar`, or a new one in a browser that is started again if it has died.
     async fn tab(&self, jar: &str) -> Result<Tab, Error> {
-        let idle = self.idle.lock().pop();
-        if let Some(tab) = idle.filter(|tab| tab.jar == jar && tab.session.is_open()) {
+        if let Some(tab) = self.take_idle(jar).filter(|tab| tab.jar == jar && tab.session.is_open()) {
             return Ok(tab);
         }
         let mut running = self.running.lock().await;

@@ -163,11 +163,12 @@ impl<'a> Resources<'a> {
             let mut reply = self.fetch(&mut outgoing).await?;
             reply.moved_to = Some(Box::new(outgoing.request.url));
             let state = &mut *self.state.lock();
-            if is_redirect(reply.status, &reply.headers) {
+            state.is_navigating = is_redirect(reply.status, &reply.headers);
+            // After "no content", a browser stays on the page that it has.
+            if state.is_navigating || reply.status == StatusCode::NO_CONTENT {
                 self.fulfil(id, reply.status, &reply.headers, b"");
                 return Ok(Course::Continues);
             }
-            state.is_navigating = false;
             state.document = Reply { latency: state.document.latency, ..reply };
             if !super::is_renderable(self.settings, &self.page.request, &state.document) {
                 return Ok(Course::Ends);
