@@ -62,10 +62,10 @@ fn no_secret_reaches_another_origin_or_the_log() {
 fn a_middlewares_secrets_do_not_follow_a_redirect_to_another_origin() {
     let other = Site::serving("");
     let site = Site::serving(Reply::redirect(&*other.url));
-    let middleware =
-        "{ on = 'request', headers = { X-Token = 'hunter2', X-Plain = '1' }, when = \"'robots' not in request.url\" }";
+    let middleware = "{ on = 'request', headers = { X-Token = 'hunter2', X-Plain = '1' } }";
     Project::new().crawl(&format!("{TEXT}\nmiddlewares = [{middleware}]"), &site, &[]).ok();
-    assert_eq!([&site, &other].map(|site| distinct(site, "x-token").concat()), ["hunter2", "-"]);
+    assert_eq!(distinct(&site, "x-token"), ["hunter2"]);
+    assert!(other.hits().iter().all(|hit| !hit.head.contains("hunter2")));
     assert_eq!(distinct(&other, "x-plain"), ["1"]);
 }
 

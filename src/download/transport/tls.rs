@@ -100,8 +100,8 @@ impl Tls {
 }
 
 fn read_roots(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let text = std::fs::read_to_string(path)?;
-    let roots = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
+    let text = std::fs::read(path)?;
+    let roots = CertificateDer::pem_slice_iter(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text));
     let roots = roots.collect::<Result<Vec<_>, _>>()?;
     ensure!(!roots.is_empty(), "it holds no PEM certificate");
     let mut store = RootCertStore::empty();

@@ -123,7 +123,7 @@ impl Robots {
     /// A file that is absent, or behind redirects that lead nowhere, allows everything.
     async fn fetch(&self, mut file: Request, downloader: &Downloader, visit: &mut Visit) -> Result<Rules, Error> {
         self.stats.add_named("robotstxt/request_count", 1);
-        while file.redirected_from.len() <= MAX_REDIRECTS {
+        for hop in 0..=MAX_REDIRECTS {
             let mut outgoing = Outgoing::new(file.clone());
             downloader.before_sending.iter().for_each(|middleware| middleware.on_robots_request(&mut outgoing));
             let reply = match downloader
@@ -133,9 +133,7 @@ impl Robots {
             {
                 Ok(Some(reply)) => reply,
                 Ok(None) => break,
-                Err(Error::Lasting(why))
-                    if why.kind == FailureKind::PrivateAddress && !file.redirected_from.is_empty() =>
-                {
+                Err(Error::Lasting(why)) if why.kind == FailureKind::PrivateAddress && hop > 0 => {
                     break;
                 }
                 Err(error) => return Err(error),
@@ -193,7 +191,9 @@ fn file_request(page: &Request, retries: u32) -> Request {
         download_timeout: page.details.download_timeout,
         ..Details::default()
     };
-    Request { retries, ..Request::new(url, details.into()) }
+    // Where the page was redirected from decides which secrets may come along.
+    let redirected_from = page.redirected_from.iter().take(1).cloned().collect();
+    Request { retries, redirected_from, ..Request::new(url, details.into()) }
 }
 
 fn unreachable_failure(cause: Failure) -> Failure {
