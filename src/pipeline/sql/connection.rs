@@ -206,6 +206,8 @@ impl Link {
                 if !tokio::fs::try_exists(&path).await? {
                     tokio::fs::create_dir_all(path.parent().unwrap_or(&path)).await?;
                     options = options.pragma("journal_mode", "WAL").pragma("synchronous", "NORMAL");
+                    // Scraped rows are large, and each page costs several system calls on its way through the log.
+                    options = options.page_size(16 << 10);
                 }
                 Self::Sqlite(options.disable_statement_logging().connect().await?)
             }
