@@ -53,6 +53,7 @@ impl<'a> Evaluation<'a> {
                 Some((_, value)) => value.clone(),
                 None => scope.named(name),
             },
+            Expr::Omitted => null(),
             Expr::Named(name) => scope.named(name),
             Expr::Field(name) => scope.field(name),
             Expr::This => scope.this(),

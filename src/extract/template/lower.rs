@@ -4,18 +4,15 @@ use minijinja::machinery::ast::{self, BinOpKind, CompareOpKind, UnaryOpKind};
 use minijinja::{Value, machinery};
 
 use super::operators::{Arithmetic, Comparison};
-use super::source::keep_regex_escapes;
+use super::source::prepared;
 use super::tree::{Expr, Stmt, Target};
 use super::{Mistake, Stage, Vocabulary};
 use crate::base::Name;
 use crate::extract::scope::{RequestPart, ResponsePart};
 use crate::extract::{data, environment};
 
-/// Chains of operators and filters nest as deeply as they are long, and both lowering and evaluation recurse.
+/// Chains of operators, filters and `elif`s nest as deeply as they are long, and both lowering and evaluation recurse.
 const MAX_DEPTH: usize = 100;
-
-/// The longest source in bytes, which bounds the depth of the parser's own tree.
-const MAX_LENGTH: usize = 64 << 10;
 
 pub type Lowered<T> = Result<T, Mistake>;
 
@@ -39,13 +36,13 @@ impl<'v> Lowering<'v> {
     }
 
     pub fn template(&mut self, source: &str) -> Lowered<Vec<Stmt>> {
-        let source = keep_regex_escapes(bounded(source)?, false);
+        let source = prepared(source, false)?;
         let parsed = machinery::parse(&source, "", Default::default()).map_err(|error| syntax("template", &error))?;
         self.statements(&[parsed])
     }
 
     pub fn expression(&mut self, source: &str) -> Lowered<Expr> {
-        let source = keep_regex_escapes(bounded(source)?, true);
+        let source = prepared(source, true)?;
         self.expr(&machinery::parse_expr(&source).map_err(|error| syntax("expression", &error))?)
     }
 
@@ -58,7 +55,7 @@ impl<'v> Lowering<'v> {
         for statement in statements {
             match statement {
                 ast::Stmt::Template(template) => lowered.extend(self.statements(&template.children)?),
-                other => lowered.push(self.statement(other)?),
+                other => lowered.push(self.deeper(|this| this.statement(other))?),
             }
         }
         Ok(lowered)
@@ -68,11 +65,7 @@ impl<'v> Lowering<'v> {
         let outer_locals = self.locals.len();
         Ok(match statement {
             ast::Stmt::EmitRaw(raw) => Stmt::Raw(raw.raw.to_owned()),
-            ast::Stmt::EmitExpr(emit) => {
-                self.warn_of_unset_variable(&emit.expr);
-                self.is_encoded = false;
-                Stmt::Insert { value: self.expr(&emit.expr)?, is_encoded: self.is_encoded }
-            }
+            ast::Stmt::EmitExpr(emit) => self.insertion(&emit.expr)?,
             ast::Stmt::IfCond(choice) => Stmt::If {
                 test: self.expr(&choice.expr)?,
                 then: self.statements(&choice.true_body)?,
@@ -108,6 +101,27 @@ impl<'v> Lowering<'v> {
                 return Err(Mistake::new("this kind of `{% %}` tag is not supported").hint(hint));
             }
         })
+    }
+
+    /// `{{ '/find?q=' ~ word }}` becomes `/find?q={{ word }}`, so that a URL is encoded alike in both spellings.
+    fn insertion(&mut self, mut inserted: &ast::Expr) -> Lowered<Stmt> {
+        let mut pieces = Vec::new();
+        while let ast::Expr::BinOp(binary) = inserted
+            && matches!(binary.op, BinOpKind::Concat)
+        {
+            pieces.push(&binary.right);
+            inserted = &binary.left;
+        }
+        if pieces.is_empty() {
+            self.warn_of_unset_variable(inserted);
+            self.is_encoded = false;
+            return Ok(Stmt::Insert { value: self.expr(inserted)?, is_encoded: self.is_encoded });
+        }
+        let pieces = pieces.into_iter().chain([inserted]).rev().map(|piece| match piece {
+            ast::Expr::Const(text) if text.value.as_str().is_some() => Ok(Stmt::Raw(text.value.to_string())),
+            _ => self.insertion(piece),
+        });
+        Ok(Stmt::Block(pieces.collect::<Lowered<_>>()?))
     }
 
     fn assignment(&mut self, target: &ast::Expr, value: &ast::Expr) -> Lowered<Stmt> {
@@ -153,11 +167,15 @@ impl<'v> Lowering<'v> {
     }
 
     pub fn expr(&mut self, expr: &ast::Expr) -> Lowered<Expr> {
+        self.deeper(|this| this.nested_expr(expr))
+    }
+
+    fn deeper<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<T> {
         if self.depth == MAX_DEPTH {
-            return Err(Mistake::new(format!("this expression nests more than {MAX_DEPTH} deep")));
+            return Err(Mistake::new(format!("this template nests more than {MAX_DEPTH} deep")));
         }
         self.depth += 1;
-        let lowered = self.nested_expr(expr);
+        let lowered = lower(self);
         self.depth -= 1;
         lowered
     }
@@ -189,7 +207,8 @@ impl<'v> Lowering<'v> {
             }
             ast::Expr::IfExpr(choice) => {
                 let (test, then) = (self.expr(&choice.test_expr)?, self.expr(&choice.true_expr)?);
-                Expr::If(Box::new([test, then, self.optional(&choice.false_expr)?]))
+                let otherwise = choice.false_expr.as_ref().map_or(Ok(Expr::Omitted), |expr| self.expr(expr))?;
+                Expr::If(Box::new([test, then, otherwise]))
             }
             ast::Expr::Filter(filter) => {
                 let (input, args) = (self.optional(&filter.expr)?, self.args(&filter.args)?);
@@ -290,10 +309,6 @@ impl<'v> Lowering<'v> {
             _ => Expr::Get(Box::new([lowered, key])),
         })
     }
-}
-
-fn bounded(source: &str) -> Lowered<&str> {
-    if source.len() > MAX_LENGTH { Err(Mistake::new("this template is longer than 64 KiB")) } else { Ok(source) }
 }
 
 fn part<T: Copy>(owner: &str, name: &str, parts: &[(&str, T)]) -> Lowered<T> {

@@ -51,13 +51,20 @@ impl Evaluation<'_> {
     fn step(&mut self, statement: &Stmt, out: &mut String) -> Result<Flow, String> {
         match statement {
             Stmt::Raw(text) => {
-                if self.url_part == UrlPart::Path && text.contains('?') {
+                out.push_str(text);
+                // In `{{ response.url }}&page={{ n }}` it is the `&` that shows where the text has got to.
+                if self.url_part == UrlPart::Path && text.contains(['?', '&']) && out.contains('?') {
                     self.url_part = UrlPart::Query;
                 }
-                out.push_str(text);
             }
             Stmt::Insert { value, is_encoded } => {
-                let value = self.eval(value)?;
+                let value = match value {
+                    Expr::If(parts) if matches!(parts[2], Expr::Omitted) => match self.truth(&parts[0])? {
+                        true => self.eval(&parts[1])?,
+                        false => "".into(),
+                    },
+                    _ => self.eval(value)?,
+                };
                 self.has_hole |= value.is_none();
                 let text = data::text(&value)?;
                 if self.url_part == UrlPart::Query && !is_encoded && !value.is_safe() {

@@ -2,9 +2,33 @@
 
 use std::borrow::Cow;
 
+use minijinja::machinery::{Token, tokenize};
+
+use super::Mistake;
+
+/// The parser recurses without limit on a run of `not`, `-` or `elif`.
+const MAX_TOKENS: usize = 4000;
+const MAX_ELIFS: usize = 90;
+
+/// The text for the parser. `is_expression` says that it starts inside a tag.
+pub fn prepared(source: &str, is_expression: bool) -> Result<Cow<'_, str>, Mistake> {
+    let source = keep_regex_escapes(source, is_expression);
+    let tokens = tokenize(&source, is_expression, Default::default()).map_while(Result::ok).take(MAX_TOKENS + 1);
+    let is_elif: Vec<_> = tokens.map(|(token, _)| matches!(token, Token::Ident("elif"))).collect();
+    if is_elif.iter().filter(|is_elif| **is_elif).count() > MAX_ELIFS {
+        return Err(Mistake::new(format!("this template has more than {MAX_ELIFS} `elif`s"))
+            .hint("use a lookup table, with `map`"));
+    }
+    if is_elif.len() > MAX_TOKENS {
+        let message = format!("this template has more than {MAX_TOKENS} names, values and operators");
+        return Err(Mistake::new(message).hint("put a long list or table under [args]"));
+    }
+    Ok(source)
+}
+
 /// Doubles the backslash of `\1` and `\b` in string literals, which Jinja would read as control characters although
-/// a spider means them for a regex. `is_expression` says that the text starts inside a tag.
-pub fn keep_regex_escapes(source: &str, is_expression: bool) -> Cow<'_, str> {
+/// a spider means them for a regex.
+fn keep_regex_escapes(source: &str, is_expression: bool) -> Cow<'_, str> {
     if !source.contains('\\') {
         return source.into();
     }

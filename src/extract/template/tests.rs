@@ -180,6 +180,10 @@ fn urls_encode_what_follows_the_question_mark_once() {
     let rendered = on_page(|scope| template.render_url(scope)).unwrap();
     assert_eq!(rendered.value.as_str(), Some("/a/b?q=a%26b%20c&r=a%26b&x=1"));
     assert!(rendered.has_hole);
+    for source in ["{{ '/s?' ~ 'q=' ~ 'a&b'.lower() }}", "{{ '/s?'.lower() }}{{ 'x' if false }}&q={{ 'a&b' }}"] {
+        let rendered = on_page(|scope| compile(source).unwrap().render_url(scope)).unwrap();
+        assert!(rendered.value.to_string().ends_with("q=a%26b") && !rendered.has_hole, "{source}");
+    }
 }
 
 #[test]
@@ -199,6 +203,8 @@ fn mistakes_are_found_at_load() {
         ("{% for a in [] %}{% endfor %}{{ a }}", "unknown name `a`"),
         ("{% include 'x' %}", "not supported"),
         ("{{ 1 + }}", "invalid template"),
+        (&format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(900)), "lookup table"),
+        (&format!("{{{{ {}1 }}}}", "not ".repeat(50_000)), "more than 4000"),
         (&format!("{{{{ 1{} }}}}", " + 1".repeat(300)), "deep"),
     ];
     for (source, message) in cases {

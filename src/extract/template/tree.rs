@@ -67,6 +67,8 @@ pub enum Expr {
     Or(Box<[Expr; 2]>),
     /// The test, then the two outcomes.
     If(Box<[Expr; 3]>),
+    /// The `else` that an `if` lacks: null as a value, but no hole in a text.
+    Omitted,
     Concat(Box<[Expr; 2]>),
     Arithmetic(Arithmetic, Box<[Expr; 2]>),
     Compare(Box<Expr>, Vec<(Comparison, Expr)>),
