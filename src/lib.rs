@@ -8,6 +8,7 @@ pub mod engine;
 pub mod extract;
 pub mod feed;
 pub mod frontier;
+pub mod infer;
 pub mod pipeline;
 pub mod practice;
 pub mod spider;

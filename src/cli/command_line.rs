@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::common::Common;
-use super::{check, export, fetch, parse, run, settings, shell, startproject, view};
+use super::{check, export, fetch, genspider, parse, run, settings, shell, startproject, view};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,6 +45,8 @@ pub enum Command {
     Parse(parse::Args),
     /// Validate spider files and run their [[tests]], with no network
     Check(check::Args),
+    /// Write a spider for a page, from examples of the values that you want
+    Genspider(genspider::Args),
     /// Set a folder up as a project
     Startproject(startproject::Args),
     /// Write the items that a job holds

@@ -8,6 +8,7 @@ mod common;
 mod exit;
 mod export;
 mod fetch;
+mod genspider;
 mod hints;
 mod list;
 mod logger;
@@ -59,6 +60,7 @@ async fn dispatch(CommandLine { command, common }: CommandLine) -> Result<Exit> 
         Command::View(args) => view::run(args, &common).await,
         Command::Parse(args) => parse::run(args, &common).await,
         Command::Check(args) => check::run(args, &common).await,
+        Command::Genspider(args) => genspider::run(args, &common).await,
         Command::Startproject(args) => startproject::run(&args),
         Command::Export(args) => export::run(args, &common).await,
         Command::Settings(args) => settings::run(&args, &common),
