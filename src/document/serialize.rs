@@ -39,9 +39,7 @@ impl Node<'_> {
         let is_xml = self.document.is_xml;
         out.extend(["<", self.name()]);
         for (name, value) in self.attrs() {
-            out.extend([" ", &name, "=\""]);
-            escape(out, &value, true, is_xml);
-            out.push('"');
+            write_attribute(out, &name, &value, is_xml);
         }
         let closes_itself = is_xml && self.descendants().len() == 0;
         out.push_str(if closes_itself { "/>" } else { ">" });
@@ -53,7 +51,13 @@ impl Node<'_> {
     }
 }
 
-pub(super) fn escape(out: &mut String, text: &str, in_attribute: bool, is_xml: bool) {
+pub(super) fn write_attribute(out: &mut String, name: &str, value: &str, is_xml: bool) {
+    out.extend([" ", name, "=\""]);
+    escape(out, value, true, is_xml);
+    out.push('"');
+}
+
+fn escape(out: &mut String, text: &str, in_attribute: bool, is_xml: bool) {
     for character in text.chars() {
         match character {
             '&' => out.push_str("&amp;"),

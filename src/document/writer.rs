@@ -110,6 +110,15 @@ impl<'s> Writer<'s> {
         self.tree.string(self.source, &self.tree.slots[element as usize])
     }
 
+    /// Gives an element other attributes. No text may be added afterwards.
+    pub fn replace_markup(&mut self, element: u32, markup: &str) {
+        let Tree { slots, extra, .. } = &mut self.tree;
+        let slot = &mut slots[element as usize];
+        slot.from = extra.len() as u32;
+        extra.push_str(markup);
+        (slot.to, slot.flags) = (extra.len() as u32, slot.flags | EXTRA);
+    }
+
     pub fn finish(mut self) -> Result<Tree, TooLarge> {
         while self.depth > 0 {
             self.leave();

@@ -2,6 +2,8 @@
 
 use super::builder::{Builder, Markup, Mode};
 use super::{Built, Flagged, fallback, tokens};
+use crate::document::attributes::Attributes;
+use crate::document::serialize::write_attribute;
 use crate::document::tag::{CONTAINER, FORMATTING, HEADING, SCOPE, SPECIAL, TABLE_PART, Tag};
 
 impl Builder<'_, '_> {
@@ -58,7 +60,12 @@ impl Builder<'_, '_> {
                 }
                 return self.push_empty(markup);
             }
-            Tag::HTML | Tag::BODY => return self.repeated_root_tag(markup),
+            Tag::HTML | Tag::BODY => {
+                if self.open_template().is_none() {
+                    self.repeated_roots.push(markup);
+                }
+                return Ok(());
+            }
             Tag::FRAMESET | Tag::IMAGE | Tag::PLAINTEXT | Tag::XMP => return Err(Flagged),
             tag if tag.is(TABLE_PART) || matches!(tag, Tag::FRAME | Tag::HEAD) => return Ok(()),
             Tag::FORM => return self.start_form(markup, false),
@@ -215,6 +222,21 @@ impl Builder<'_, '_> {
             self.close_optional_ends(Tag::NONE);
             self.open[depth].tag = Tag::NONE;
             self.close_from(self.open.len());
+        }
+    }
+
+    pub fn merge_repeated_roots(&mut self) {
+        for root in self.open.iter().take(2) {
+            let mut repeats = self.repeated_roots.iter().filter(|repeat| repeat.tag == root.tag).peekable();
+            if repeats.peek().is_none() {
+                continue;
+            }
+            let added = repeats.flat_map(|repeat| Attributes::of(&self.source[repeat.from..repeat.to]));
+            let mut markup = root.tag.known_name().unwrap_or_default().to_owned();
+            for attribute in Attributes::of(self.writer.markup(root.node)).chain(added) {
+                write_attribute(&mut markup, attribute.name, &attribute.value(false), false);
+            }
+            self.writer.replace_markup(root.node, &markup);
         }
     }
 

@@ -70,6 +70,8 @@ pub(super) struct Builder<'w, 's> {
     /// Whether the page holds `</>`, for which the tokenizer gives no token.
     has_empty_end_tag: bool,
     deferred: Vec<Deferred>,
+    /// Each `<html>` or `<body>` after the first, which adds its attributes to that one.
+    pub repeated_roots: Vec<Markup>,
 }
 
 pub(super) fn parse(source: &str) -> Built<Tree> {
@@ -100,6 +102,7 @@ impl<'w, 's> Builder<'w, 's> {
             in_noscript: false,
             has_empty_end_tag,
             deferred: Vec::new(),
+            repeated_roots: Vec::new(),
         }
     }
 
@@ -185,7 +188,7 @@ impl<'w, 's> Builder<'w, 's> {
             (Mode::Template, _) if belongs_in_head => self.start_in_body(markup),
             (Mode::Template, tag) if tag.is(TABLE_PART) => Err(Flagged),
             (Mode::Initial | Mode::BeforeHtml, Tag::HTML) => self.enter(markup, Mode::BeforeHead),
-            (mode, Tag::HTML) if mode != Mode::Template => self.repeated_root_tag(markup),
+            (mode, Tag::HTML) if mode != Mode::Template => self.start_in_body(markup),
             (Mode::Template | Mode::AfterBody | Mode::AfterHtml, _) => {
                 self.mode = Mode::Body;
                 self.start_in_body(markup)
@@ -229,11 +232,6 @@ impl<'w, 's> Builder<'w, 's> {
         }
     }
 
-    /// A second `<html>` or `<body>` would add its attributes to the first.
-    pub fn repeated_root_tag(&self, markup: Markup) -> Built {
-        if self.attributes(markup).next().is_some() { Err(Flagged) } else { Ok(()) }
-    }
-
     /// Supplies whichever of `html`, `head` and `body` the page left out before `target`.
     fn advance_to(&mut self, target: Mode) -> Built {
         while self.mode < target {
@@ -261,6 +259,7 @@ impl<'w, 's> Builder<'w, 's> {
             self.mode = Mode::AfterHead;
         }
         self.advance_to(Mode::Body)?;
+        self.merge_repeated_roots();
         self.close_from(1);
         self.write_deferred(Mode::AfterBody);
         self.close_from(0);

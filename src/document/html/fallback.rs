@@ -11,7 +11,7 @@ use html5ever::{Attribute, LocalName, ParseOpts, QualName, TokenizerResult, loca
 use super::dom::{Data, Dom, DomNode};
 use super::tokens;
 use crate::document::attributes::Attributes;
-use crate::document::serialize::escape;
+use crate::document::serialize::write_attribute;
 use crate::document::tag::{Tag, VOID};
 use crate::document::text::References;
 use crate::document::tree::{FOREIGN, IMPLIED, Kind, MAX_DEPTH, TooLarge, Tree};
@@ -50,6 +50,8 @@ fn refuse_costly_tags(source: &str) -> Result<(), TooLarge> {
         return Ok(());
     }
     let mut objects = 0;
+    // The ending completes a tag that the page cuts off, which html5ever reads all the same.
+    let source = format!("{source}\"'>");
     let is_reasonable = tokens::tokenize(source.as_bytes(), |token, range| {
         let markup = match token {
             tokens::Token::Start { .. } => &source[range.start + 1..range.end],
@@ -176,13 +178,10 @@ fn write_markup(markup: &mut String, name: &QualName, attributes: &[Attribute]) 
     markup.push_str(&name.local);
     markup.make_ascii_lowercase();
     for Attribute { name, value } in attributes {
-        markup.push(' ');
-        if let Some(prefix) = name.prefix.as_deref().filter(|prefix| !prefix.is_empty()) {
-            markup.extend([prefix, ":"]);
+        match name.prefix.as_deref().filter(|prefix| !prefix.is_empty()) {
+            Some(prefix) => write_attribute(markup, &format!("{prefix}:{}", &*name.local), value, false),
+            None => write_attribute(markup, &name.local, value, false),
         }
-        markup.extend([&name.local, "=\""]);
-        escape(markup, value, true, false);
-        markup.push('"');
     }
 }
 

@@ -143,6 +143,7 @@ fn the_link_scan_finds_the_links_of_the_tree() {
 fn common_sloppiness_stays_on_the_fast_route() {
     for page in [
         "<!doctype html><html><head><title>a</title></head>\n<script>x</script>\n<body><p>a<p>b</body></html><!--c-->\n",
+        "<html lang=en><img src=pixel><body class=a><html lang=de dir=ltr><body id=b>",
         "<ul><li><b>a<li>b</ul></span></div>",
         "<table><form><tr><td>a<td><font>b<tr><th>c</form></table>",
         "<div><form><div>a</form>b</div>c</div>",
@@ -200,6 +201,8 @@ fn a_page_that_multiplies_its_own_markup_is_refused() {
 #[test]
 fn a_sloppy_page_with_an_absurd_tag_is_refused() {
     let attributes: String = (0..20_000).map(|number| format!(" a{number}")).collect();
-    let error = Document::html(format!("<table>x<p{attributes}>").into()).unwrap_err();
-    assert!(error.to_string().contains("10,000 attributes"));
+    for page in [format!("<table>x<p{attributes}>"), format!("<p{attributes}")] {
+        let error = Document::html(page.into()).unwrap_err();
+        assert!(error.to_string().contains("10,000 attributes"));
+    }
 }
