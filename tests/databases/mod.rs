@@ -33,6 +33,7 @@ suite! {
     keys_compare_exactly_at_any_length,
     declared_types_keep_their_values,
     undeclared_types_follow_their_values,
+    large_integers_stay_exact_among_fractions,
     odd_names_and_text_stay_text,
     a_rejected_row_costs_only_itself,
     a_table_with_no_unique_key_is_still_upserted,
@@ -148,6 +149,17 @@ fn undeclared_types_follow_their_values(database: &Database) {
     assert_eq!(database.rows("SELECT text FROM t WHERE text IS NOT NULL"), ["3", "0.5", "007", "{\"a\":1}"]);
 }
 
+fn large_integers_stay_exact_among_fractions(database: &Database) {
+    let fields = "typed = { json = 'v', type = 'number' }, untyped = { json = 'v' }";
+    for value in [json!(9_007_199_254_740_993_u64), json!(0.5)] {
+        load(database, fields, "", json!([{ "v": value }])).ok();
+    }
+    let rows = database.rows("SELECT * FROM t");
+    let digits: Vec<_> =
+        rows.iter().flat_map(|row| row.split('|')).map(|text| text.trim_end_matches(['0', '.'])).collect();
+    assert_eq!(digits, ["9007199254740993", "9007199254740993", "0.5", "0.5"]);
+}
+
 fn odd_names_and_text_stay_text(database: &Database) {
     let fields = r#"select = { json = "k" }, 'a "b" `c` ?$1' = { json = "text" }"#;
     let text = "'); DROP TABLE t; -- \\ 😀";
@@ -196,15 +208,20 @@ fn a_users_column_types_are_filled(database: &Database) {
         }
         _ => ("CREATE TABLE t (size enum('s', 'm')", "json", r#"["a","b \"c\""]"#),
     };
-    database.rows(&format!("{setup}, code char(3), count smallint, price decimal(6, 2), seen timestamp, tags {tags})"));
+    database.rows(&format!(
+        "{setup}, code char(3), count smallint, price decimal(6, 2), day date, seen timestamp, tags {tags})"
+    ));
     let fields =
-        ["size", "code", "count", "price", "seen", "tags"].map(|name| format!("{name} = {{ json = '{name}' }}"));
-    let good = json!({ "size": "m", "code": 123, "count": "4", "price": 1.5, "seen": "2024-03-05T10:00:00+02:00", "tags": ["a", "b \"c\""] });
+        ["size", "code", "count", "price", "day", "seen", "tags"].map(|name| format!("{name} = {{ json = '{name}' }}"));
+    let good = json!({ "size": "m", "code": 123, "count": "4", "price": 1.5, "day": "2024-03-05T01:00:00+02:00", "seen": "2024-03-05T10:00:00+02:00", "tags": ["a", "b \"c\""] });
     let rows = json!([good, { "code": "long" }, { "count": 1.5 }, { "size": "xl" }, { "seen": "soon" }]);
     let project = Project::new();
     load_into(&project, &fields.join(", "), &stage(&database.url, ""), rows).exits(1).says("1.5 is not a whole number");
     assert_eq!(unsaved_rows(&project).len(), 4);
-    assert_eq!(database.rows("SELECT * FROM t"), [format!("m|123|4|1.50|2024-03-05 08:00:00|{stored_tags}")]);
+    assert_eq!(
+        database.rows("SELECT * FROM t"),
+        [format!("m|123|4|1.50|2024-03-05|2024-03-05 08:00:00|{stored_tags}")]
+    );
 }
 
 fn a_lost_commit_is_neither_lost_nor_doubled(database: &Database) {

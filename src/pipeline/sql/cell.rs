@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::tz::Offset;
 use serde_json::{Number, Value};
 
-use super::storage::{Storage, is_whole};
+use super::storage::{Storage, is_large_integer, is_whole};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell<'a> {
@@ -30,7 +30,12 @@ impl<'a> Cell<'a> {
             (_, Storage::Json) | (Value::Array(_) | Value::Object(_), _) => Self::text(value.to_string()),
             (Value::Bool(flag), _) if storage.is_text() => Self::text(if *flag { "true" } else { "false" }),
             (Value::Bool(flag), _) => Self::Int((*flag).into()),
-            (Value::Number(number), Storage::Any | Storage::Numeric) => Self::sqlite_number(number, storage),
+            (Value::Number(number), Storage::Any | Storage::Numeric | Storage::Real) => {
+                Self::sqlite_number(number, storage)
+            }
+            (Value::Number(number), Storage::Float) if is_large_integer(number.as_str()) => {
+                return Err(format!("{number} has too many digits for a floating-point column"));
+            }
             (Value::Number(number), Storage::Int) => Self::whole(number.as_str())?,
             (Value::Number(number), _) => Self::text(number.as_str()),
             (Value::String(text), Storage::Int) => Self::whole(text)?,
@@ -38,14 +43,20 @@ impl<'a> Cell<'a> {
                 Ok(instant) => Self::text(Offset::UTC.to_datetime(instant).to_string()),
                 Err(_) => Self::text(text),
             },
+            (Value::String(text), Storage::Date) => Self::text(
+                text.split_once('T')
+                    .filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok())
+                    .map_or(&**text, |(date, _)| date),
+            ),
             (Value::String(text), _) => Self::text(text),
         })
     }
 
-    /// SQLite would round an integer beyond 64 bits, even given as text, in any column of numbers.
+    /// SQLite would round an integer that is too large for its column, even given as text.
     fn sqlite_number(number: &'a Number, storage: Storage) -> Self {
         let digits = number.as_str();
         match (number.as_i64(), is_whole(digits), storage) {
+            (_, _, Storage::Real) if is_large_integer(digits) => Self::Blob(digits.as_bytes()),
             (Some(number), ..) => Self::Int(number),
             (None, false, _) => number.as_f64().map_or(Self::text(digits), Self::Float),
             (None, true, Storage::Any) => Self::text(digits),

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::connection::{Connection, Fault};
 use super::dialect::{Dialect, MARK, list};
 use super::plan::{Plan, Target};
-use super::storage::Storage;
+use super::storage::{MAX_SAFE_INTEGER, Storage};
 use crate::base::{FieldType, Item};
 
 #[derive(Clone)]
@@ -119,7 +119,16 @@ impl Table {
                 let any = format!("SELECT '1' FROM {} WHERE {} IS NOT NULL LIMIT 1", self.quoted, column.quoted);
                 column.is_in_use = connection.value(&any, &[]).await?.is_some();
             }
-            let better = column.better_type(dialect, target, items);
+            let mut better = column.better_type(dialect, target, items);
+            if column.storage == Storage::Int && better == Some(Storage::Float) {
+                let large = format!(
+                    "SELECT '1' FROM {} WHERE {} NOT BETWEEN -{2} AND {2} LIMIT 1",
+                    self.quoted, column.quoted, MAX_SAFE_INTEGER
+                );
+                if connection.value(&large, &[]).await?.is_some() {
+                    better = Some(Storage::Float.join(Storage::Decimal { scale: 0 }));
+                }
+            }
             let Some(retype) = better.and_then(|storage| dialect.retype(&self.quoted, &column.quoted, storage)) else {
                 continue;
             };

@@ -6,6 +6,8 @@ use crate::base::FieldType;
 
 /// The most digits that every database's decimals hold on either side of the point.
 const MAX_DIGITS: usize = 30;
+/// Beyond this, a floating-point number cannot hold every integer.
+pub const MAX_SAFE_INTEGER: u64 = 1 << 53;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
@@ -13,6 +15,8 @@ pub enum Storage {
     Any,
     /// SQLite's columns of numbers, which take anything, and turn what looks like a number into one.
     Numeric,
+    /// Those among them that turn integers into floating-point numbers too.
+    Real,
     Bool,
     Int,
     Float,
@@ -72,7 +76,8 @@ impl Storage {
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         let is_exact = field_type == FieldType::Decimal || is_whole(digits);
         match field_type {
-            FieldType::Number if number.as_f64().is_some() => Self::Float,
+            FieldType::Number if is_large_integer(digits) && whole.len() <= MAX_DIGITS => Self::Decimal { scale: 0 },
+            FieldType::Number if !is_large_integer(digits) && number.as_f64().is_some() => Self::Float,
             _ if field_type != FieldType::Decimal && number.is_i64() => Self::Int,
             _ if !is_exact && number.as_f64().is_some() => Self::Float,
             _ if digits.contains(['e', 'E']) || whole.len().max(fraction.len()) > MAX_DIGITS => Self::Text,
@@ -87,6 +92,9 @@ impl Storage {
             (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
             (Self::Decimal { scale }, Self::Decimal { scale: other }) => Self::Decimal { scale: scale.max(other) },
             (Self::Int, decimal @ Self::Decimal { .. }) | (decimal @ Self::Decimal { .. }, Self::Int) => decimal,
+            (Self::Float, Self::Decimal { .. }) | (Self::Decimal { .. }, Self::Float) => {
+                Self::Decimal { scale: MAX_DIGITS }
+            }
             (Self::Datetime, Self::Instant) | (Self::Instant, Self::Datetime) => Self::Instant,
             (Self::Text | Self::Json, _) | (_, Self::Text | Self::Json) => Self::Text,
             (short @ Self::ShortText { .. }, _) | (_, short @ Self::ShortText { .. }) => short,
@@ -107,6 +115,11 @@ impl Storage {
 /// Whether a JSON number is written with neither a point nor an exponent.
 pub fn is_whole(digits: &str) -> bool {
     !digits.contains(['.', 'e', 'E'])
+}
+
+/// Whether a JSON number is an integer that floating point might round.
+pub fn is_large_integer(digits: &str) -> bool {
+    is_whole(digits) && !digits.parse::<i64>().is_ok_and(|number| number.unsigned_abs() <= MAX_SAFE_INTEGER)
 }
 
 /// The numbers in a type's name, as in `decimal(10,2)`.

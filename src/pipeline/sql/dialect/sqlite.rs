@@ -50,6 +50,7 @@ impl Dialect for Sqlite {
             _ if has(&["int"]) => Storage::Numeric,
             _ if has(&["char", "clob", "text"]) => Storage::Text,
             "" | "blob" | "any" => Storage::Any,
+            _ if has(&["real", "floa", "doub"]) => Storage::Real,
             _ => Storage::Numeric,
         }
     }
