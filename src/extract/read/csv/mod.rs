@@ -1,5 +1,7 @@
 //! CSV files and plain lists, as people and spreadsheets save them.
 
+mod header;
+
 use std::collections::{HashMap, HashSet};
 
 use csv::{Reader, ReaderBuilder, StringRecord};
@@ -15,7 +17,7 @@ const SEPARATORS: [u8; 4] = *b"\t;,|";
 const NO_SEPARATOR: u8 = 0x1f;
 /// How many rows are looked at to find the separator and the header.
 const SAMPLE_ROWS: usize = 100;
-/// How many lines may stand above a single column.
+/// How many lines may stand above a header that is no wider than they are.
 const MAX_TITLE_LINES: usize = 4;
 const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "totale", "итого"];
 
@@ -28,14 +30,39 @@ pub fn csv_rows(text: &str) -> Result<Vec<Value>, String> {
         [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, b'\r' | b'\n', ..] => (*separator, 1),
         _ => (find_separator(text), 0),
     };
+    read_table(text, separator, skipped)
+}
+
+fn read_table(text: &str, separator: u8, skipped: usize) -> Result<Vec<Value>, String> {
     let sample: Vec<_> = rows(text, separator).skip(skipped).take(SAMPLE_ROWS).collect::<Result<_, _>>()?;
-    let mut rows = rows(text, separator).skip(skipped + header_position(&sample));
-    let Some(header) = rows.next().transpose()? else { return Ok(Vec::new()) };
-    let mut names = column_names(header.cells().map(String::from));
+    let source = |row: &Row| quote(text[row.start()..].trim_start().split(['\n', '\r']).next().unwrap_or_default());
+    let titles = header::position(&sample).map_err(|row| {
+        format!(
+            "line {}, {}, may be the header under a title, or data; put an empty line under a title, \
+             and quotes around a cell that holds `{}`",
+            row.line(text),
+            source(row),
+            char::from(separator).escape_default()
+        )
+    })?;
+    let Some(header) = sample.get(titles) else { return Ok(Vec::new()) };
+    // Under a lone name, what looked like separators is part of the text.
+    if header.record.len() == 1 && skipped == 0 && separator != NO_SEPARATOR {
+        return read_table(text, NO_SEPARATOR, 0);
+    }
+    for title in &sample[..titles] {
+        log::warn!("CSV line {} is left out as a title above the header: {}", title.line(text), source(title));
+    }
+    let has_header = !header::is_missing(&sample[titles..]);
+    if !has_header {
+        log::warn!("a CSV file starts with data, {}, so its columns are called column_N", source(header));
+    }
+    let rows = rows(text, separator).skip(skipped + titles + usize::from(has_header));
+    let mut names = column_names(header.cells().map(|name| if has_header { name.into() } else { String::new() }));
     let (mut objects, budget) = (Vec::new(), Budget::for_input(text));
     for row in rows {
         let row = row?;
-        if row.width > 1 && row.cells().eq(header.cells()) {
+        if has_header && row.width > 1 && row.cells().eq(header.cells()) {
             continue;
         }
         if row.width > names.len() {
@@ -120,6 +147,9 @@ pub fn list_lines(text: &str) -> impl Iterator<Item = &str> {
         !lines.clone().take(*first).any(is_entry)
             && lines.clone().skip(*first).take(SAMPLE_ROWS).all(|line| is_url(bare_cell(line)) || line.starts_with('#'))
     });
+    for line in lines.clone().take(heading.unwrap_or(0)) {
+        log::info!("{} is left out as the heading of a list of URLs", quote(line));
+    }
     lines.skip(heading.unwrap_or(0)).filter_map(move |line| match bare_cell(line) {
         url if is_url(url) => Some(url),
         _ => (heading.is_none() || !line.starts_with('#')).then_some(line),
@@ -155,12 +185,6 @@ impl Row {
     fn line(&self, text: &str) -> usize {
         let breaks = text.as_bytes()[self.start()..].iter().take_while(|b| b"\r\n".contains(b)).count();
         text.as_bytes()[..self.start() + breaks].split(|b| *b == b'\n').count()
-    }
-
-    /// Whether it has a URL or a number, which a header seldom does.
-    fn has_data(&self) -> bool {
-        self.cells()
-            .any(|cell| is_url(cell) || (cell.starts_with(|c: char| c.is_ascii_digit()) && cell.parse::<f64>().is_ok()))
     }
 }
 
@@ -219,30 +243,6 @@ fn find_separator(text: &str) -> u8 {
     fits.max_by_key(|(fit, _)| *fit).map_or(NO_SEPARATOR, |(_, separator)| separator)
 }
 
-/// How many rows are titles and notes above the header.
-fn header_position(sample: &[Row]) -> usize {
-    let (usual, _) = commonest(sample.iter().map(|row| row.width).filter(|width| *width > 1));
-    if usual == 0 {
-        // In a single column, only the start of the data shows where the header is.
-        let first_data = sample.iter().take(MAX_TITLE_LINES + 2).position(Row::has_data).unwrap_or(0);
-        let header = first_data.saturating_sub(1);
-        let stands_out = |at: usize| sample[at].follows_blank || sample[0].record[0].trim().contains(' ');
-        return if header > 0 && stands_out(header) && sample[first_data..].iter().all(Row::has_data) {
-            header
-        } else {
-            0
-        };
-    }
-    let first_full = sample.iter().position(|row| row.width >= usual).unwrap_or(0);
-    let Some(above) = first_full.checked_sub(1).map(|at| &sample[at]) else { return 0 };
-    // A header may lack its last names, so the row just above counts if it is nearly as wide, or if data follows it.
-    let full = &sample[first_full];
-    let is_nearly_full = above.width * 2 > usual && above.cells().skip(1).all(|cell| !cell.is_empty());
-    let is_header =
-        !full.follows_blank && (is_nearly_full || (above.width > 1 || is_url(&full.record[0])) && full.has_data());
-    first_full - usize::from(is_header)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -280,6 +280,36 @@ mod tests {
             read("city\nRome\n\nOslo\nBath, UK"),
             json!([{"city": "Rome"}, {"city": "Oslo"}, {"city": "Bath, UK"}])
         );
+    }
+
+    #[test]
+    fn neither_the_header_nor_a_row_is_taken_for_a_title() {
+        for text in [
+            "name\nDoe, John\nRoe, Jane",
+            "price\n1,5\n2,5\n3,5",
+            "address\n1 Main St, Leeds\n2 High St, York",
+            "Store name\nAnn\n42\n43",
+            "film\nAlien,1979\nHeat,1995",
+        ] {
+            let (name, cells) = text.split_once('\n').unwrap();
+            assert_eq!(read(text), cells.lines().map(|cell| json!({name: cell})).collect::<Value>());
+        }
+        for (text, count, first) in [
+            ("a,,\n0,x,z\n1,y,z", 2, json!({"a": "0", "column_2": "x", "column_3": "z"})),
+            ("id,name\n1\n2,b,c", 2, json!({"id": "1", "name": null})),
+            ("a,b\nx\ny,z,w", 2, json!({"a": "x", "b": null})),
+            ("a,b\nnone,x\n1,y\n2,z", 3, json!({"a": "none", "b": "x"})),
+            ("Stores, March 2024\nzip,city\n01234,a\n2,b", 2, json!({"zip": "01234", "city": "a"})),
+            ("Exported:,2024-03-05\na,b\n1,x", 1, json!({"a": "1", "b": "x"})),
+            ("Sales\nregion,2024\nnorth,5", 1, json!({"region": "north", "2024": "5"})),
+            ("Sales\n\na,b\nx,y", 1, json!({"a": "x", "b": "y"})),
+            ("1,a\n2,b", 2, json!({"column_1": "1", "column_2": "a"})),
+        ] {
+            let rows = csv_rows(text).unwrap();
+            assert_eq!((rows.len(), &rows[0]), (count, &first), "{text:?}");
+        }
+        assert!(csv_rows("tags\na|b\nc|d").unwrap_err().starts_with("line 2, \"a|b\", may be the header"));
+        assert_eq!(read("tags\n\"a|b\"\n\"c|d\"")[1], json!({"tags": "c|d"}));
     }
 
     #[test]
