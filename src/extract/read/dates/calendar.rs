@@ -8,6 +8,8 @@ use super::months::Months;
 
 pub(super) const ORDINALS: &[&str] = &["st", "nd", "rd", "th", "er", "e", "o", "º", "ª", "ste", "го"];
 const JOINING_WORDS: &[&str] = &["of", "de", "del", "di"];
+const RANGE: &str = "is a range of days; pick out one with `re`";
+const RANGE_WORDS: &[&str] = &["to", "and", "until", "till", "through", "bis", "und", "au", "et", "al", "a", "tot"];
 
 /// A year, a month and a day that are yet to be checked; or why they cannot be told.
 type Parts = Result<(i32, i32, i32), &'static str>;
@@ -27,6 +29,9 @@ pub(super) fn find(text: &str, months: Months) -> Result<(Date, Reading<'_>), &'
             .or_else(|| cursor.attempt(|c| month_first(c, months, &mut inner_clock)));
         if let Some(parts) = parts {
             let date = date(parts?).ok_or("names a day that does not exist")?;
+            if opens_range(before, date, months) {
+                return Err(RANGE);
+            }
             let clock = inner_clock.or_else(|| clock::after(cursor)).or_else(|| clock::before(before));
             return Ok((date, clock));
         }
@@ -36,6 +41,22 @@ pub(super) fn find(text: &str, months: Months) -> Result<(Date, Reading<'_>), &'
     } else {
         "holds no date with a day, a month and a four-digit year; `date_format` reads other forms"
     })
+}
+
+/// Whether the text before `last` ends in the first half of a range: `5 - `, `5th to `, `28 February – `.
+fn opens_range(before: &str, last: Date, months: Months) -> bool {
+    let opens = |at: usize| {
+        let mut cursor = Cursor(&before[at..]);
+        let leading_month = month_name(&mut cursor, months);
+        let day = day_number(cursor.skip("."))?;
+        cursor.attempt(|c| c.skip(".").word_among(JOINING_WORDS));
+        let month = leading_month.or_else(|| month_name(cursor.skip("."), months));
+        let is_joined = cursor.skip(".").one_of("-–—&").is_some() || cursor.word_among(RANGE_WORDS).is_some();
+        // Not `Issue 12 - 5 March 2024`, nor the minutes of `10:20 - 25 March 2024`.
+        let is_day = month.is_some() || (day < last.day().into() && !before[..at].ends_with([':', '.']));
+        Some(is_joined && is_day && cursor.skip("").0.is_empty())
+    };
+    starts(before).any(|at| opens(at) == Some(true))
 }
 
 fn date((year, month, day): (i32, i32, i32)) -> Option<Date> {
@@ -137,7 +158,7 @@ fn day_first(cursor: &mut Cursor, months: Months, before: &str) -> Option<Parts>
     let year = gap(cursor).number(4..=4).or_else(|| short_year(cursor, before))?;
 
     if before.strip_suffix(['-', '–']).is_some_and(ends_in_digit) {
-        return Some(Err("is a range of days; pick out one with `re`"));
+        return Some(Err(RANGE));
     }
     Some(Ok((year, month, day)))
 }

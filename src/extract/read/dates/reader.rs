@@ -106,6 +106,10 @@ impl DateReader {
             fields.set_day(fields.day().or(Some(1))).ok()?;
             fields.to_date().ok()
         })?;
+        // `%Y` is four digits, though the parser would take the `24` that is meant for `%y`.
+        if date.year() < 1000 && (date.year() < 0 || !text.contains(&format!("{:04}", date.year()))) {
+            return None;
+        }
         let time = fields.hour().map(|_| fields.to_time()).transpose().ok()?;
         Some(self.place(date, time, zone))
     }
@@ -174,7 +178,7 @@ mod tests {
             2024/3/5|20240305|2024. 3. 5.|2024年3月5日|２０２４年３月５日|2024년 3월 5일|2024 Mar 5|March 5th, 2024|\
             Mar. 5 2024|Posted on Tuesday, 5th of March, 2024 in 3 groups|05-MAR-2024|5. März 2024|mar., 5 de marzo de 2024|\
             mardi 5 mars 2024|5 marzo 2024|5 mrt. 2024|5 de março de 2024|5 марта 2024 г.|ngày 5 tháng 3 năm 2024|\
-            Issue 12, March 5, 2024|Fair 2023 March 5, 2024|2024-03-05+01:00|March 5, 2024 - 4.50 stars";
+            Issue 12 - 5 March 2024|Issue 12, March 5, 2024|Fair 2023 March 5, 2024|2024-03-05+01:00|March 5, 2024 - 4.50 stars";
         for text in texts.split('|') {
             assert_eq!(read(text).as_deref(), Ok("2024-03-05T00:00:00"), "{text}");
         }
@@ -202,7 +206,8 @@ mod tests {
     #[test]
     fn never_guesses() {
         let texts = "03/04/2024|03.04.2024|5/3/24|March 2024|March 5|5 Mar 24|3 days ago|2024-02-30|2024-03-05 25:00|\
-            5-7 March 2024|March 5-7, 2024|1709634000|order 20240305|Vol. 12, March 2024";
+            5-7 March 2024|March 5-7, 2024|5 - 7 March 2024|5th to 7th March 2024|5.–7. März 2024|\
+            28 February – 3 March 2024|March 5 - March 7, 2024|1709634000|order 20240305|Vol. 12, March 2024";
         for text in texts.split('|') {
             assert!(read(text).is_err(), "{text} gave {:?}", read(text));
         }
@@ -230,6 +235,8 @@ mod tests {
         ] {
             assert_eq!(read_with(locale, format, zone, text).as_deref(), expected, "{text}");
         }
+        let either = DateReader::new(None, vec!["%d.%m.%Y".into(), "%d.%m.%y".into()], None).unwrap();
+        assert_eq!(["03.04.24", "03.04.0024"].map(|text| either.read_day(text).unwrap().year()), [2024, 24]);
         assert!(DateReader::new(None, vec!["DD/MM/YYYY".into()], None).unwrap_err().contains("%d/%m/%Y"));
         assert!(DateReader::new(None, vec![], Some("Paris")).unwrap_err().contains("unknown timezone"));
     }
