@@ -66,7 +66,7 @@ fn read_digits(text: &str, decimal_mark: Option<char>) -> Result<(Decimal, &str)
     let (first, mut rest) = split_digits(text);
     let may_group = first.len() <= 3 && !first.starts_with('0');
     let mut digits = String::from(first);
-    let mut groups = Groups::default();
+    let mut groups = Groups { is_mark_given: decimal_mark.is_some(), ..Groups::default() };
     let mut last: Option<(char, usize)> = None;
     while let Some(mark) = rest.chars().next() {
         let (run, after) = split_digits(&rest[mark.len_utf8()..]);
@@ -97,6 +97,7 @@ fn read_digits(text: &str, decimal_mark: Option<char>) -> Result<(Decimal, &str)
         };
         if is_decimal { places = length } else { groups.add((mark, length)) }
     }
+    let may_group = may_group || (groups.is_mark_given && !first.starts_with('0'));
     if groups.mark.is_some() && !(may_group && groups.are_regular() && groups.mark != decimal_mark) {
         return Err(match decimal_mark {
             Some(_) => "does not fit the given decimal_mark",
@@ -112,19 +113,25 @@ struct Groups {
     mark: Option<char>,
     last_length: usize,
     is_irregular: bool,
+    /// Then the other mark can only group, so groups of any custom will do: `1,2345` as in China.
+    is_mark_given: bool,
 }
 
 impl Groups {
     fn add(&mut self, (mark, length): (char, usize)) {
         // India groups by twos above the thousands: 12,34,567.
-        let fits = length == 3 || (length == 2 && mark == ',' && self.last_length != 3);
+        let fits = match length {
+            2 => (mark == ',' || self.is_mark_given) && self.last_length < 3,
+            3 => true,
+            _ => length > 3 && self.is_mark_given && self.last_length != 2,
+        };
         self.is_irregular |= !fits || *self.mark.get_or_insert(mark) != mark;
         self.mark = Some(mark);
         self.last_length = length;
     }
 
     fn are_regular(&self) -> bool {
-        !self.is_irregular && self.last_length == 3
+        !self.is_irregular && self.last_length >= 3
     }
 }
 
@@ -268,7 +275,15 @@ mod tests {
     fn a_given_decimal_mark_decides() {
         assert_eq!(read("25.000 ₫", Some(',')).unwrap(), "25000");
         assert_eq!(read("1,234", Some(',')).unwrap(), "1.234");
-        for (text, mark) in [("12.50", ','), ("1,234.56", ','), ("12,5", '.'), ("1.234.567", '.')] {
+        let cases =
+            "1,2345=12345|12,34,567=1234567|1,250,000=1250000|1.459=1.459|1234,567.5=1234567.5|1,2345,6789=123456789";
+        for (text, expected) in cases.split('|').filter_map(|case| case.split_once('=')) {
+            let swapped = text.replace(',', ";").replace('.', ",").replace(';', ".");
+            assert_eq!([read(text, Some('.')).unwrap(), read(&swapped, Some(',')).unwrap()], [expected; 2]);
+        }
+        for (text, mark) in
+            [("12.50", ','), ("0.125", ','), ("15.03.2024", ','), ("1,234.56", ','), ("12,5", '.'), ("1.234.567", '.')]
+        {
             assert_eq!(read(text, Some(mark)), None, "{text}");
         }
     }
