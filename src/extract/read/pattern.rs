@@ -220,14 +220,23 @@ fn translate(source: &str, dollar: &str) -> Translated {
     let mut out = Translated::default();
     let mut class_start = None;
     let mut after_repeat = false;
+    // Whether `(?a)` holds, and whether it did outside each open group.
+    let (mut is_ascii, mut outer) = (false, Vec::new());
     let mut chars = source.chars();
     while let Some(c) = chars.next() {
         let follows_repeat = std::mem::take(&mut after_repeat);
+        if c == '\\'
+            && let Some((code, rest)) = octal(chars.as_str(), class_start.is_some())
+        {
+            out.text.push_str(&format!(r"\x{code:02x}"));
+            chars = rest.chars();
+            continue;
+        }
         match (c, class_start) {
             ('\\', _) => match chars.next() {
                 Some('Z') => out.text.push_str(r"\z"),
                 Some('b') if class_start.is_some() => out.text.push_str(r"\x08"),
-                Some('0') => out.text.push_str(r"\x00"),
+                Some(c) if is_ascii && "dDsSwWbB".contains(c) => out.text.push_str(&ascii_escape(c)),
                 Some(c) if c == '<' || c == '>' || !c.is_ascii() => out.text.push(c),
                 Some(c @ ('p' | 'P' | 'x')) if chars.as_str().starts_with('{') => {
                     out.text.extend(['\\', c]);
@@ -235,6 +244,27 @@ fn translate(source: &str, dollar: &str) -> Translated {
                 }
                 escaped => out.text.extend(['\\'].into_iter().chain(escaped)),
             },
+            ('(', None) => {
+                outer.push(is_ascii);
+                let rest = chars.as_str().strip_prefix('?').unwrap_or_default();
+                let (flags, rest) = rest.split_at(rest.bytes().take_while(|b| b"aimsux".contains(b)).count());
+                if !flags.contains(['a', 'u']) {
+                    out.text.push('(');
+                    continue;
+                }
+                is_ascii = flags.contains('a');
+                // Rust has no such flag. Its `u` is on already, and keeps the place.
+                out.text.extend(["(?", &flags.replace('a', "u")]);
+                chars = rest.chars();
+                if rest.starts_with(')') {
+                    outer.pop();
+                    outer.push(is_ascii);
+                }
+            }
+            (')', None) => {
+                is_ascii = outer.pop().unwrap_or(is_ascii);
+                out.text.push(')');
+            }
             ('[', None) => {
                 out.text.push('[');
                 if chars.as_str().starts_with('^') {
@@ -274,6 +304,25 @@ fn translate(source: &str, dollar: &str) -> Translated {
     out
 }
 
+/// The character of `\0` or `\101`, given what follows the backslash, and the rest. Outside a class `\1` is a group.
+fn octal(rest: &str, is_in_class: bool) -> Option<(u8, &str)> {
+    let (digits, rest) = rest.split_at(rest.bytes().take(3).take_while(|b| (b'0'..=b'7').contains(b)).count());
+    let is_octal = is_in_class || digits.len() == 3 || digits.starts_with('0');
+    u8::from_str_radix(digits, 8).ok().filter(|_| is_octal).map(|code| (code, rest))
+}
+
+/// What `\d`, `\s`, `\w`, `\b` or their capitals mean under `(?a)`.
+fn ascii_escape(letter: char) -> String {
+    let not = if letter.is_ascii_uppercase() { "^" } else { "" };
+    match letter {
+        'd' | 'D' => format!("[{not}0-9]"),
+        's' | 'S' => format!(r"[{not}\t-\r\x20]"),
+        'w' | 'W' => format!("[{not}0-9A-Za-z_]"),
+        'b' => "(?:(?<=W)(?!W)|(?<!W)(?=W))".replace('W', &ascii_escape('w')),
+        _ => "(?:(?<=W)(?=W)|(?<!W)(?!W))".replace('W', &ascii_escape('w')),
+    }
+}
+
 /// The `2,5` of `{2,5}`, given what follows the brace. Any other brace is a literal one.
 fn repeat_counts(rest: &str) -> Option<&str> {
     let (counts, _) = rest.split_once('}')?;
@@ -305,6 +354,11 @@ mod tests {
             (r"a++a", "aaa", &[]),
             (r"(a)|(b)", "ab", &["a", "b"]),
             (r"\p{Lu}", "aÉ", &["É"]),
+            (r"(?a)\w+", "café ٣1", &["caf", "1"]),
+            (r"(?ai)\bB[\d-]+[^\W]", "éb1-2x ab1x", &["b1-2x"]),
+            (r"(?a:\w)\w", "éé aé", &["aé"]),
+            (r"\101[\60-\71]\040\0", "A5 \0", &["A5 \0"]),
+            (r"(a)\1", "aa", &["a"]),
         ];
         for (source, text, expected) in cases {
             let found: Result<Vec<_>, _> = Pattern::new(source).unwrap().extract(text).collect();
