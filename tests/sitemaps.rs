@@ -56,3 +56,10 @@ fn an_invalid_or_cut_sitemap_is_a_gap_that_costs_no_other_page() {
     assert_eq!(run.exits(4).says("invalid sitemap").says("/blog.xml").says("/shop.xml").out, "{\"n\":1}\n");
     assert_eq!(site.sorted_targets(), ["/a", "/blog.xml", "/index.xml", "/shop.xml"]);
 }
+
+#[test]
+fn a_filter_that_rejects_every_entry_shows_in_the_summary() {
+    let spider = "sitemap_urls = 'SITE/shop.xml'\nsitemap_filter = 'entry.news.title'\nparse.fields.n = 1";
+    let run = Project::new().crawl(spider, &shop(), &[]).says("sitemap entries left out by sitemap_filter");
+    assert_eq!(run.stats["sitemap/filtered"], 5);
+}

@@ -38,7 +38,7 @@ impl Sitemaps {
         let read = read::sitemap(&response.body, response.content_type(), self.max_size, |entry| {
             entries += 1;
             if !entry.is_sitemap && !self.keeps(&entry, scope) {
-                scope.context.stats.add_named("sitemap/filtered", 1);
+                scope.context.stats.skip("sitemap/filtered", "sitemap entries left out by sitemap_filter", &entry.loc);
                 return;
             }
             let alternates = entry.alternates.iter().filter(|link| self.alternate_links && **link != entry.loc);

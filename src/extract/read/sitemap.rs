@@ -27,7 +27,8 @@ pub struct SitemapEntry {
     pub loc: String,
     /// The addresses of the same page in other languages.
     pub alternates: Vec<String>,
-    /// `loc`, `lastmod` (in UTC, or null) and the text of its other children, under their names without a prefix.
+    /// `loc`, `lastmod` (in UTC, or null) and its other children, under their names without a prefix. One that has
+    /// children itself, such as `image:image`, is an object, or a list of them if it repeats.
     pub fields: Map<String, Value>,
 }
 
@@ -138,7 +139,7 @@ fn read_xml(text: &str, visit: &mut dyn FnMut(SitemapEntry)) -> Result<(), Strin
     }
     match (walk.is_feed, walk.open.first()) {
         (None, _) => Err("it has no root element".into()),
-        (_, Some(root)) => Err(format!("it ends before </{root}>, so entries may be missing")),
+        (_, Some((root, _))) => Err(format!("it ends before </{root}>, so entries may be missing")),
         _ => Ok(()),
     }
 }
@@ -147,8 +148,8 @@ struct Walk<'v> {
     visit: &'v mut dyn FnMut(SitemapEntry),
     /// Known once the root has been seen.
     is_feed: Option<bool>,
-    /// The names of the open elements.
-    open: Vec<String>,
+    /// The names of the open elements, and within an entry the children that they have had.
+    open: Vec<(String, Map<String, Value>)>,
     /// The entry being read, and its element's position among the open ones.
     entry: Option<(SitemapEntry, usize)>,
     text: String,
@@ -167,7 +168,7 @@ impl Walk<'_> {
         };
         self.is_feed = Some(is_feed);
         // An entry that was never closed ends where the next one starts.
-        if self.entry.as_ref().is_some_and(|(_, depth)| self.open[*depth] == name) {
+        if self.entry.as_ref().is_some_and(|(_, depth)| self.open[*depth].0 == name) {
             self.end(name);
         }
         match &mut self.entry {
@@ -188,24 +189,27 @@ impl Walk<'_> {
         if self.open.len() == MAX_DEPTH {
             return Err(format!("its elements are nested more than {MAX_DEPTH} deep"));
         }
-        self.open.push(name.into());
+        self.open.push((name.into(), Map::new()));
         self.text.clear();
         Ok(())
     }
 
     /// Closes the element of that name, and any left open inside it.
     fn end(&mut self, name: &str) {
-        let Some(position) = self.open.iter().rposition(|open| open == name) else { return };
+        let Some(position) = self.open.iter().rposition(|(open, _)| open == name) else { return };
         while self.open.len() > position {
-            let name = self.open.pop().unwrap_or_default();
+            let (name, children) = self.open.pop().unwrap_or_default();
             match &mut self.entry {
                 Some((_, depth)) if self.open.len() == *depth => {
                     self.entry.take().and_then(|(entry, _)| entry.finish()).map(&mut *self.visit);
                 }
+                Some((entry, depth)) if self.open.len() == *depth + 1 && !children.is_empty() => {
+                    add_child(&mut entry.fields, &name, children.into());
+                }
                 Some((entry, depth)) if self.open.len() == *depth + 1 && !self.text.trim().is_empty() => {
                     let (local, text) = (local_name(&name), self.text.trim());
                     // Not `image:loc`, which belongs to an extension.
-                    let is_own = name.split_once(':').map(|n| n.0) == self.open[*depth].split_once(':').map(|n| n.0);
+                    let is_own = name.split_once(':').map(|n| n.0) == self.open[*depth].0.split_once(':').map(|n| n.0);
                     if is_own
                         && entry.loc.is_empty()
                         && local == if self.is_feed == Some(true) { "link" } else { "loc" }
@@ -214,10 +218,24 @@ impl Walk<'_> {
                     }
                     entry.fields.entry(local).or_insert_with(|| text.into());
                 }
+                Some(_) if !(children.is_empty() && self.text.trim().is_empty()) => {
+                    let child = if children.is_empty() { self.text.trim().into() } else { children.into() };
+                    if let Some((_, siblings)) = self.open.last_mut() {
+                        add_child(siblings, &name, child);
+                    }
+                }
                 _ => {}
             }
             self.text.clear();
         }
+    }
+}
+
+fn add_child(siblings: &mut Map<String, Value>, name: &str, child: Value) {
+    match siblings.entry(local_name(name)).or_insert(Value::Null) {
+        place @ Value::Null => *place = child,
+        Value::Array(list) => list.push(child),
+        first => *first = vec![first.take(), child].into(),
     }
 }
 
@@ -296,6 +314,17 @@ mod tests {
         assert_eq!(fields[0], json!({"loc": "/a", "lastmod": "2005-06-05T09:20:00+00:00", "priority": "0.5"}));
         assert_eq!(fields[1], json!({"loc": "/b", "lastmod": null}));
         assert_eq!(entries[0].alternates, ["/de"]);
+    }
+
+    #[test]
+    fn extensions_are_objects_and_lists() {
+        let (entries, _) = read(
+            "<urlset><url><loc>/a</loc><n:news> <n:publication><n:name>A &amp; B</n:name></n:publication>\
+             <n:tag>x</n:tag><n:tag>y</n:tag></n:news>\
+             <i:image><i:loc>/1</i:loc></i:image><i:image><i:loc>/2</i:loc></i:image></url></urlset>",
+        );
+        assert_eq!(entries[0].fields["news"], json!({"publication": {"name": "A & B"}, "tag": ["x", "y"]}));
+        assert_eq!(entries[0].fields["image"], json!([{"loc": "/1"}, {"loc": "/2"}]));
     }
 
     #[test]
