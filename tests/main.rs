@@ -12,6 +12,7 @@ mod genspider;
 mod http;
 mod identity;
 mod jobs;
+mod large_json;
 mod pipelines;
 mod prompt;
 mod proxies;

@@ -8,7 +8,7 @@ use http::StatusCode;
 use minijinja::Value;
 
 use super::data::{self, Element, null};
-use super::read::{self, Format, LinkBase};
+use super::read::{Format, LinkBase};
 use crate::base::{Failure, FailureKind, Response};
 use crate::document::{self, Document, Syntax};
 
@@ -18,13 +18,15 @@ pub struct Page<'r> {
     text: OnceCell<(Arc<str>, &'static Encoding)>,
     root: OnceCell<Result<Value, Failure>>,
     base: OnceCell<LinkBase>,
+    gap: OnceCell<Failure>,
 }
 
 impl<'r> Page<'r> {
     /// `format` is the callback's, if it names one.
     pub fn new(response: &'r Response, format: Option<Format>) -> Self {
         let format = format.unwrap_or_else(|| Format::detect(response.content_type(), response.url(), &response.body));
-        Self { response, format, text: OnceCell::new(), root: OnceCell::new(), base: OnceCell::new() }
+        let (text, root, base, gap) = Default::default();
+        Self { response, format, text, root, base, gap }
     }
 
     fn decoded(&self) -> &(Arc<str>, &'static Encoding) {
@@ -62,6 +64,19 @@ impl<'r> Page<'r> {
         self.root.get()?.as_ref().err()
     }
 
+    /// What had to be left out of a body that was read.
+    pub fn gap(&self) -> Option<Failure> {
+        self.gap.get().cloned()
+    }
+
+    fn json_lines(&self) -> Result<Value, String> {
+        let (lines, problem) = data::from_json_lines(self.text())?;
+        if let Some(problem) = problem {
+            self.gap.get_or_init(|| Failure::new(FailureKind::Parse, problem));
+        }
+        Ok(lines)
+    }
+
     fn parse(&self) -> Result<Value, Failure> {
         let tree = |parsed: Result<Document, document::TooLarge>| match parsed {
             Ok(document) => Ok(Value::from_object(Element::root(document, self.format == Format::Xml))),
@@ -73,8 +88,8 @@ impl<'r> Page<'r> {
             Format::Text => return Ok(self.text().into()),
             Format::Binary => return Ok(Value::from_bytes(Vec::new())),
             _ if self.is_rightly_empty() => return Ok(null()),
-            Format::Json => ("JSON", read::json::parse(self.text()).map(data::from_json)),
-            Format::Jsonl => ("JSON Lines", read::json::parse_lines(self.text()).map(data::from_json)),
+            Format::Json => ("JSON", data::from_json_text(self.text())),
+            Format::Jsonl => ("JSON Lines", self.json_lines()),
             Format::Csv => ("CSV", data::from_csv(self.text())),
         };
         parsed.map_err(|why| Failure::new(FailureKind::Parse, format!("the body is not {name}: {why}")))

@@ -33,7 +33,7 @@ pub struct Extracted {
     pub output: Output,
     /// The `exec` callbacks that are still to be called on it.
     pub exec: Vec<Name>,
-    /// Why a sitemap could be read only in part. The requests from that part are good.
+    /// Why a sitemap or JSON Lines could be read only in part. What came of that part is good.
     pub gap: Option<Failure>,
 }
 
@@ -101,6 +101,7 @@ impl Program {
         if details.follow_rules && page.format == Format::Html {
             rules::follow(&self.rules, &page, &Scope::new(&context), &mut extracted.output.requests);
         }
+        extracted.gap = extracted.gap.or_else(|| page.gap());
         page.failure().map_or(Ok(extracted), |failure| Err(failure.clone()))
     }
 
@@ -141,6 +142,7 @@ impl Program {
                 scope.give("error", error.clone());
             }
             callback.run(&scope, &mut out.output);
+            out.gap = out.gap.take().or_else(|| reread.as_ref()?.gap());
             reread.as_ref().and_then(Page::failure).map_or(Ok(()), |failure| Err(failure.clone()))?;
         }
         Ok(())

@@ -131,7 +131,10 @@ impl Steps {
             Select::Literal(literal) if self.json.is_none() && self.re.is_none() => {
                 literal.value(scope).map(|value| if is_many { as_list(value) } else { value })
             }
-            _ => steps::gather(is_many, |visit| self.results(scope, &reached, visit)),
+            _ => match self.lazy_results(scope) {
+                Some(results) => Ok(results),
+                None => steps::gather(is_many, |visit| self.results(scope, &reached, visit)),
+            },
         };
         let joined = gathered.and_then(|gathered| match &self.gather {
             Gather::Join(separator) => {
@@ -141,6 +144,12 @@ impl Steps {
             _ => Ok(gathered),
         });
         self.outcome(reached.get(), joined, scope)
+    }
+
+    /// All the results, if they are the elements of a JSON array that is too large to parse at once.
+    fn lazy_results(&self, scope: &Scope) -> Option<Value> {
+        let applies = matches!((&self.select, &self.gather, &self.re), (Select::This, Gather::All, None));
+        data::lazy_results(self.json.as_ref().filter(|_| applies)?, &scope.this_as_data())
     }
 
     /// Selects, queries and matches, until `visit` has had enough.

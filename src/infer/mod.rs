@@ -103,7 +103,10 @@ pub fn plan(template: Template, sample: Sample<'_>, examples: &[Example]) -> Res
             data::json_plan(&read::csv_rows(&text(Syntax::Text).0)?.into(), examples)
         }
         (Template::Api, Format::Json) => data::json_plan(&read::json::parse(&text(Syntax::Text).0)?, examples),
-        (Template::Api, Format::Jsonl) => data::json_plan(&read::json::parse_lines(&text(Syntax::Text).0)?, examples),
+        (Template::Api, Format::Jsonl) => {
+            let (text, _) = text(Syntax::Text);
+            data::json_plan(&read::json::read_lines(&text, |line| read::json::parse(&text[line]))?.0.into(), examples)
+        }
         _ => Err(format!("it is not {}", template.reads())),
     }
 }

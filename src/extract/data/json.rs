@@ -8,9 +8,14 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use serde_json::{Number, Value as Json};
 
-use super::{Element, null};
+use super::large::Source;
+use super::{Element, Generator, MAX_GENERATED, null};
 use crate::base::Item;
+use crate::extract::read::json::{Outline, Part};
 use crate::extract::read::{self, JsonQuery, JsonStep};
+
+/// A text of more bytes than this is parsed a record at a time, which takes a second pass but far less memory.
+const LARGE_TEXT: usize = 1 << 20;
 
 /// An array or object inside a JSON document, which all the values taken from it share.
 #[derive(Debug)]
@@ -20,6 +25,8 @@ pub(super) enum Shared {
     Rows(Json),
     /// Found again from its parent at each use, because a value cannot hold a borrow.
     Child(Arc<Shared>, Value),
+    /// Not parsed, unless something needs all of it at once.
+    Large(Arc<Source>, Arc<Outline>),
 }
 
 impl Shared {
@@ -27,7 +34,12 @@ impl Shared {
         match self {
             Self::Root(json) | Self::Rows(json) => json,
             Self::Child(parent, key) => parent.member(key).unwrap_or(&Json::Null),
+            Self::Large(source, outline) => outline.whole(&source.text),
         }
+    }
+
+    fn is_array(&self) -> bool {
+        if let Self::Large(_, outline) = self { outline.keys.is_none() } else { self.json().is_array() }
     }
 
     fn member(&self, key: &Value) -> Option<&Json> {
@@ -39,45 +51,64 @@ impl Shared {
     }
 
     pub fn child(self: Arc<Self>, key: &Value) -> Value {
-        match self.member(key) {
-            Some(Json::Array(_) | Json::Object(_)) => Value::from_object(Self::Child(self, key.clone())),
-            Some(Json::String(text)) => text.into(),
-            Some(scalar) => from_json(scalar.clone()),
-            None => null(),
+        self.find(key).unwrap_or_else(null)
+    }
+
+    fn find(self: Arc<Self>, key: &Value) -> Option<Value> {
+        if let Self::Large(source, outline) = &*self {
+            let at = match &outline.keys {
+                Some(keys) => *keys.get(&*name(key)?)?,
+                None => position(key, outline.parts.len())?,
+            };
+            return Some(source.value(outline.parts.get(at)?));
         }
+        Some(match self.member(key)? {
+            Json::Array(_) | Json::Object(_) => Value::from_object(Self::Child(self, key.clone())),
+            Json::String(text) => text.into(),
+            scalar => from_json(scalar.clone()),
+        })
     }
 }
 
 fn member<'j>(json: &'j Json, key: &Value) -> Option<&'j Json> {
-    match (json, key.as_str()) {
-        (Json::Object(members), Some(name)) => members.get(name),
-        // The keys of JSON and TOML are always text, so a lookup table is as often indexed by a number.
-        (Json::Object(members), None) => members.get(&*super::scalar_text(key).ok().filter(|_| !key.is_none())?),
-        (Json::Array(elements), None) => {
-            let at = key.as_i64()?;
-            elements.get(usize::try_from(if at < 0 { at + elements.len() as i64 } else { at }).ok()?)
-        }
+    match json {
+        Json::Object(members) => members.get(&*name(key)?),
+        Json::Array(elements) => elements.get(position(key, elements.len())?),
         _ => None,
     }
 }
 
+/// The keys of JSON and TOML are always text, so a lookup table is as often indexed by a number.
+fn name(key: &Value) -> Option<Cow<'_, str>> {
+    key.as_str().map(Cow::Borrowed).or_else(|| super::scalar_text(key).ok().filter(|_| !key.is_none()))
+}
+
+fn position(key: &Value, length: usize) -> Option<usize> {
+    let at = key.as_i64()?;
+    usize::try_from(if at < 0 { at + length as i64 } else { at }).ok()
+}
+
 impl Object for Shared {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if self.json().is_array() { ObjectRepr::Seq } else { ObjectRepr::Map }
+        if self.is_array() { ObjectRepr::Seq } else { ObjectRepr::Map }
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.member(key).map(|_| super::plain(self.clone().child(key)))
+        self.clone().find(key).map(super::plain)
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        match self.json() {
-            Json::Object(members) => Enumerator::Values(members.keys().map(Value::from).collect()),
-            _ => Enumerator::Seq(self.enumerator_len().unwrap_or(0)),
-        }
+        let keys = match &**self {
+            Self::Large(_, outline) => outline.keys.as_ref().map(|keys| keys.keys().map(Value::from).collect()),
+            _ => self.json().as_object().map(|members| members.keys().map(Value::from).collect()),
+        };
+        keys.map_or_else(|| Enumerator::Seq(self.enumerator_len().unwrap_or(0)), Enumerator::Values)
     }
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        if let Self::Large(_, outline) = &**self {
+            return Some(outline.keys.as_ref().map_or(outline.parts.len(), |keys| keys.len()));
+        }
         let json = self.json();
         json.as_array().map(Vec::len).or_else(|| json.as_object().map(|members| members.len()))
     }
@@ -117,6 +148,25 @@ pub fn from_json(json: Json) -> Value {
     }
 }
 
+/// The value of JSON text.
+pub fn from_json_text(text: &Arc<str>) -> Result<Value, String> {
+    if text.len() <= LARGE_TEXT {
+        return read::json::parse(text).map(from_json);
+    }
+    Ok(Source::new(text.clone()).value(&Part::of(text)?))
+}
+
+/// The list of the readable lines of JSON Lines, and a message on any others.
+pub fn from_json_lines(text: &Arc<str>) -> Result<(Value, Option<String>), String> {
+    if text.len() <= LARGE_TEXT {
+        let (values, problem) = read::json::read_lines(text, |line| read::json::parse(&text[line]))?;
+        return Ok((from_json(values.into()), problem));
+    }
+    let (parts, problem) =
+        read::json::read_lines(text, |line| Part::of(&text[line.clone()]).map(|_| Part::Small(line)))?;
+    Ok((Source::new(text.clone()).value(&Part::large(parts, None)), problem))
+}
+
 /// The rows of CSV text, as a list of tables.
 pub fn from_csv(text: &str) -> Result<Value, String> {
     Ok(Value::from_object(Shared::Rows(read::csv_rows(text)?.into())))
@@ -145,6 +195,7 @@ pub fn to_json(value: &Value) -> Result<Json, String> {
             _ => value.to_string().into(),
         },
         ValueKind::Seq | ValueKind::Iterable | ValueKind::Map => match value.downcast_object_ref::<Shared>() {
+            Some(Shared::Large(source, outline)) => outline.read(&source.text),
             Some(shared) => shared.json().clone(),
             None if super::is_list(value) => {
                 super::elements(value)?.map(|one| to_json(&one)).collect::<Result<_, _>>()?
@@ -169,14 +220,40 @@ pub fn with_json<T>(value: &Value, read: impl FnOnce(&Json) -> T) -> Result<T, S
 
 /// Runs a JMESPath query. The result of a plain path shares the document.
 pub fn search(query: &JsonQuery, document: &Value) -> Result<Value, String> {
-    if let Some(path) = query.plain_path()
-        && document.downcast_object_ref::<Shared>().is_some()
-    {
-        return Ok(path.iter().fold(document.clone(), |value, step| match (step, value.downcast_object::<Shared>()) {
-            (JsonStep::Key(name), Some(shared)) => shared.child(&name.into()),
-            (JsonStep::Index(at), Some(shared)) if shared.json().is_array() => shared.child(&(*at).into()),
-            _ => null(),
-        }));
+    if let Some(path) = query.plain_path().filter(|_| super::is_json(document)) {
+        return Ok(follow(path, document));
+    }
+    if let Some(array) = large_array(query, document) {
+        return Ok(array);
     }
     with_json(document, |json| query.search(json).map(Cow::into_owned))?.map(from_json)
+}
+
+/// The elements of a query's result as a list that parses each when it is visited, if that is a large array.
+pub fn lazy_results(query: &JsonQuery, document: &Value) -> Option<Value> {
+    let array = large_array(query, document)?;
+    let length = array.len()?;
+    // Like any list of results it is not JSON itself, unless it is too long to be anything else.
+    Some(if length > MAX_GENERATED {
+        array
+    } else {
+        Generator::value(length, move |at| super::get(&array, &at.into()))
+    })
+}
+
+/// A query's result, if that is a large array of the document as it stands.
+fn large_array(query: &JsonQuery, document: &Value) -> Option<Value> {
+    let Shared::Large(..) = document.downcast_object_ref()? else { return None };
+    let found = follow(query.plain_path().or(query.projected_path())?, document);
+    let Shared::Large(source, outline) = found.downcast_object_ref()? else { return None };
+    let is_result = outline.keys.is_none() && (query.plain_path().is_some() || outline.is_flat(&source.text));
+    is_result.then_some(found)
+}
+
+fn follow(path: &[JsonStep], document: &Value) -> Value {
+    path.iter().fold(document.clone(), |value, step| match (step, value.downcast_object::<Shared>()) {
+        (JsonStep::Key(name), Some(shared)) => shared.child(&name.into()),
+        (JsonStep::Index(at), Some(shared)) if shared.is_array() => shared.child(&(*at).into()),
+        _ => null(),
+    })
 }

@@ -4,6 +4,7 @@
 //! Jinja's `undefined`.
 
 mod json;
+mod large;
 mod objects;
 
 use std::borrow::Cow;
@@ -12,7 +13,10 @@ use minijinja::Value;
 use minijinja::value::ValueKind;
 
 use self::json::{Exact, Shared};
-pub use self::json::{from_csv, from_integer, from_items, from_json, from_pairs, search, to_json, with_json};
+pub use self::json::{
+    from_csv, from_integer, from_items, from_json, from_json_lines, from_json_text, from_pairs, lazy_results, search,
+    to_json, with_json,
+};
 pub use self::objects::{Element, Generator, headers};
 
 /// The most values that a generator may give at once. Only start requests draw on one lazily.

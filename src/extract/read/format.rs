@@ -97,9 +97,9 @@ impl Format {
         }
     }
 
-    /// JSON or JSON Lines, if the body starts and ends like them.
+    /// JSON or JSON Lines, if the body starts and ends like them. The last of several lines may be cut short.
     fn of_json(body: &[u8]) -> Option<Self> {
-        let [first @ (b'{' | b'['), inner @ .., b'}' | b']'] = body else { return None };
+        let [first @ (b'{' | b'['), inner @ .., last] = body else { return None };
         let opens_data = match inner.trim_ascii_start().first() {
             None | Some(b'"') => true,
             Some(next) => *first == b'[' && b"{[-0123456789".contains(next),
@@ -109,7 +109,7 @@ impl Format {
             matches!(body[..end].trim_ascii_end(), [.., b'}' | b']'])
                 && body[end..].trim_ascii_start().first() == Some(first)
         });
-        opens_data.then_some(if has_lines { Self::Jsonl } else { Self::Json })
+        (opens_data && (has_lines || b"}]".contains(last))).then_some(if has_lines { Self::Jsonl } else { Self::Json })
     }
 }
 

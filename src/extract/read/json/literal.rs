@@ -89,10 +89,14 @@ impl<'t> Parser<'t> {
     /// One value, with nothing after it but the end of a JSONP call.
     pub fn document(&mut self) -> Result<Value, String> {
         let value = self.value()?;
+        self.end().map(|()| value)
+    }
+
+    pub fn end(&mut self) -> Result<(), String> {
         self.eat(")");
         self.eat(";");
         match self.peek() {
-            None => Ok(value),
+            None => Ok(()),
             Some(b'{' | b'[') => Err(self.error("a second value follows (for JSON Lines, set format = \"jsonl\")")),
             Some(_) => Err(self.error("text follows the value")),
         }
@@ -133,7 +137,7 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn nested(&mut self, read: fn(&mut Self) -> Result<Value, String>) -> Result<Value, String> {
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, String>) -> Result<T, String> {
         if self.depth == MAX_DEPTH {
             return Err(self.error(&format!("the data is nested more than {MAX_DEPTH} deep")));
         }
@@ -184,7 +188,12 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn separator(&mut self, closer: u8) -> Result<(), String> {
+    pub fn key_at(&self, at: usize) -> Option<String> {
+        Self::for_data(self.text, at).key()
+    }
+
+    #[inline]
+    pub fn separator(&mut self, closer: u8) -> Result<(), String> {
         if self.eat(",") || self.peek() == Some(closer) {
             return Ok(());
         }

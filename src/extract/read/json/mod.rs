@@ -2,16 +2,23 @@
 
 mod literal;
 mod numbers;
+mod outline;
 mod query;
 mod script;
+
+use std::ops::Range;
 
 use serde_json::Value;
 
 use literal::Parser;
+pub use outline::{Outline, Part};
 pub use query::{JsonQuery, JsonStep};
 
 /// What APIs put before their JSON so that it cannot be run as a script.
 const GUARDS: [&str; 6] = [")]}',", ")]}'", "while(1);", "while (1);", "for(;;);", "for (;;);"];
+
+/// How many unreadable lines a message names.
+const NAMED_LINES: usize = 5;
 
 /// Reads one JSON value. It may be wrapped as JSONP, follow a guard such as `)]}'`, or be loosely written, with
 /// comments, trailing commas, bare keys, raw line breaks or `NaN`. JSON that is cut short is an error.
@@ -30,13 +37,32 @@ pub(super) fn parse_several(text: &str) -> Result<Vec<Value>, String> {
     Ok(values)
 }
 
-/// Reads JSON Lines as an array. Blank lines are passed over.
-pub fn parse_lines(text: &str) -> Result<Value, String> {
+/// What `read` makes of each line of JSON Lines, given where it is, and a message on those that it could not read.
+/// Blank lines are passed over. A text that is mostly something else, with no array or object, is an error.
+pub fn read_lines<T>(
+    text: &str,
+    read: impl Fn(Range<usize>) -> Result<T, String>,
+) -> Result<(Vec<T>, Option<String>), String> {
     let lines = text.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || c == '\u{1e}')).zip(1..);
-    lines
-        .filter(|(line, _)| !without_bom(line).is_empty())
-        .map(|(line, number)| parse(line).map_err(|error| error.replace("at line 1,", &format!("at line {number},"))))
-        .collect()
+    let (mut values, mut errors, mut bad, mut has_records) = (Vec::new(), Vec::new(), 0, false);
+    for (line, number) in lines.filter(|(line, _)| !without_bom(line).is_empty()) {
+        let start = line.as_ptr().addr() - text.as_ptr().addr();
+        match read(start..start + line.len()) {
+            Ok(value) => {
+                values.push(value);
+                has_records |= line.starts_with(['{', '[']);
+            }
+            Err(error) => {
+                bad += 1;
+                errors.extend((bad <= NAMED_LINES).then(|| error.replace("at line 1,", &format!("at line {number},"))));
+            }
+        }
+    }
+    if bad >= values.len().max(1) && !has_records {
+        return Err(errors.swap_remove(0));
+    }
+    let (total, more) = (values.len() + bad, if bad > NAMED_LINES { "; ..." } else { "" });
+    Ok((values, (bad > 0).then(|| format!("{bad} of {total} lines left out as not JSON: {}{more}", errors.join("; ")))))
 }
 
 /// Reads `text` as JSON, or else its first JavaScript object or array literal. Code inside a literal gives null.
@@ -80,7 +106,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::super::testing::soup;
-    use super::{find_key, find_literal, parse, parse_lines, parse_several};
+    use super::{Part, find_key, find_literal, parse, parse_several, read_lines};
 
     #[test]
     fn reads_wrapped_and_loose_json() {
@@ -105,8 +131,28 @@ mod tests {
         for text in ["", "<html>", "{\"a\": b}", "{\"a\": \"say \"hi\"\"}", "[1 2]", "Error (500)"] {
             assert!(parse(text).is_err(), "{text}");
         }
-        assert_eq!(parse_lines("{\"a\":1}\r\n\r\n2\n"), Ok(json!([{"a": 1}, 2])));
-        assert!(parse_lines("1\n\n{").unwrap_err().contains("line 3"));
+    }
+
+    #[test]
+    fn a_bad_line_costs_no_other() {
+        let lines = |text: &str| read_lines(text, |line| parse(&text[line]));
+        assert_eq!(lines("{\"a\":1}\r\n\r\n2\n"), Ok((vec![json!({"a": 1}), json!(2)], None)));
+        let problem = "1 of 3 lines left out as not JSON: the text ends too soon, at line 3, column 2";
+        assert_eq!(lines("[1]\n\n{\n[2]"), Ok((vec![json!([1]), json!([2])], Some(problem.into()))));
+        assert!(lines("[\n1\n]").unwrap_err().contains("line 1"));
+    }
+
+    #[test]
+    fn an_outline_has_the_values_and_the_errors_of_a_parse() {
+        let mut rng = fastrand::Rng::with_seed(10);
+        let slips = ["", ",", ":", "\"", "'", "+'a'", "[", "}", "/**/", "NaN", "a:1,a:2,", "1.", "0", "e", "\\", "\n"];
+        for _ in 0..20_000 {
+            let json = json!([random_value(&mut rng, 3), {"k": random_value(&mut rng, 1)}]);
+            let mut text = if rng.bool() { format!("\u{feff}{json}") } else { format!("f({json:#});") };
+            text.insert_str(text.floor_char_boundary(rng.usize(..text.len())), rng.choice(slips).unwrap());
+            let outlined = Part::outlining(&text, rng.usize(..40)).map(|part| part.read(&text).to_string());
+            assert_eq!(outlined, parse(&text).map(|value| value.to_string()), "{text}");
+        }
     }
 
     #[test]

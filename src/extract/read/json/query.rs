@@ -55,6 +55,14 @@ impl JsonQuery {
         }
     }
 
+    /// The steps before the closing `[*]` or `[]` of a query that has nothing else.
+    pub fn projected_path(&self) -> Option<&[JsonStep]> {
+        match &self.0 {
+            Plan::Elements(steps, _) => Some(steps),
+            _ => None,
+        }
+    }
+
     /// The result, which is null where nothing matches.
     pub fn search<'v>(&self, value: &'v Value) -> Result<Cow<'v, Value>, String> {
         let expression = match &self.0 {
