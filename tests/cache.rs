@@ -29,7 +29,7 @@ fn a_replay_needs_no_site_and_stores_no_secret() {
     site.forget_hits();
     let second = project.crawl(&spider, &site, REPLAY);
     assert_eq!((first.column("text"), first.items().len(), site.hit_count()), (second.column("text"), 3, 0));
-    assert_eq!(second.stats["httpcache/hit"], 6);
+    assert_eq!(second.stats["httpcache/hit"], 7);
 
     let texts: Vec<_> = entries(&project).iter().map(|entry| fs::read_to_string(entry).unwrap()).collect();
     // The front page's own link holds it once.
@@ -57,7 +57,7 @@ fn entries_that_are_old_damaged_or_of_another_version_are_misses() {
     project.crawl(TEXT, &site, REPLAY).ok();
     project.crawl(TEXT, &site, &[REPLAY, &["-s", "httpcache_expiration_secs=0.000001"]].concat()).ok();
     let damages: [fn(String) -> String; 2] =
-        [|text| text.replace("cache 1", "cache 2"), |text| text.replace("<p>ok", "<p>")];
+        [|text| text.replace("cache 2", "cache 1"), |text| text.replace("<p>ok", "<p>")];
     for damage in damages {
         for entry in entries(&project) {
             fs::write(&entry, damage(fs::read_to_string(&entry).unwrap())).unwrap();
@@ -103,4 +103,56 @@ fn a_page_fetched_without_a_replayed_logins_cookies_is_not_stored() {
     project.crawl(login, &site, REPLAY).ok();
     project.crawl(&format!("{login}parse.follow = 'a'"), &site, REPLAY).ok().says("dont_cache");
     assert_eq!(entries(&project).len(), 2);
+}
+
+/// A page that only a visitor with a cookie sees.
+fn members_only(otherwise: Reply) -> impl Fn(&Hit) -> Reply + Send + Sync {
+    move |hit| if hit.header("cookie").is_some() { "<p>member</p><a href=/>home</a>".into() } else { otherwise.clone() }
+}
+
+#[test]
+fn a_page_from_before_a_login_does_not_stand_in_after_it() {
+    let form = Reply::from("<p>guest</p><form method=post action=/login></form>");
+    let spider = "start_urls = ['SITE/']
+        parse.follow = { from_form = 'form', callback = 'parse_in' }
+        parse_in = { fields.text = 'p', follow = { css = 'a', dont_filter = true, callback = 'parse_home' } }
+        parse_home.fields.text = 'p'";
+    for front in [form.clone(), Reply::redirect("/wall")] {
+        let (project, site) = (Project::new(), Site::new());
+        site.route("/", members_only(front)).page("/wall", form.clone());
+        site.page("/login", Reply::redirect("/").header("Set-Cookie", "session=1"));
+        assert_eq!(project.crawl(spider, &site, REPLAY).column("text"), ["member"; 2]);
+        site.forget_hits();
+        assert_eq!(project.crawl(spider, &site, REPLAY).column("text"), ["member"; 2]);
+        assert_eq!(site.hit_count(), 0);
+    }
+}
+
+#[test]
+fn a_replayed_page_is_fetched_again_for_its_cookies_before_a_live_request() {
+    for policy in [REPLAY, RFC] {
+        let front = Reply::from(format!("<p>front</p>{}", links(["/a", "/b"]))).header("Cache-Control", "max-age=600");
+        let (project, site) = (Project::new(), Site::serving(front.header("Set-Cookie", "session=1")));
+        site.route("*", members_only("<p>guest".into()));
+        project.crawl("start_urls = ['SITE/']\nparse.fields.text = 'p'", &site, policy).ok();
+        assert_eq!(project.crawl(TEXT, &site, policy).column("text"), ["front", "member", "member"]);
+        assert_eq!(site.sorted_targets(), ["/", "/", "/a", "/b"]);
+    }
+}
+
+#[test]
+fn a_replayed_form_gets_its_cookie_and_a_stale_token_is_reported() {
+    let form = |token: &str| {
+        Reply::from(format!("<form method=post action=/in><input name=t value={token}>")).header("Set-Cookie", "csrf=1")
+    };
+    let (project, site) = (Project::new(), Site::new());
+    site.route("/", in_turn([form("a"), form("a"), form("b")])).route("/in", members_only(Reply::status(403)));
+    let spider = "start_urls = ['SITE/']
+        parse.follow = { from_form = 'form', callback = 'parse_in', dont_cache = true }
+        parse_in.fields.text = 'p'";
+    for is_stale in [false, false, true] {
+        let run = project.crawl(spider, &site, REPLAY);
+        assert_eq!(run.column("text"), ["member"]);
+        assert_eq!(run.err.contains("without the session"), is_stale, "{}", run.err);
+    }
 }

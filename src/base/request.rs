@@ -28,6 +28,9 @@ pub struct Request {
     /// How many attempts have failed so far.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
+    /// How many forms, such as a login, were sent on the way from a start request to this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forms_sent: u32,
     /// The URLs that redirected here, the first one first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub redirected_from: Vec<Url>,
@@ -99,6 +102,9 @@ pub struct Details {
     /// The entry of `cookie_pool` that the downloader chose, which a chain of redirects keeps. Not inherited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool_entry: Option<usize>,
+    /// The fingerprint of the form whose answer redirected here. Not inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hop_of: Option<[u8; Fingerprint::SIZE]>,
     /// Load the page in a browser.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub render: Option<Render>,
@@ -119,7 +125,8 @@ pub struct Render {
 impl Request {
     /// A request at depth 0.
     pub fn new(url: Url, details: Arc<Details>) -> Self {
-        Self { url, depth: 0, priority: 0, referrer: None, retries: 0, redirected_from: Vec::new(), details }
+        let redirected_from = Vec::new();
+        Self { url, depth: 0, priority: 0, referrer: None, retries: 0, forms_sent: 0, redirected_from, details }
     }
 
     /// A plain GET with no callback.
@@ -130,6 +137,11 @@ impl Request {
     /// The method, in upper case.
     pub fn method(&self) -> &str {
         self.details.method.as_deref().unwrap_or("GET")
+    }
+
+    /// Whether it may change something at the site, or is a redirect from a request that may have.
+    pub fn is_submission(&self) -> bool {
+        !matches!(self.method(), "GET" | "HEAD") || self.details.hop_of.is_some()
     }
 
     /// The host name, which is the unit of politeness.

@@ -145,9 +145,11 @@ impl Downloader {
         self.offsite.admits(request)
     }
 
-    /// Gives the requests that were made from `parent` their `Referer`.
+    /// Gives the requests that were made from `parent` their `Referer`, and the count of forms behind them.
     pub fn set_referrers(&self, parent: &Response, children: &mut [Request]) {
         self.referrers.set(parent, children);
+        let forms_sent = parent.request.forms_sent.saturating_add(parent.request.is_submission().into());
+        children.iter_mut().for_each(|child| child.forms_sent = forms_sent);
     }
 
     /// The policies and middlewares that a request and then its response pass, in order.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::browser::is_renderable;
-use super::policy::cache::{Cache, Lookup};
+use super::policy::cache::{Cache, Lookup, Session};
 use super::policy::cookies::Cookies;
 use super::policy::origins::Origins;
 use super::policy::proxies::Proxies;
@@ -11,7 +11,9 @@ use super::policy::{http_error, redirect};
 use super::transport::{Error, Exchange, Reply, SizeLimit, Transport, head_size};
 use super::{Config, Downloader};
 use crate::base::settings::Seconds;
-use crate::base::{BodySink, Counter, FailureKind, Outgoing, Request, Response, Settings, Stats, Visit};
+use crate::base::{
+    BodySink, Counter, FailureKind, Outgoing, Request, RequestMiddleware, Response, Settings, Stats, Visit,
+};
 
 pub struct Network {
     settings: Arc<Settings>,
@@ -27,7 +29,7 @@ impl Network {
     pub fn new(config: &Config, origins: Arc<Origins>, cookies: Arc<Cookies>) -> anyhow::Result<Self> {
         let Config { settings, stats, .. } = config;
         Ok(Self {
-            cache: settings.httpcache_enabled.then(|| Cache::new(config)),
+            cache: settings.httpcache_enabled.then(|| Cache::new(config, cookies.clone())),
             proxies: Proxies::new(settings)?,
             transport: Transport::new(settings, stats.clone())?,
             settings: settings.clone(),
@@ -94,8 +96,9 @@ impl Network {
         sink: Option<&mut (dyn BodySink + '_)>,
         visit: &mut Visit,
     ) -> Result<Option<Reply>, Error> {
-        let lookup = self.cache.as_ref().map_or(Lookup::Bypass, |cache| cache.look_up(outgoing, sink.is_some()));
-        let miss = match lookup {
+        let session = self.cache.as_ref().and_then(|cache| cache.sessions.of(&outgoing.request));
+        let look_up = |cache: &Cache| cache.look_up(outgoing, session.as_deref(), sink.is_some());
+        let mut miss = match self.cache.as_ref().map_or(Lookup::Bypass, look_up) {
             Lookup::Offline => return Ok(None),
             Lookup::Hit(reply) => {
                 self.count_request(outgoing);
@@ -105,7 +108,15 @@ impl Network {
             Lookup::Miss(miss) => Some(miss),
             Lookup::Bypass => None,
         };
+        if let Some(session) = &session
+            && !Box::pin(self.renew(session, outgoing)).await
+        {
+            miss = None;
+        }
         let mut outcome = self.send(outgoing, limit, sink).await;
+        if let (Some(session), Ok(answer)) = (&session, &outcome) {
+            session.note_answer(&outgoing.request, answer);
+        }
         visit.used_network |= !matches!(&outcome, Err(Error::Lasting(why)) if why.kind == FailureKind::PrivateAddress);
         visit.answer = outcome.as_ref().ok().map(|reply| (reply.status.as_u16(), reply.latency));
         if outgoing.request.details.render.is_some() {
@@ -120,6 +131,28 @@ impl Network {
             Some((cache, miss)) => cache.settle(*miss, outgoing, outcome).map(Some),
             None => outcome.map(Some),
         }
+    }
+
+    /// Gives a live request the cookies of the pages that were replayed, and tells whether that made its session whole.
+    async fn renew(&self, session: &Session, outgoing: &mut Outgoing) -> bool {
+        let _alone = session.renewal.lock().await;
+        while let Some(mut owed) = session.next_owed() {
+            self.cookies.on_request(&mut owed.outgoing);
+            let answer = self.send(&owed.outgoing, SizeLimit::refuse_over(self.settings.download_maxsize), None).await;
+            session.note_renewal(&owed, answer.as_ref().ok());
+            self.stats.add_named("httpcache/cookie_refetch", 1);
+            if let Some(delay) = self.settings.download_delay.limit() {
+                tokio::time::sleep(delay).await;
+            }
+        }
+        self.cookies.on_request(outgoing);
+        let holds = session.holds_for(&outgoing.request);
+        if !holds {
+            let reason = "pages fetched without the session that the HTTP cache replayed, and not stored \
+                          (give a login and its form's page dont_cache = true, or empty the cache)";
+            self.stats.skip("httpcache/uncacheable_without_session", reason, outgoing.request.shown_url());
+        }
+        holds
     }
 
     /// Takes a response out of the cache again.

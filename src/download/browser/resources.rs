@@ -17,6 +17,7 @@ use super::devtools::{Events, Fault};
 use super::tab::Session;
 use crate::base::{Details, Failure, FailureKind, Outgoing, Request, RequestMiddleware, Settings, Visit};
 use crate::download::Downloader;
+use crate::download::policy::cookies::site;
 use crate::download::policy::headers::{header_value, is_secret};
 use crate::download::policy::origins::origin;
 use crate::download::policy::redirect;
@@ -312,7 +313,6 @@ fn is_inherited(name: &HeaderName, is_same_origin: bool) -> bool {
 }
 
 fn is_same_site(a: &Url, b: &Url) -> bool {
-    let site = |url: &Url| url.domain().and_then(psl::domain_str).or(url.host_str()).map(str::to_owned);
     site(a) == site(b)
 }
 

@@ -86,6 +86,9 @@ impl Redirects {
         if !details.cookies.is_empty() || !details.headers.is_empty() || details.method.is_some() {
             carry_over(Arc::make_mut(&mut next.details), is_same_origin, becomes_get);
         }
+        if previous.is_submission() {
+            Arc::make_mut(&mut next.details).hop_of.get_or_insert(previous.fingerprint().0);
+        }
         self.referrers.set(response, std::slice::from_mut(&mut next));
         log::debug!("Redirecting to {} from {}", next.shown_url(), previous.shown_url());
         Action::Redirect(Box::new(next))

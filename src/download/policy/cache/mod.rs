@@ -1,18 +1,20 @@
 //! The HTTP cache: `replay` for developing a spider offline, `rfc9111` for cheap re-crawls.
 
 mod freshness;
+mod session;
 mod store;
 
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use foldhash::HashSet;
-use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE, SET_COOKIE};
+use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
 use http::{HeaderMap, StatusCode};
-use parking_lot::Mutex;
 
+pub use self::session::Session;
+use self::session::{Sessions, cookie_names};
 use self::store::{Entry, Store};
+use super::cookies::Cookies;
 use super::headers::is_secret;
 use super::retry::is_retryable;
 use crate::base::settings::CachePolicy;
@@ -39,21 +41,20 @@ pub struct Miss {
 
 pub struct Cache {
     store: Store,
-    /// Hosts whose login was replayed, without the cookies that it gave.
-    replayed_logins: Mutex<HashSet<String>>,
+    pub sessions: Sessions,
     settings: Arc<Settings>,
     stats: Arc<Stats>,
 }
 
 impl Cache {
-    pub fn new(Config { settings, stats, root, spider_name, .. }: &Config) -> Self {
+    pub fn new(Config { settings, stats, root, spider_name, .. }: &Config, cookies: Arc<Cookies>) -> Self {
         let spider = spider_name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         let store = Store { folder: root.join(".crawl").join(&settings.httpcache_dir).join(spider) };
-        Self { store, replayed_logins: Mutex::default(), settings: settings.clone(), stats: stats.clone() }
+        Self { store, sessions: Sessions::new(cookies), settings: settings.clone(), stats: stats.clone() }
     }
 
     /// May make the request conditional. Stored files are not cached, since their store already is a cache.
-    pub fn look_up(&self, outgoing: &mut Outgoing, is_file: bool) -> Lookup {
+    pub fn look_up(&self, outgoing: &mut Outgoing, session: Option<&Session>, is_file: bool) -> Lookup {
         let is_offline = self.settings.httpcache_ignore_missing;
         let request = &outgoing.request;
         // The headers of a rendered page say nothing about the data that its scripts load.
@@ -61,37 +62,23 @@ impl Cache {
             return if is_offline { Lookup::Offline } else { Lookup::Bypass };
         }
         let key = key(request);
-        // A retry, or a redirect back to an earlier hop, is made in the hope of a different answer.
-        let wants_news = request.retries > 0 || request.redirected_from.contains(&request.url);
-        let stale = match (!wants_news).then(|| self.read(key, outgoing)).flatten() {
+        // A retry is made in the hope of a different answer.
+        let stale = match (request.retries == 0).then(|| self.read(key, outgoing)).flatten() {
             Some(entry) if is_offline || !self.follows_rfc() || freshness::is_fresh(&entry, outgoing) => {
                 self.count("httpcache/hit");
-                if entry.set_cookies && request.method() != "GET" {
-                    self.replayed_logins.lock().insert(request.host().to_owned());
-                }
+                session.inspect(|session| session.note_replay(outgoing, &entry));
                 return Lookup::Hit(Box::new(reply(entry)));
             }
             Some(_) if [IF_NONE_MATCH, IF_MODIFIED_SINCE].iter().any(|own| outgoing.headers.contains_key(own)) => None,
             stale => stale,
         };
         match &stale {
+            // A 304 need not repeat the cookies.
+            Some(entry) if session.is_some_and(|session| session.lacks_cookies_of(entry)) => {}
             Some(entry) => freshness::add_validators(entry, &mut outgoing.headers),
             None => self.count("httpcache/miss"),
         }
-        if is_offline {
-            return Lookup::Offline;
-        }
-        if self.replayed_logins.lock().contains(request.host()) {
-            if self.stats.add_named("httpcache/uncacheable_without_session", 1) == 1 {
-                log::warn!(
-                    "{} is fetched without the cookies of a form that was answered from the cache, and is not stored; \
-                     if that was a login, give its requests dont_cache = true",
-                    request.shown_url()
-                );
-            }
-            return Lookup::Bypass;
-        }
-        Lookup::Miss(Box::new(Miss { key, stale }))
+        if is_offline { Lookup::Offline } else { Lookup::Miss(Box::new(Miss { key, stale })) }
     }
 
     /// Stores the site's answer, or gives the stored one in its place.
@@ -142,7 +129,7 @@ impl Cache {
             body: answer.body.clone(),
             moved_to: answer.moved_to.clone().filter(|url| url.as_str() != outgoing.request.shown_url()),
             variant: freshness::variant(&answer.headers, &outgoing.headers),
-            set_cookies: answer.headers.contains_key(SET_COOKIE),
+            cookie_names: cookie_names(&answer.headers),
         };
         if answer.damage.is_some()
             || !self.keeps(entry.status)
@@ -187,7 +174,11 @@ fn key(request: &Request) -> Fingerprint {
             || name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("accept"))
     };
     let selectors: Vec<_> = details.headers.iter().filter(|(name, _)| is_selector(name)).collect();
-    let extras = serde_json::to_vec(&(&details.cookiejar, &details.render, selectors)).expect("they are plain data");
+    // A page changes with a login, and with a redirect that sets a cookie and comes back.
+    let earlier_visits = request.redirected_from.iter().filter(|&url| *url == request.url).count();
+    let history = (request.forms_sent, details.hop_of, earlier_visits);
+    let extras = (&details.cookiejar, &details.render, selectors, history);
+    let extras = serde_json::to_vec(&extras).expect("they are plain data");
     Fingerprint::of(&[&request.fingerprint().0[..], &extras].concat())
 }
 

@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::base::Fingerprint;
 
-const VERSION_LINE: &[u8] = b"crawl http cache 1\n";
+const VERSION_LINE: &[u8] = b"crawl http cache 2\n";
 
 /// A stored response.
 pub struct Entry {
@@ -27,8 +27,8 @@ pub struct Entry {
     pub moved_to: Option<Box<Url>>,
     /// A hash of the request headers that `Vary` names.
     pub variant: Fingerprint,
-    /// Whether the response set cookies, which are not stored.
-    pub set_cookies: bool,
+    /// A hash of the names of the cookies that the response set, which are not stored.
+    pub cookie_names: Option<Fingerprint>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +38,7 @@ struct Head {
     /// Each character of a value stands for one byte.
     headers: Vec<(String, String)>,
     variant: [u8; Fingerprint::SIZE],
-    set_cookies: bool,
+    cookie_names: Option<[u8; Fingerprint::SIZE]>,
     moved_to: Option<Box<Url>>,
     body_size: usize,
 }
@@ -67,7 +67,7 @@ impl Store {
             status: entry.status.as_u16(),
             headers: entry.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect(),
             variant: entry.variant.0,
-            set_cookies: entry.set_cookies,
+            cookie_names: entry.cookie_names.map(|names| names.0),
             moved_to: entry.moved_to.clone(),
             body_size: entry.body.len(),
         };
@@ -110,6 +110,6 @@ fn parse(file: Bytes) -> Option<Entry> {
         body,
         moved_to: head.moved_to,
         variant: Fingerprint(head.variant),
-        set_cookies: head.set_cookies,
+        cookie_names: head.cookie_names.map(Fingerprint),
     })
 }

@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue};
 use parking_lot::{Mutex, RwLock};
+use url::Url;
 
 use self::cookie::now;
 pub use self::cookie::{Cookie, Pair};
@@ -132,6 +133,11 @@ impl Cookies {
         }
         Pair::header(&pairs)
     }
+}
+
+/// The widest domain that can share cookies with `url`.
+pub fn site(url: &Url) -> Option<&str> {
+    url.domain().and_then(psl::domain_str).or(url.host_str())
 }
 
 fn saved_form(jar: &str, cookie: &Cookie) -> (String, String) {
