@@ -34,6 +34,12 @@ fn gzip(data: &[u8]) -> Vec<u8> {
     bytes
 }
 
+fn flushed_gzip(data: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(data).and_then(|()| encoder.flush()).unwrap();
+    encoder.get_ref().clone()
+}
+
 fn coded(coding: &str, body: impl Into<Vec<u8>>) -> Reply {
     Reply::typed("text/html", body).header("Content-Encoding", coding)
 }
@@ -85,8 +91,16 @@ fn every_compression_is_undone() {
     assert_all_load(vec![
         coded("gzip", gzip(OK)),
         coded("gzip, gzip", gzip(&gzip(OK))),
-        coded("deflate", raw),
-        coded("deflate", zlib),
+        coded("deflate", raw.clone()),
+        coded("deflate", zlib.clone()),
+        coded("gzip", raw),
+        coded("compress", zlib),
+        coded("gzip", gzip(&gzip(OK))),
+        coded("gzip", [b"\n", &gzip(OK)[..]].concat()),
+        coded("gzip", flushed_gzip(OK)),
+        coded("deflate", b"<p>ok</p>caf\xe9"),
+        Reply::typed("text/html", gzip(OK)),
+        Reply::raw([b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n", &gzip(OK)[..]].concat()),
         coded("br", [b"\x0b\x04\x80", OK, b"\x03"].concat()),
         coded("zstd", zstd::encode_all(OK, 1).unwrap()),
         coded("gzip", OK),
@@ -94,6 +108,32 @@ fn every_compression_is_undone() {
         coded("br", OK),
         coded("UTF-8", OK),
     ]);
+}
+
+#[test]
+fn a_body_that_cannot_be_decoded_fails() {
+    let mut zlib = Vec::new();
+    compressed(ZlibEncoder::new(&mut zlib, Compression::none()), OK);
+    zlib[10] ^= 1;
+    let mut random = fastrand::Rng::with_seed(3);
+    let labels = ["gzip", "deflate", "zstd", "compress"].repeat(10);
+    let mut replies: Vec<_> =
+        labels.iter().map(|label| coded(label, (0..300).map(|_| random.u8(..)).collect::<Vec<_>>())).collect();
+    replies.push(coded("deflate", zlib));
+    // Nothing tells that this one was not cut at a flush.
+    replies.push(Reply::raw([b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", &flushed_gzip(OK)[..]].concat()));
+    assert_eq!(Project::new().crawl(WHY, &site_of(replies), &["-s", "retry_times=0"]).column("why"), ["body"; 42]);
+}
+
+#[test]
+fn a_gzip_file_stays_compressed() {
+    let site = Site::new();
+    site.page("/a.gz", Reply::typed("text/plain", gzip(OK))).page("/b", Reply::typed("application/gzip", gzip(OK)));
+    for path in ["/a.gz", "/b"] {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_crawl"));
+        command.args(["fetch", &format!("{}{path}", site.url), "-s", "httpproxy_enabled=false"]);
+        assert_eq!(command.output().unwrap().stdout, gzip(OK));
+    }
 }
 
 #[test]

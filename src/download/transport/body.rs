@@ -6,12 +6,16 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::HeaderMap;
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use hyper::body::{Body, Incoming};
+use url::Url;
 
-use super::decompress::{Codings, GZIP_SIGNATURE};
+use super::decompress::{Codings, MAX_LAYERS};
 use super::error::plain_words;
 use super::link::Link;
-use super::{Error, Reply};
+use super::sniff::{GZIP_SIGNATURE, gzip_start, is_plain};
+use super::{Error, Exchange, Reply};
 use crate::base::{BodySink, Counter, Failure, FailureKind, Stats};
 
 /// The most memory reserved on the word of a `Content-Length` alone.
@@ -57,20 +61,25 @@ pub async fn receive(
     link: &mut Link,
     incoming: Incoming,
     reply: &mut Reply,
-    limit: SizeLimit,
+    &Exchange { limit, url, .. }: &Exchange<'_>,
     sink: Option<&mut (dyn BodySink + '_)>,
     stats: &Stats,
 ) -> Result<bool, Error> {
     let mut pieces = Pieces { link, incoming, received: 0, damage: None };
-    let codings = Codings::take_from(&mut reply.headers);
+    let codings = Codings::take_from(&mut reply.headers, pieces.link.is_http2());
     let (decoded_size, decoding_damage) = match sink {
         Some(sink) => {
             let stored = Box::pin(store(&mut pieces, &codings, limit, sink)).await;
             stored.map_err(|error| Error::Fatal(anyhow::Error::new(error).context("cannot store a downloaded file")))?
         }
         None => {
-            let damage;
+            let mut damage;
             (reply.body, damage) = decode(gather(&mut pieces, limit).await, &codings, limit.bytes);
+            for _ in 0..MAX_LAYERS {
+                if damage.is_none() && gzip_start(&reply.body).is_some() && is_meant_as_text(&reply.headers, url) {
+                    (reply.body, damage) = decode(reply.body.clone(), &Codings::unlabelled(), limit.bytes);
+                }
+            }
             (reply.body.len() as u64, damage)
         }
     };
@@ -162,7 +171,7 @@ fn decode(raw: Bytes, codings: &Codings, limit: u64) -> (Bytes, Option<Failure>)
         _ if decoded.len() as u64 > limit => (decoded.into(), Some(too_large(limit))),
         Ok(_) => (decoded.into(), None),
         // The label was wrong. Deflate and Brotli have no signature that would have told.
-        Err(_) if is_plain_text(&raw) => (raw, None),
+        Err(_) if is_plain(&raw) && gzip_start(&raw).is_none() => (raw, None),
         Err(error) => (decoded.into(), Some(damaged("cannot be decompressed", &error))),
     }
 }
@@ -174,8 +183,11 @@ fn likely_size(raw: &[u8]) -> usize {
     size.min(raw.len().saturating_mul(30)).min(MAX_RESERVED as usize) + 512
 }
 
-fn is_plain_text(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes).is_ok() && bytes.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+/// Whether the body is a page, as opposed to a file that is compressed by nature.
+fn is_meant_as_text(headers: &HeaderMap, url: &Url) -> bool {
+    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
+    let is_file = headers.contains_key(CONTENT_DISPOSITION) || url.path().to_ascii_lowercase().ends_with("gz");
+    !is_file && !kind.contains("gzip") && ["text/", "json", "/xml", "html"].iter().any(|word| kind.contains(word))
 }
 
 /// Streams the body into `sink`, and returns its size and any damage. An error is the sink's.

@@ -4,15 +4,18 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::{Crc, Decompress, FlushDecompress, Status};
 use http::HeaderMap;
-use http::header::CONTENT_ENCODING;
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
+
+use super::sniff::{GZIP_SIGNATURE, gzip_start, is_plain};
 
 /// The value of `Accept-Encoding`.
 pub const ACCEPTED_CODINGS: &str = "gzip, deflate, br, zstd";
 
-const MAX_LAYERS: usize = 4;
+pub const MAX_LAYERS: usize = 4;
 /// A window of 128 MiB, which is the most that the `zstd` program uses unasked.
 const MAX_ZSTD_WINDOW_LOG: u32 = 27;
-pub const GZIP_SIGNATURE: [u8; 2] = [0x1f, 0x8b];
+/// The empty block with which a compressor flushes.
+const FLUSH_MARK: u32 = 0x0000_ffff;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Coding {
@@ -20,65 +23,90 @@ enum Coding {
     Deflate,
     Brotli,
     Zstd,
+    Unknown,
 }
 
-/// The codings of a body, in the order in which they were applied.
-pub struct Codings(Vec<Coding>);
+/// How a body was compressed.
+pub struct Codings {
+    /// In the order in which they were applied.
+    layers: Vec<Coding>,
+    /// Whether HTTP itself tells where the body ends.
+    is_framed: bool,
+}
 
 impl Codings {
-    /// Reads the header, and removes it if there is anything to undo. Labels such as `none` and `UTF-8` mean nothing.
-    pub fn take_from(headers: &mut HeaderMap) -> Self {
-        let labels = headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.as_bytes().split(|&b| b == b','));
-        let known = labels.filter_map(|label| match label.trim_ascii().to_ascii_lowercase().as_slice() {
-            b"gzip" | b"x-gzip" => Some(Coding::Gzip),
-            b"deflate" | b"x-deflate" => Some(Coding::Deflate),
-            b"br" => Some(Coding::Brotli),
-            b"zstd" => Some(Coding::Zstd),
-            _ => None,
-        });
-        let codings = Self(known.collect());
+    /// Reads the headers, and removes `Content-Encoding` if there is anything to undo.
+    pub fn take_from(headers: &mut HeaderMap, is_http2: bool) -> Self {
+        let mut codings = Self { layers: Vec::new(), is_framed: is_http2 };
+        let values = headers.get_all(CONTENT_ENCODING).iter().chain(headers.get_all(TRANSFER_ENCODING));
+        for label in values.flat_map(|value| value.as_bytes().split(|&b| b == b',')).map(<[u8]>::trim_ascii) {
+            let is_any = |names: &[&str]| names.iter().any(|name| label.eq_ignore_ascii_case(name.as_bytes()));
+            match () {
+                () if is_any(&["chunked"]) => codings.is_framed = true,
+                () if is_any(&["gzip", "x-gzip"]) => codings.layers.push(Coding::Gzip),
+                () if is_any(&["deflate", "x-deflate"]) => codings.layers.push(Coding::Deflate),
+                () if is_any(&["br"]) => codings.layers.push(Coding::Brotli),
+                () if is_any(&["zstd"]) => codings.layers.push(Coding::Zstd),
+                () if is_any(&["", "identity", "none", "binary", "7bit", "8bit", "aws-chunked"]) => {}
+                () if encoding_rs::Encoding::for_label(label).is_some() => {}
+                () => codings.layers.push(Coding::Unknown),
+            }
+        }
         if !codings.is_empty() {
+            codings.is_framed |= headers.contains_key(CONTENT_LENGTH);
             headers.remove(CONTENT_ENCODING);
         }
         codings
     }
 
+    /// A layer of gzip that no header mentions.
+    pub fn unlabelled() -> Self {
+        Self { layers: vec![Coding::Gzip], is_framed: false }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.layers.is_empty()
     }
 
     /// The decoded body. Every layer ends one byte past `limit`.
     pub fn reader<'a>(&self, raw: impl BufRead + 'a, limit: u64) -> io::Result<Box<dyn Read + 'a>> {
-        let (&outermost, inner) = self.0.split_last().expect("there is a coding to undo");
+        let (&outermost, inner) = self.layers.split_last().expect("there is a coding to undo");
         if inner.len() >= MAX_LAYERS {
             return Err(io::Error::other(format!("it is compressed more than {MAX_LAYERS} times over")));
         }
         let cap = limit.saturating_add(1);
-        let mut reader: Box<dyn Read> = Box::new(undo(outermost, raw)?.take(cap));
+        let mut reader: Box<dyn Read> = Box::new(undo(outermost, raw, self.is_framed)?.take(cap));
         for &coding in inner.iter().rev() {
-            reader = Box::new(undo(coding, BufReader::new(reader))?.take(cap));
+            reader = Box::new(undo(coding, BufReader::new(reader), self.is_framed)?.take(cap));
         }
         Ok(reader)
     }
 }
 
 /// A signature outranks the label, which servers get wrong.
-fn undo<'a>(label: Coding, mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+fn undo<'a>(label: Coding, mut input: impl BufRead + 'a, is_framed: bool) -> io::Result<Box<dyn Read + 'a>> {
+    if let Some(start) = gzip_start(input.fill_buf()?) {
+        input.consume(start);
+        let mut inflater = Inflater::new(input, Check::Nothing, is_framed);
+        inflater.start_member()?;
+        return Ok(Box::new(inflater));
+    }
     Ok(match (label, input.fill_buf()?) {
-        (_, [0x1f, 0x8b, ..]) => Box::new(Inflater::gzip(input)?),
         (_, [0x28, 0xb5, 0x2f, 0xfd, ..]) | (Coding::Zstd, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]) => {
             let mut decoder = zstd::Decoder::with_buffer(input)?;
             decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
             Box::new(decoder)
         }
-        (Coding::Gzip | Coding::Deflate, &[first, second, ..]) if is_zlib_header(first, second) => {
-            input.consume(2);
-            Box::new(Inflater::raw(input))
-        }
-        (_, []) | (Coding::Zstd, _) => Box::new(input),
-        (Coding::Gzip, start) if start != [0x1f] => Box::new(input),
-        (Coding::Gzip | Coding::Deflate, _) => Box::new(Inflater::raw(input)),
+        (_, []) => Box::new(input),
         (Coding::Brotli, _) => Box::new(brotli_decompressor::Decompressor::new(input, 8 << 10)),
+        (Coding::Gzip | Coding::Zstd | Coding::Unknown, start) if is_plain(start) => Box::new(input),
+        (_, &[first, second, ..]) if is_zlib_header(first, second) => {
+            input.consume(2);
+            Box::new(Inflater::new(input, Check::Adler(1, 0), is_framed))
+        }
+        (Coding::Gzip | Coding::Deflate, _) => Box::new(Inflater::new(input, Check::Nothing, is_framed)),
+        (Coding::Zstd, _) => return Err(io::Error::other("it is not zstd data")),
+        (Coding::Unknown, _) => return Err(io::Error::other("its coding is unknown")),
     })
 }
 
@@ -86,24 +114,47 @@ fn is_zlib_header(first: u8, second: u8) -> bool {
     first & 0x8f == 8 && second & 0x20 == 0 && u16::from_be_bytes([first, second]).is_multiple_of(31)
 }
 
+/// The checksum of a stream so far.
+enum Check {
+    Nothing,
+    Crc(Crc),
+    Adler(u64, u64),
+}
+
+impl Check {
+    fn update(&mut self, bytes: &[u8]) {
+        const ADLER_MODULUS: u64 = 65_521;
+        match self {
+            Self::Nothing => {}
+            Self::Crc(crc) => crc.update(bytes),
+            Self::Adler(low, high) => {
+                for piece in bytes.chunks(1 << 20) {
+                    for &byte in piece {
+                        *low += u64::from(byte);
+                        *high += *low;
+                    }
+                    (*low, *high) = (*low % ADLER_MODULUS, *high % ADLER_MODULUS);
+                }
+            }
+        }
+    }
+}
+
 /// Reads a deflate stream, or a series of gzip members, and ignores whatever follows.
 struct Inflater<R> {
     input: R,
     state: Decompress,
-    /// Of the current gzip member so far.
-    checksum: Option<Crc>,
+    check: Check,
+    /// Whether the input is known to be all that was sent, so that it may end with a flush.
+    is_framed: bool,
+    /// The last four bytes that were read.
+    last_read: u32,
     is_done: bool,
 }
 
 impl<R: BufRead> Inflater<R> {
-    fn raw(input: R) -> Self {
-        Self { input, state: Decompress::new(false), checksum: None, is_done: false }
-    }
-
-    fn gzip(input: R) -> io::Result<Self> {
-        let mut inflater = Self::raw(input);
-        inflater.start_member()?;
-        Ok(inflater)
+    fn new(input: R, check: Check, is_framed: bool) -> Self {
+        Self { input, state: Decompress::new(false), check, is_framed, last_read: u32::MAX, is_done: false }
     }
 
     fn next_bytes(&mut self, count: u64) -> io::Result<Vec<u8>> {
@@ -131,16 +182,24 @@ impl<R: BufRead> Inflater<R> {
         if flags & HEADER_CHECKSUM != 0 {
             self.next_bytes(2)?;
         }
-        self.checksum = Some(Crc::new());
+        self.check = Check::Crc(Crc::new());
         Ok(())
     }
 
     fn end_stream(&mut self) -> io::Result<()> {
         self.is_done = true;
-        let Some(checksum) = self.checksum.take() else { return Ok(()) };
+        let trailer = self.next_bytes(8)?;
+        let sum = match &self.check {
+            Check::Crc(crc) => crc.sum().to_le_bytes(),
+            Check::Adler(low, high) => ((high << 16 | low) as u32).to_be_bytes(),
+            // Other data can pass for a short deflate stream, but then much is left over that is not markup.
+            Check::Nothing if self.input.fill_buf()?.is_empty() || trailer.trim_ascii().starts_with(b"<") => {
+                return Ok(());
+            }
+            Check::Nothing => return Err(io::Error::other("the compressed data is corrupt")),
+        };
         // Some servers leave the trailer out or blank, though the data is whole.
-        let stated = self.next_bytes(8)?.first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes));
-        if stated != 0 && stated != checksum.sum() {
+        if trailer.first_chunk().is_some_and(|&stated| stated != [0; 4] && stated != sum) {
             return Err(io::Error::other("its checksum is wrong"));
         }
         self.start_member()?;
@@ -155,18 +214,21 @@ impl<R: BufRead> Read for Inflater<R> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         while !self.is_done && !output.is_empty() {
             let (read_before, written_before) = (self.state.total_in(), self.state.total_out());
-            let status = self.state.decompress(self.input.fill_buf()?, output, FlushDecompress::None);
+            let input = self.input.fill_buf()?;
+            let status = self.state.decompress(input, output, FlushDecompress::None);
             let read = (self.state.total_in() - read_before) as usize;
             let written = (self.state.total_out() - written_before) as usize;
-            self.input.consume(read);
-            if let Some(checksum) = &mut self.checksum {
-                checksum.update(&output[..written]);
+            for &byte in &input[read.saturating_sub(4)..read] {
+                self.last_read = self.last_read << 8 | u32::from(byte);
             }
+            self.input.consume(read);
+            self.check.update(&output[..written]);
             // The end is dealt with on the next call, so that a bad trailer does not take the last bytes with it.
             match status {
                 _ if written > 0 => return Ok(written),
                 Ok(Status::StreamEnd) => self.end_stream()?,
                 Ok(_) if read > 0 => {}
+                Ok(_) if self.is_framed && self.last_read == FLUSH_MARK => self.is_done = true,
                 Ok(_) => return Err(io::Error::other("the compressed data ends early")),
                 Err(_) => return Err(io::Error::other("the compressed data is corrupt")),
             }
@@ -192,7 +254,7 @@ mod tests {
     fn decode(label: &'static str, raw: &[u8], limit: u64) -> io::Result<Vec<u8>> {
         let mut headers = HeaderMap::from_iter([(CONTENT_ENCODING, label.parse().unwrap())]);
         let mut decoded = Vec::new();
-        Codings::take_from(&mut headers).reader(raw, limit)?.read_to_end(&mut decoded)?;
+        Codings::take_from(&mut headers, false).reader(raw, limit)?.read_to_end(&mut decoded)?;
         Ok(decoded)
     }
 

@@ -10,6 +10,7 @@ mod link;
 mod mend;
 mod pool;
 mod proxy;
+mod sniff;
 mod socket;
 mod tls;
 mod tunnel;
@@ -135,7 +136,7 @@ impl Transport {
         let is_whole = if exchange.follows_redirects && is_redirect(reply.status, &reply.headers) {
             Box::pin(body::skip(&mut link, incoming)).await
         } else {
-            body::receive(&mut link, incoming, &mut reply, exchange.limit, sink, &self.stats).await?
+            body::receive(&mut link, incoming, &mut reply, exchange, sink, &self.stats).await?
         };
         if is_whole {
             self.pool.give_back(route, link, started + latency);
