@@ -65,7 +65,7 @@ fn assert_all_load(replies: Vec<Reply>) {
 
 #[test]
 fn sloppy_heads_load_as_in_a_browser() {
-    let many: String = (0..500).map(|number| format!("X-{number}: 1\r\n")).collect();
+    let many: String = (0..1500).map(|number| format!("X-{number}: 1\r\n")).collect();
     let heads = [
         "HTTP/1.1 200".to_owned(),
         "HTTP/1.0 200 OK".to_owned(),
@@ -75,12 +75,22 @@ fn sloppy_heads_load_as_in_a_browser() {
         "HTTP/1.1 200 OK\r\nContent-Length: unknown".to_owned(),
         "HTTP/1.1 200 OK\r\nContent-Length: 9\r\nContent-Length: 9".to_owned(),
         "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK".to_owned(),
+        "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1  200 OK\r\nContent-Length: abc".to_owned(),
+        "HTTP/1.1 200 OK\r\nX-A: a\rb".to_owned(),
         format!("HTTP/1.1 200 OK\r\n{many}X-Long: {}", "x".repeat(70_000)),
     ];
     let mut replies: Vec<_> = heads.iter().map(|head| Reply::raw(format!("{head}\r\n\r\n<p>ok</p>"))).collect();
     replies.push(Reply::raw("HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\n<p>o\r\n1\r\nk\r\n0\r\n\r\n"));
     replies.push(Reply::raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n<p>ok</p>and more than it announced"));
     assert_all_load(replies);
+}
+
+#[test]
+fn sloppy_chunks_load_as_in_a_browser() {
+    for body in ["9\n<p>ok</p>\n0\n\n", "9\r\n<p>ok</p>\r\n0\r\n", "9\r\n<p>ok</p>\r\n0\r\nbad trailer\r\n\r\n"] {
+        let site = site_of([Reply::raw(format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}"))]);
+        assert_eq!(Project::new().crawl(TEXT, &site, &[]).column("text"), ["ok"; 2]);
+    }
 }
 
 #[test]

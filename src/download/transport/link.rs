@@ -22,9 +22,9 @@ use super::socket::Socket;
 type Request = http::Request<Full<Bytes>>;
 type Response = http::Response<Incoming>;
 
-/// hyper clears room for its limit at every response, which for the larger one costs a microsecond.
+/// hyper clears room for its limit at every response, which for the larger one costs microseconds.
 const USUAL_MAX_HEADERS: usize = 200;
-const MAX_HEADERS: usize = 1000;
+const MAX_HEADERS: usize = 2000;
 /// How often a connection that keeps waking itself is polled before other tasks get a turn.
 const MAX_POLLS: usize = 8;
 

@@ -1,11 +1,111 @@
-//! Repairs to response heads that browsers accept and hyper has no option for.
+//! Repairs to responses that browsers accept and hyper has no option for.
 
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter};
 
 /// The largest response head.
 pub const MAX_HEAD: usize = 128 << 10;
 /// How far into a response its status line may start, after a byte order mark or stray line ends.
 const MAX_LEAD: usize = 8;
+
+/// Mends one response as it arrives, and passes on whatever it does not understand.
+#[derive(Default)]
+pub struct Mender {
+    stage: Stage,
+    /// The beginning of a head or a line.
+    held: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Head,
+    /// A chunk's size, or the line end after its data.
+    ChunkLine,
+    /// This many bytes of a chunk are left.
+    Data(usize),
+    /// The body has been ended, so nobody waits for these lines.
+    Trailer,
+    Done,
+}
+
+impl Mender {
+    pub fn is_done(&self) -> bool {
+        self.stage == Stage::Done
+    }
+
+    /// Takes the next bytes, of which none mean the end, and gives those that can be handed on.
+    pub fn feed(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let mut held = std::mem::take(&mut self.held);
+        held.extend(bytes);
+        if bytes.is_empty() {
+            self.stage = Stage::Done;
+        }
+        let (mut rest, mut output) = (&held[..], Vec::with_capacity(held.len()));
+        while !rest.is_empty()
+            && let Some(used) = self.step(rest, &mut output)
+        {
+            rest = &rest[used..];
+        }
+        self.held = rest.to_vec();
+        output
+    }
+
+    /// How much of `rest` was dealt with, or `None` if more must come first.
+    fn step(&mut self, rest: &[u8], output: &mut Vec<u8>) -> Option<usize> {
+        let line = || memchr(b'\n', rest).map(|end| &rest[..=end]).or((rest.len() > MAX_HEAD).then_some(rest));
+        let (used, next) = match self.stage {
+            Stage::Head if needs_more(rest) => return None,
+            Stage::Head => match status_line_start(rest).and_then(|start| Some(start + head_length(&rest[start..])?)) {
+                Some(length) => {
+                    let head = head(rest[..length].to_vec());
+                    output.extend(&head);
+                    (length, stage_after(&head))
+                }
+                None => (0, Stage::Done),
+            },
+            Stage::ChunkLine => {
+                let text = line()?.trim_ascii();
+                let digits = text.split(|byte| b"; \t".contains(byte)).next().unwrap_or_default();
+                let size = str::from_utf8(digits).ok().and_then(|digits| usize::from_str_radix(digits, 16).ok());
+                let (end, next): (&[u8], _) = match size {
+                    Some(0) => (b"\r\n\r\n", Stage::Trailer),
+                    Some(size) => (b"\r\n", Stage::Data(size)),
+                    None if text.is_empty() => (b"\r\n", Stage::ChunkLine),
+                    None => {
+                        self.stage = Stage::Done;
+                        return Some(0);
+                    }
+                };
+                output.extend(digits.iter().chain(end));
+                (line()?.len(), next)
+            }
+            Stage::Data(left) => {
+                let length = left.min(rest.len());
+                output.extend(&rest[..length]);
+                (length, if length == left { Stage::ChunkLine } else { Stage::Data(left - length) })
+            }
+            Stage::Trailer => match line()? {
+                line if status_line_start(line) == Some(0) => (0, Stage::Done),
+                line => (line.len(), if line.trim_ascii().is_empty() { Stage::Done } else { Stage::Trailer }),
+            },
+            Stage::Done => {
+                output.extend(rest);
+                (rest.len(), Stage::Done)
+            }
+        };
+        self.stage = next;
+        Some(used)
+    }
+}
+
+fn stage_after(mended_head: &[u8]) -> Stage {
+    let mut codings = mended_head.split(|&byte| byte == b'\n').filter_map(|line| value(line, "transfer-encoding"));
+    match codings.next_back() {
+        _ if mended_head.get("HTTP/1.1 ".len()) == Some(&b'1') => Stage::Head,
+        Some(codings) if codings.to_ascii_lowercase().ends_with(b"chunked") => Stage::ChunkLine,
+        _ => Stage::Done,
+    }
+}
 
 /// The length of the head that `received` starts with, blank line included.
 pub fn head_length(received: &[u8]) -> Option<usize> {
@@ -21,7 +121,7 @@ fn status_line_start(received: &[u8]) -> Option<usize> {
 }
 
 /// Whether `received` may be the beginning of a head.
-pub fn needs_more(received: &[u8]) -> bool {
+fn needs_more(received: &[u8]) -> bool {
     match status_line_start(received) {
         Some(start) => received.len() < MAX_HEAD && head_length(&received[start..]).is_none(),
         None => received.len() < MAX_LEAD + 5,
@@ -29,7 +129,7 @@ pub fn needs_more(received: &[u8]) -> bool {
 }
 
 /// `received` with its head mended, if it needs that. A mended head also ends the connection.
-pub fn head(received: Vec<u8>) -> Vec<u8> {
+fn head(received: Vec<u8>) -> Vec<u8> {
     mended(&received).unwrap_or(received)
 }
 
@@ -51,12 +151,16 @@ fn mended(received: &[u8]) -> Option<Vec<u8>> {
         && after_version.strip_prefix(b" ").is_some_and(|rest| rest.starts_with(code))
         && matches!(after_version.get(4), Some(b' ' | b'\r' | b'\n'))
         && !status_line.trim_ascii_end().iter().any(u8::is_ascii_control);
-    if is_tidy && !has_bad_length {
+    let has_bare_return = memchr_iter(b'\r', head).any(|at| head.get(at + 1) != Some(&b'\n'));
+    if is_tidy && !has_bad_length && !has_bare_return {
         return None;
     }
 
     let mut mended = [b"HTTP/1.1 ", code, b" \r\nConnection: close\r\n"].concat();
-    mended.extend(lines.filter(|line| !has_bad_length || value(line, "content-length").is_none()).flatten());
+    for line in lines.filter(|line| !has_bad_length || value(line, "content-length").is_none()) {
+        let text = line.strip_suffix(b"\r\n").unwrap_or(&line[..line.len() - 1]);
+        mended.extend(text.iter().map(|&byte| if byte == b'\r' { b' ' } else { byte }).chain(*b"\r\n"));
+    }
     mended.extend(body);
     Some(mended)
 }
@@ -92,6 +196,20 @@ mod tests {
             ["http/1.1  200  OK", "\u{feff}HTTP/1.1 200", "HTTP/2 200OK", "HTTP/1.1 200 OK\nContent-Length: -1"]
         {
             assert_eq!(mend(&format!("{start}\r\nA: b\r\n\r\nx")), mended);
+        }
+    }
+
+    #[test]
+    fn chunks_are_mended_however_they_arrive() {
+        let head = "HTTP/1.1 103 \r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+        let next = "HTTP/1.1 204 \r\n\r\n";
+        for end in ["0\n", "0\r\n\r\n", "0\r\nbad trailer\n\n"] {
+            let sloppy = format!("{head}3;x\n0\n\n\n1 \r\na\r\n{end}{next}");
+            for size in 1..sloppy.len() {
+                let mut mender = Mender::default();
+                let output: Vec<_> = sloppy.as_bytes().chunks(size).flat_map(|piece| mender.feed(piece)).collect();
+                assert_eq!(output, format!("{head}3\r\n0\n\n\r\n1\r\na\r\n0\r\n\r\n{next}").as_bytes());
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use hyper_util::client::legacy::connect::{Connected, Connection};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::mend;
+use super::mend::Mender;
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -21,8 +21,8 @@ pub type Stream = Box<dyn Duplex>;
 /// A [`Stream`] as hyper gets it.
 pub struct Socket {
     stream: Stream,
-    /// The first response head, while it is being collected for mending.
-    first_head: Option<Vec<u8>>,
+    /// At work until the first response needs no more of it.
+    mender: Option<Mender>,
     /// Bytes that were read and are still to be handed on.
     ready: Bytes,
     /// Its place among the open connections, given up when it closes.
@@ -31,13 +31,13 @@ pub struct Socket {
 
 impl Socket {
     pub fn new(stream: Stream, permit: Option<OwnedSemaphorePermit>) -> Self {
-        Self { stream, first_head: None, ready: Bytes::new(), _permit: permit }
+        Self { stream, mender: None, ready: Bytes::new(), _permit: permit }
     }
 
-    /// Passes the first response head through [`mend::head`]. Later ones cost nothing: if hyper refuses one, the
+    /// Passes the first response through a [`Mender`]. Later ones cost nothing: if hyper refuses one, the
     /// request goes again on a new connection, where its answer is the first.
     pub fn mending(self) -> Self {
-        Self { first_head: Some(Vec::new()), ..self }
+        Self { mender: Some(Mender::default()), ..self }
     }
 
     fn poll_stream(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
@@ -48,26 +48,26 @@ impl Socket {
         }
     }
 
+    /// Reads until something is `ready`. `buffer` is only borrowed as space.
     #[cold]
-    fn poll_first_head(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let mut space = [0; 4096];
-        loop {
-            let mut piece = ReadBuf::new(&mut space);
-            ready!(self.poll_stream(cx, &mut piece))?;
-            let received = self.first_head.get_or_insert_default();
-            received.extend(piece.filled());
-            if piece.filled().is_empty() || !mend::needs_more(received) {
-                self.ready = mend::head(self.first_head.take().unwrap_or_default()).into();
-                return Poll::Ready(Ok(()));
+    fn poll_mended(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let start = buffer.filled().len();
+        while self.ready.is_empty() && self.mender.is_some() {
+            ready!(self.poll_stream(cx, buffer))?;
+            if let Some(mender) = &mut self.mender {
+                self.ready = mender.feed(&buffer.filled()[start..]).into();
             }
+            self.mender.take_if(|mender| mender.is_done());
+            buffer.set_filled(start);
         }
+        Poll::Ready(Ok(()))
     }
 }
 
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        if self.first_head.is_some() {
-            ready!(self.poll_first_head(cx))?;
+        if self.mender.is_some() {
+            ready!(self.poll_mended(cx, buffer))?;
         }
         if self.ready.is_empty() {
             return self.poll_stream(cx, buffer);
