@@ -88,8 +88,19 @@ fn sloppy_heads_load_as_in_a_browser() {
 #[test]
 fn sloppy_chunks_load_as_in_a_browser() {
     for body in ["9\n<p>ok</p>\n0\n\n", "9\r\n<p>ok</p>\r\n0\r\n", "9\r\n<p>ok</p>\r\n0\r\nbad trailer\r\n\r\n"] {
-        let site = site_of([Reply::raw(format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}"))]);
-        assert_eq!(Project::new().crawl(TEXT, &site, &[]).column("text"), ["ok"; 2]);
+        let site = Site::with_connections("127.0.0.1", "http", move |_, stream| {
+            let mut stream = std::io::BufReader::new(stream);
+            loop {
+                let answer = match Hit::read(&mut stream)?.path() {
+                    "/robots.txt" => "HTTP/1.1 404\r\nContent-Length: 0\r\n\r\n".to_owned(),
+                    _ => format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{body}"),
+                };
+                stream.get_mut().write_all(answer.as_bytes())?;
+            }
+        });
+        let spider = "start_urls = ['SITE/1', 'SITE/2', 'SITE/3']\nparse.fields.text = 'p'";
+        let run = Project::new().crawl(spider, &site, &["-s", "retry_times=0", "-s", "concurrent_requests=1"]);
+        assert_eq!(run.column("text"), ["ok"; 3]);
     }
 }
 

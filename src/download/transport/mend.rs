@@ -13,6 +13,8 @@ pub struct Mender {
     stage: Stage,
     /// The beginning of a head or a line.
     held: Vec<u8>,
+    /// Whether a line of the chunks was not as it should be.
+    pub has_mended_chunks: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -31,6 +33,11 @@ enum Stage {
 impl Mender {
     pub fn is_done(&self) -> bool {
         self.stage == Stage::Done
+    }
+
+    /// Whether all of the response that anyone waits for has been handed on.
+    pub fn is_past_body(&self) -> bool {
+        self.stage == Stage::Trailer
     }
 
     /// Takes the next bytes, of which none mean the end, and gives those that can be handed on.
@@ -76,6 +83,7 @@ impl Mender {
                         return Some(0);
                     }
                 };
+                self.has_mended_chunks |= !line()?.ends_with(b"\r\n");
                 output.extend(digits.iter().chain(end));
                 (line()?.len(), next)
             }
@@ -86,7 +94,10 @@ impl Mender {
             }
             Stage::Trailer => match line()? {
                 line if status_line_start(line) == Some(0) => (0, Stage::Done),
-                line => (line.len(), if line.trim_ascii().is_empty() { Stage::Done } else { Stage::Trailer }),
+                line => {
+                    self.has_mended_chunks |= line != b"\r\n";
+                    (line.len(), if line.trim_ascii().is_empty() { Stage::Done } else { Stage::Trailer })
+                }
             },
             Stage::Done => {
                 output.extend(rest);

@@ -21,8 +21,10 @@ pub type Stream = Box<dyn Duplex>;
 /// A [`Stream`] as hyper gets it.
 pub struct Socket {
     stream: Stream,
-    /// At work until the first response needs no more of it.
+    /// At work until the present response needs no more of it.
     mender: Option<Mender>,
+    /// How many more responses get one.
+    to_mend: usize,
     /// Bytes that were read and are still to be handed on.
     ready: Bytes,
     /// Its place among the open connections, given up when it closes.
@@ -31,13 +33,13 @@ pub struct Socket {
 
 impl Socket {
     pub fn new(stream: Stream, permit: Option<OwnedSemaphorePermit>) -> Self {
-        Self { stream, mender: None, ready: Bytes::new(), _permit: permit }
+        Self { stream, mender: None, to_mend: 0, ready: Bytes::new(), _permit: permit }
     }
 
-    /// Passes the first response through a [`Mender`]. Later ones cost nothing: if hyper refuses one, the
-    /// request goes again on a new connection, where its answer is the first.
+    /// Passes the first two responses through a [`Mender`], since the first is often robots.txt, and all of them once
+    /// chunks were sloppy. Others cost nothing: if hyper refuses a head, the request goes again on a new connection.
     pub fn mending(self) -> Self {
-        Self { mender: Some(Mender::default()), ..self }
+        Self { mender: Some(Mender::default()), to_mend: 1, ..self }
     }
 
     fn poll_stream(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
@@ -56,6 +58,9 @@ impl Socket {
             ready!(self.poll_stream(cx, buffer))?;
             if let Some(mender) = &mut self.mender {
                 self.ready = mender.feed(&buffer.filled()[start..]).into();
+                if mender.has_mended_chunks {
+                    self.to_mend = usize::MAX;
+                }
             }
             self.mender.take_if(|mender| mender.is_done());
             buffer.set_filled(start);
@@ -84,6 +89,13 @@ impl AsyncRead for Socket {
 
 impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if self.mender.take_if(|mender| mender.is_past_body()).is_some() {
+            self.to_mend = usize::MAX;
+        }
+        if self.to_mend > 0 && self.mender.is_none() {
+            self.to_mend -= 1;
+            self.mender = Some(Mender::default());
+        }
         Pin::new(&mut self.stream).poll_write(cx, bytes)
     }
 
