@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::checks::Check;
 use super::eval::{Evaluator, Focus, Place, Visit};
 use super::expr::Expr;
+use super::memo::Search;
 use super::path::{Axis, Step, Test};
 use crate::document::attributes::{Attribute, local_name};
 use crate::document::node::Node;
@@ -246,13 +247,26 @@ impl Evaluator<'_> {
 fn passes_rarer_test(test: &Test, node: Node<'_>) -> bool {
     match (test, node.slot().kind) {
         (Test::Name(name), Kind::Element) => {
-            node.slot().tag == name.xml_tag && (node.name() == name.text || local_name(node.name()) == name.text)
+            let by_local_name =
+                || !name.is_unprefixed && local_name(node.name()) == name.text && !has_sibling(node, &name.text);
+            node.slot().tag == name.xml_tag && (node.name() == name.text || by_local_name())
         }
         (Test::Prefix(prefix), Kind::Element) => has_prefix(node.name(), prefix),
         (Test::Instruction(target), Kind::Instruction) => target.as_ref().is_none_or(|target| target == node.name()),
         (Test::Comment, Kind::Comment) => true,
         _ => false,
     }
+}
+
+/// Whether an element beside `node` is called exactly `name`, as RSS's `link` stands beside `atom:link`.
+fn has_sibling(node: Node<'_>, name: &str) -> bool {
+    let Some(parent) = node.parent() else { return false };
+    let find = || parent.children().find(|child| child.is_element() && child.name() == name);
+    if parent.descendants().len() < LONG_GAP as usize {
+        return find().is_some();
+    }
+    let search = Search { id: u64::MAX, scope: 0, family: parent.index };
+    !node.document.memo.family(search, name, || find().iter().map(|found| found.index).collect()).is_empty()
 }
 
 fn has_prefix(name: &str, prefix: &str) -> bool {

@@ -212,6 +212,7 @@ impl Compiler {
     }
 
     fn type_selector(&mut self, input: &mut Parser<'_, '_>) -> Parsed<Test> {
+        let is_unprefixed = matches!(peek(input), Some(Token::Delim('|')));
         Ok(match qualified_name(input)? {
             (Some(prefix), None) => Test::Prefix(prefix),
             (None, None) => Test::AnyName,
@@ -220,7 +221,7 @@ impl Compiler {
                 if self.unknown_tag.is_none() && !is_plausible_in_html(&name) {
                     self.unknown_tag = Some(name.clone());
                 }
-                Test::name(&name)
+                Test::name_with(&name, is_unprefixed)
             }
         })
     }

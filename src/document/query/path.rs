@@ -51,11 +51,18 @@ pub(super) struct Name {
     pub text: String,
     pub html_tag: Tag,
     pub xml_tag: Tag,
+    /// Whether only an element with no prefix matches, as for `|link`.
+    pub is_unprefixed: bool,
 }
 
 impl Test {
     pub fn name(text: &str) -> Test {
-        Test::Name(Name { text: text.to_owned(), html_tag: Tag::of(text), xml_tag: Tag::of(local_name(text)) })
+        Test::name_with(text, false)
+    }
+
+    pub fn name_with(text: &str, is_unprefixed: bool) -> Test {
+        let (html_tag, xml_tag) = (Tag::of(text), Tag::of(local_name(text)));
+        Test::Name(Name { text: text.to_owned(), html_tag, xml_tag, is_unprefixed })
     }
 
     /// The tag that every match has.

@@ -194,7 +194,7 @@ fn xml_names_ignore_namespaces_unless_they_have_a_prefix() {
         Query::xpath,
         Document::xml(feed.into()).unwrap().root(),
         &[
-            ("/feed/title", "a|b"),
+            ("/feed/title", "a"),
             ("m:title/@m:url | m:*/@url", "u"),
             (
                 "concat(name(*[2]), ' ', local-name(*[2]), ' ', namespace-uri(*[2]), ' ', namespace-uri())",
@@ -210,6 +210,15 @@ fn xml_names_ignore_namespaces_unless_they_have_a_prefix() {
         Document::xml(feed.into()).unwrap().root(),
         &[("m|title::attr(m|url)", "u"), (r"m\:title, Title", "b|c")],
     );
+    for padding in [0, 200] {
+        let others = "<x/>".repeat(padding);
+        let feed = format!("<r><i><m:link id='a'/>{others}<link id='b'/></i><i><m:link id='c'/>{others}</i></r>");
+        assert_results(
+            Query::css,
+            Document::xml(feed.into()).unwrap().root(),
+            &[("link", "b|c"), ("|link", "b"), ("m|link", "a|c")],
+        );
+    }
 }
 
 #[test]
