@@ -177,3 +177,37 @@ fn a_program_can_stand_in_for_a_callback() {
     let seen = project.read_json("seen.json");
     assert_eq!((&seen["status"], &seen["meta"], &seen["text"]), (&json!(200), &json!({ "m": 1 }), &json!("")));
 }
+
+/// What is requested after `page`, the start page of a spider with that `parse`.
+fn followed(parse: &str, page: &str) -> Vec<String> {
+    let site = Site::new();
+    site.page("/", page);
+    Project::new().crawl(&format!("start_urls = 'SITE/'\n{parse}"), &site, &[]).ok();
+    site.sorted_targets().split_off(1)
+}
+
+#[test]
+fn a_form_is_found_in_the_page_if_the_record_has_none() {
+    let page = "<form action=/a></form><form action=/b><select name=s><option>1<option>2</select></form>";
+    let follow = |keys| format!("parse.follow = {{ from_form = 'form', formdata.s = '{{{{ this }}}}', {keys} }}");
+    assert_eq!(followed(&follow("each = [1, '2']"), page), ["/a?s=1", "/a?s=2"]);
+    assert_eq!(followed(&follow("each = 'option'"), page), ["/b?s=1", "/b?s=2"]);
+    assert_eq!(followed(&follow("each = [1], url = '/c'"), page), ["/c?s=1"]);
+    assert_eq!(followed(&follow("each = 'p, div'"), "<div>x<form action=/a></form></div><p>y"), ["/a?s=x"]);
+}
+
+#[test]
+fn patterns_read_where_a_link_leads() {
+    let page = "<a href=/p/1>one</a><a href=/q>/p/2</a><a href=/é>e</a>";
+    assert_eq!(followed(r"parse.follow = { css = 'a', re = '/p/\d+' }", page), ["/p/1"]);
+    assert_eq!(followed("rules = [{ allow = 'é' }]", page), ["/%C3%A9"]);
+}
+
+#[test]
+fn a_null_in_a_url_is_not_forgotten_on_the_way() {
+    let parse = r#"[parse]
+        let.u = "/api?c={{ css('h1') }}"
+        fields.link = { value = "/p/{{ css('h1') }}", type = "url" }
+        follow = [{ url = "{{ u }}" }, { url = "{{ link }}" }, { url = "/{{ 'made' if u else 'not' }}" }]"#;
+    assert_eq!(followed(parse, "<p>"), ["/made"]);
+}

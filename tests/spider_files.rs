@@ -174,3 +174,18 @@ fn a_test_fixes_the_clock_and_the_meta() {
     );
     project.run(&["check"]).ok();
 }
+
+#[test]
+fn an_heir_displaces_what_cannot_stand_beside_its_own_keys() {
+    let (project, site) = (Project::new(), Site::serving("<h2>a</h2><p>b</p>"));
+    let base = "required_args = ['q']\n[parse]\neach.css = 'h2'\nfollow.css = 'a'\nfields = { t = '.', u = 1 }";
+    project.write("spiders/_base.toml", base);
+    let heir = r#"extends = "_base.toml"
+        start_urls = "SITE/"
+        args.q = "x"
+        [parse]
+        each.xpath = "//p"
+        follow.url = "/"
+        fields = { new = ".", t = "{{ new }}{{ args.q }}" }"#;
+    assert_eq!(project.crawl(heir, &site, &[]).ok().out.trim(), r#"{"t":"bx","u":1,"new":"b"}"#);
+}

@@ -160,3 +160,88 @@ fn parse_tells_the_step_at_which_a_field_became_empty() {
     let explains = |field: &str, step: &str| shown.lines().any(|line| line.contains(field) && line.contains(step));
     assert!(explains("lost", "at css") && explains("unmatched", "at re"), "{shown}");
 }
+
+#[test]
+fn html_that_an_element_holds_as_text_can_be_queried() {
+    let spider = r#"[parse]
+        let.d = { css = "description, textarea, script" }
+        fields.a = "{{ d | css('img::attr(src)') }}"
+        fields.b = { value = "{{ d }}", then = "value | xpath('//img/@src')" }"#;
+    for page in [
+        Reply::typed("application/xml", "<item><description><![CDATA[Hi <img src=i>]]></description></item>"),
+        "<textarea><img src=i></textarea>".into(),
+        "<script type=text/template> <img src=i></script>".into(),
+    ] {
+        assert_eq!(crawl(spider, page).items(), [json!({ "a": "i", "b": "i" })]);
+    }
+}
+
+#[test]
+fn a_record_has_its_own_structured_data_and_never_a_neighbours() {
+    let script =
+        |kind, name| format!(r#"<script type=application/ld+json>{{"@type":"{kind}","name":"{name}"}}</script>"#);
+    let card = |name| {
+        format!("<li itemscope itemtype=//schema.org/Book><b itemprop=name>{name}</b>{}</li>", script("Book", name))
+    };
+    let page = format!("{}<ul>{}<li>none</li>{}</ul>", script("Shop", "s"), card("a"), card("b"));
+    let fields = r#"fields = { m = "{{ microdata('Book').name }}", j = "{{ jsonld('Book').name }}", s = "{{ jsonld(['X', 'Shop']).name }}" }"#;
+    let run = crawl(&format!("[parse]\neach = 'li'\n{fields}"), page.clone());
+    assert_eq!(run.items(), [Some("a"), None, Some("b")].map(|name| json!({ "m": name, "j": name, "s": "s" })));
+    assert_eq!(crawl(&format!("[parse]\neach = 'li b'\n{fields}"), page).column("m"), ["a", "b"]);
+}
+
+#[test]
+fn a_pattern_on_the_whole_page_falls_back_to_its_source() {
+    let spider = r"parse.fields.n = { re = 'n\W+(\d+)' }";
+    assert_eq!(crawl(spider, "<script>n = 1</script><p>n: <b>2</b>").column("n"), ["2"]);
+    assert_eq!(crawl(spider, "<script>n = 1</script>").column("n"), ["1"]);
+    assert_eq!(crawl(spider, Reply::json(json!({ "n": 3 }))).column("n"), ["3"]);
+}
+
+#[test]
+fn a_scalar_just_after_the_match_is_the_result() {
+    let run = crawl(
+        r#"[parse.fields]
+        z = { after = 'var z =' }
+        n = { after = 'var n' }
+        s = { after = 's =' }
+        call = { after = 'init\(', json = "q" }"#,
+        r"<script>var z = null; var n = -1.5, s = 'a;\'b'; init('id', {q: 2}); var y={q:1}</script>",
+    );
+    assert_eq!(run.items(), [json!({ "z": null, "n": -1.5, "s": "a;'b", "call": 2 })]);
+}
+
+#[test]
+fn a_let_may_use_a_field_above_it() {
+    let spider = "[parse]\nfields.a = 1\nfields.t = 'h2'\nlet.x = '{{ t }}!'\nfields.u = '{{ x }}'";
+    assert_eq!(crawl(spider, "<h2>T</h2>").out.trim(), r#"{"a":1,"t":"T","u":"T!"}"#);
+    crawl("[parse]\nfields.t = '{{ x }}'\nlet.x = '{{ t }}'", "").exits(2).says("each need the other");
+}
+
+#[test]
+fn a_body_with_no_json_for_each_is_a_failed_request_whatever_its_type() {
+    let spider = "[parse]\neach = { json = 'rows' }\nfields.n = '{{ this }}'";
+    for content_type in ["text/html", "text/plain"] {
+        let site = Site::new();
+        site.page("/a", Reply::typed(content_type, r#"{"rows": [1]}"#));
+        site.page("/b", Reply::typed(content_type, r#"{"rows": [2, "#));
+        let run = Project::new().crawl(&format!("start_urls = ['SITE/a', 'SITE/b']\n{spider}"), &site, &[]);
+        assert_eq!(run.exits(4).says("not JSON").out.trim(), r#"{"n":1}"#);
+    }
+}
+
+#[test]
+fn slips_get_a_hint() {
+    for (spider, hint) in [
+        ("parse = { each = ['li.x', 'li.n'], fields.a = '.' }", "records themselves"),
+        ("parse.fields.a = { json = 'rows', fields.n = { json = 'n' } }", "each = { json"),
+        ("parse.fields.a = 'h2/text()'", "{ xpath = "),
+        ("parse.fields.a = 'normalize-space(.)'", "{ xpath = "),
+        ("parse = { format = 'xml', fields.a = 'g:price' }", "`g|price`"),
+        ("parse.follow = { css = 'a', fields.t = '.' }", "whole page, not the link"),
+        ("parse.follow = { css = 'a', meta.t = '{{ this }}' }", "whole page, not the link"),
+        ("rules = [{ restrict_xpaths = '//a[@id]/@href' }]", "must be elements"),
+    ] {
+        crawl(spider, Reply::json(json!({ "rows": [{ "n": 1 }] }))).says(hint);
+    }
+}

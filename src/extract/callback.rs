@@ -7,8 +7,9 @@ use super::read::Format;
 use super::record::{self, Record};
 use super::request::RequestSpec;
 use super::scope::Scope;
+use super::steps;
 use super::value::ValueSpec;
-use crate::base::{Item, Name, Output};
+use crate::base::{Failure, FailureKind, Item, Name, Output};
 
 pub struct Callback {
     pub name: Name,
@@ -34,6 +35,15 @@ impl Callback {
         self.has_fields || (is_carrying && self.follow.is_empty())
     }
 
+    /// Fails if `each` reads the whole body as JSON and it holds none, whatever type the server gave it.
+    pub fn check_body(&self, scope: &Scope) -> Result<(), Failure> {
+        if self.each.as_ref().is_some_and(|each| each.choices.iter().all(|steps| steps.queries_record())) {
+            steps::as_json(&scope.this_as_data(), None, scope.context)
+                .map_err(|why| Failure::new(FailureKind::Parse, format!("the body is not JSON: {why}")))?;
+        }
+        Ok(())
+    }
+
     pub fn run(&self, outer: &Scope, output: &mut Output) {
         let carried = outer.context.carried().filter(|carried| !carried.is_empty());
         let makes_items = self.makes_items(carried.is_some());
@@ -47,8 +57,9 @@ impl Callback {
         let (mut scope, records) = match &self.each {
             Some(each) => {
                 let records = record::records(each, &page);
+                let among = page.among(&records);
                 for (index, this) in data::stream(records.clone()).enumerate() {
-                    if let (scope, true) = self.record.bind(&page, Some((this, index))) {
+                    if let (scope, true) = self.record.bind(&among, Some((this, index))) {
                         emit(&scope);
                     }
                 }

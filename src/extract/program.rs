@@ -96,6 +96,10 @@ impl Program {
         let context = outer.reading(&page);
         let mut extracted = Extracted::default();
         if let Some(callback) = callback {
+            // A page that the rules search is of use without any JSON.
+            if !details.follow_rules {
+                callback.check_body(&Scope::new(&context))?;
+            }
             self.call(callback, &context, None, &mut extracted)?;
         }
         if details.follow_rules && page.format == Format::Html {

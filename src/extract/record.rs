@@ -17,8 +17,10 @@ pub struct Binding {
 
 #[derive(Default)]
 pub struct Record {
-    /// The `let`s, then the fields.
+    /// The `let`s and fields, each after those that it reads.
     pub bindings: Vec<Binding>,
+    /// Where the fields are among the bindings, in the order of the item's keys.
+    pub keys: Vec<usize>,
     /// The `when`, and how many bindings must be computed before it.
     pub when: Option<(usize, Condition)>,
     /// Whether it makes whole items, so that failing `required` drops one.
@@ -27,7 +29,7 @@ pub struct Record {
 
 impl Record {
     pub fn fields(&self) -> impl Iterator<Item = &Binding> {
-        self.bindings.iter().filter(|binding| binding.is_field)
+        self.keys.iter().map(|at| &self.bindings[*at])
     }
 
     /// The record's scope, and whether it passed `when` and `required`.
@@ -38,8 +40,9 @@ impl Record {
                 return (scope, false);
             }
             if let Some(binding) = self.bindings.get(done) {
-                let value = binding.spec.eval(&scope);
-                scope.values.push(value);
+                let rendered = binding.spec.render(&scope);
+                scope.holed.extend(rendered.has_hole.then_some(done));
+                scope.values.push(rendered.value);
             }
         }
         let missing = scope.bound().find(|(binding, value)| value.is_none() && binding.spec.is_required());
@@ -63,7 +66,7 @@ impl Record {
 
     /// The fields of a scope that [`Record::bind`] made, after the `carried` ones.
     pub fn export(&self, scope: &Scope, carried: Option<&Fields>) -> Fields {
-        let own = scope.bound().filter(|(binding, _)| binding.is_field).map(|(binding, value)| {
+        let own = self.keys.iter().map(|at| (&self.bindings[*at], &scope.values[*at])).map(|(binding, value)| {
             (binding.name.clone(), binding.spec.site.check(scope.context, data::to_json(value)).unwrap_or_default())
         });
         let Some(carried) = carried.filter(|carried| !carried.is_empty()) else {

@@ -9,7 +9,7 @@ use url::Url;
 use super::literal::Condition;
 use super::read::{self, LinkBase, Pattern, SitemapEntry};
 use super::request::resolve;
-use super::rules::any_match;
+use super::rules::any_match_url;
 use super::scope::{Scope, Site};
 use super::{Extracted, data};
 use crate::base::{Details, Failure, FailureKind, Request, Response};
@@ -71,7 +71,7 @@ impl Sitemaps {
     }
 
     fn matches(&self, patterns: &[Pattern], url: &Url, scope: &Scope) -> bool {
-        patterns.is_empty() || self.site.check(scope.context, any_match(patterns, url.as_str())).unwrap_or(false)
+        patterns.is_empty() || self.site.check(scope.context, any_match_url(patterns, url.as_str())).unwrap_or(false)
     }
 
     fn page_details(&self, url: &Url, entry: &SitemapEntry, scope: &Scope) -> Option<Arc<Details>> {

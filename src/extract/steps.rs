@@ -21,8 +21,17 @@ pub fn css(selector: &str) -> Result<Query, Mistake> {
     Query::css(selector).map_err(|error| {
         let mistake = Mistake::new(format!("invalid CSS selector: {}", error.message));
         let mistake = mistake.at(selector.get(error.offset..).unwrap_or_default());
-        if document::is_xpath(selector) { mistake.hint("this looks like XPath; use `xpath`") } else { mistake }
+        if document::is_xpath(selector) || resembles_xpath(selector) {
+            mistake.hint("this looks like XPath; use `xpath`")
+        } else {
+            mistake
+        }
     })
+}
+
+/// Whether it is an XPath that does not start like one, such as `h2/text()`.
+pub fn resembles_xpath(text: &str) -> bool {
+    text.contains(['/', '(', '@']) && Query::xpath(text).is_ok()
 }
 
 pub fn xpath(path: &str) -> Result<Query, Mistake> {
@@ -69,20 +78,27 @@ pub fn gather(all: bool, produce: impl FnOnce(Visit) -> Result<(), String>) -> R
 /// Runs a selector on an element, on HTML text, or on each of a list of elements.
 pub fn select(query: &Query, subject: &Value, trim: bool, context: &Context, visit: Visit) -> Result<(), String> {
     if let Some(element) = Element::of(subject) {
-        return select_in(query, element, trim, visit).map(drop);
+        return select_in(query, element, trim, context, visit).map(drop);
     }
     let is_markup_list = data::is_list(subject) && !data::is_json(subject);
     for one in if is_markup_list { data::elements(subject)?.collect() } else { vec![subject.clone()] } {
-        if !one.is_none() && select_in(query, &context.markup(&one)?, trim, visit)?.is_break() {
+        if !one.is_none() && select_in(query, &context.markup(&one)?, trim, context, visit)?.is_break() {
             break;
         }
     }
     Ok(())
 }
 
-fn select_in(query: &Query, element: &Element, trim: bool, visit: Visit) -> Result<ControlFlow<()>, String> {
-    let mut flow = ControlFlow::Continue(());
+fn select_in(
+    query: &Query,
+    element: &Element,
+    trim: bool,
+    context: &Context,
+    visit: Visit,
+) -> Result<ControlFlow<()>, String> {
+    let (mut flow, mut has_matched) = (ControlFlow::Continue(()), false);
     let ran = query.for_each(element.node(), |found| {
+        has_matched = true;
         flow = visit(match found {
             Match::Node(node) if trim => element.at(node),
             Match::Node(node) => node.raw_text().into(),
@@ -94,7 +110,11 @@ fn select_in(query: &Query, element: &Element, trim: bool, visit: Visit) -> Resu
         });
         flow
     });
-    ran.map(|()| flow).map_err(|error| error.message)
+    ran.map_err(|error| error.message)?;
+    if !has_matched && let Some(embedded) = context.embedded_markup(element)? {
+        return select_in(query, &embedded, trim, context, visit);
+    }
+    Ok(flow)
 }
 
 /// The value as JSON: text is parsed, from where `after` ends. Null if `after` does not match.
@@ -107,6 +127,9 @@ pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Con
     context.parse_once(&purpose, subject, || {
         let text = element.map_or_else(|| data::text(subject), |element| Ok(element.node().raw_text().into()))?;
         let start = after.map_or(Ok(Some(0)), |(_, pattern)| pattern.end_of_first(&text))?;
+        if let Some(scalar) = start.filter(|_| after.is_some()).and_then(|start| scalar_at(&text, start)) {
+            return Ok(data::from_json(scalar));
+        }
         match start.map(|start| text[start..].trim()) {
             None | Some("") => Ok(null()),
             Some(text) => {
@@ -115,6 +138,31 @@ pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Con
             }
         }
     })
+}
+
+/// The number, string, boolean or null that a script has at `start`, or assigns there.
+fn scalar_at(script: &str, start: usize) -> Option<serde_json::Value> {
+    let rest = script[start..].trim_start();
+    let assigned = rest.strip_prefix(['"', '\'']).unwrap_or(rest).trim_start().strip_prefix(['=', ':']);
+    let is_assigned = assigned.is_some() || script[..start].trim_end().ends_with(['=', ':']);
+    let rest = assigned.unwrap_or(rest).trim_start();
+    // An object or an array, bare or in a string, is read as one.
+    if rest.trim_start_matches(['"', '\'', '`']).starts_with(['{', '[']) {
+        return None;
+    }
+    let (mut quote, mut is_escaped) = (None, false);
+    let end = rest.find(|c| {
+        match quote {
+            _ if std::mem::take(&mut is_escaped) => {}
+            Some(_) if c == '\\' => is_escaped = true,
+            Some(open) => quote = Some(open).filter(|open| *open != c),
+            None if matches!(c, '"' | '\'' | '`') => quote = Some(c),
+            // Among a call's arguments, the data may well come after an id.
+            None => return matches!(c, ';' | ')' | '}' | '<' | '\n') || (c == ',' && is_assigned),
+        }
+        false
+    });
+    read::json::parse(&rest[..end.unwrap_or(rest.len())]).ok().filter(|value| !value.is_object() && !value.is_array())
 }
 
 pub fn query_json(

@@ -11,7 +11,8 @@ use super::read::{Conversion, JsonQuery, Pattern};
 use super::record::Record;
 use super::scope::{Scope, Site};
 use super::steps::{self, Visit};
-use super::template::Template;
+use super::template::{Rendered, Template};
+use crate::base::FieldType;
 use crate::document::Query;
 
 /// A value, or the key of the step that left none.
@@ -32,6 +33,8 @@ pub struct Steps {
     /// The regex as written, and compiled.
     pub after: Option<(String, Pattern)>,
     pub re: Option<Pattern>,
+    /// Whether the results are links, so that `re` reads where an element leads.
+    pub are_links: bool,
     pub gather: Gather,
     /// Makes a nested object of each result.
     pub nested: Option<Box<Record>>,
@@ -65,16 +68,24 @@ pub enum Gather {
 
 impl ValueSpec {
     pub fn eval(&self, scope: &Scope) -> Value {
+        self.render(scope).value
+    }
+
+    /// The value, and whether a null was inserted into its text.
+    pub fn render(&self, scope: &Scope) -> Rendered {
         let mut step = "value";
         for choice in &self.choices {
-            match choice.run(scope) {
-                Ok(value) if !self.is_array || !data::is_blank(&value) => return value,
+            let hole = Cell::new(false);
+            match choice.run(scope, &hole) {
+                Ok(value) if !self.is_array || !data::is_blank(&value) => {
+                    return Rendered { value, has_hole: hole.get() };
+                }
                 Ok(_) => step = choice.select.key(),
                 Err(emptied_at) => step = emptied_at,
             }
         }
         scope.context.note_empty(&self.site, step);
-        null()
+        Rendered { value: null(), has_hole: false }
     }
 
     pub fn is_required(&self) -> bool {
@@ -103,16 +114,43 @@ impl Steps {
     /// Only a selection.
     pub fn new(site: Site, select: Select, gather: Gather) -> Self {
         let (json, after, re, nested, map, conversion, then, default, required) = Default::default();
-        Self { site, select, json, after, re, gather, nested, map, conversion, then, default, required }
+        Self {
+            site,
+            select,
+            json,
+            after,
+            re,
+            are_links: false,
+            gather,
+            nested,
+            map,
+            conversion,
+            then,
+            default,
+            required,
+        }
     }
 
-    fn run(&self, scope: &Scope) -> Outcome {
-        let outcome = self.gathered(scope).and_then(|value| self.converted(value, scope)).and_then(|value| {
+    /// Whether it reads the whole record as JSON.
+    pub fn queries_record(&self) -> bool {
+        matches!(self.select, Select::This) && self.json.is_some() && self.after.is_none()
+    }
+
+    fn run(&self, scope: &Scope, hole: &Cell<bool>) -> Outcome {
+        let makes_url = || self.conversion.as_ref().is_some_and(|to| to.field_type() == FieldType::Text);
+        let converted = self.gathered(scope, hole).and_then(|value| match hole.get() && makes_url() {
+            true => Err("value"),
+            false => self.converted(value, scope),
+        });
+        let outcome = converted.and_then(|value| {
             let Some(then) = &self.then else { return Ok(value) };
-            self.outcome("then", then.render(&scope.with("value", value)).map(|rendered| rendered.value), scope)
+            self.outcome("then", then.render(&scope.with("value", value)).map(noting(hole)), scope)
         });
         match &self.default {
-            Some(default) if outcome.is_err() => self.outcome("default", default.value(scope), scope),
+            Some(default) if outcome.is_err() => {
+                hole.set(false);
+                self.outcome("default", default.render(scope).map(noting(hole)), scope)
+            }
             _ => outcome,
         }
     }
@@ -123,13 +161,13 @@ impl Steps {
     }
 
     /// The steps up to `all` and `join`.
-    fn gathered(&self, scope: &Scope) -> Outcome {
+    fn gathered(&self, scope: &Scope, hole: &Cell<bool>) -> Outcome {
         let is_many = self.gather != Gather::First;
         let reached = Cell::new(self.select.key());
         let gathered = match &self.select {
             // Left as it is, a generator stays lazy.
             Select::Literal(literal) if self.json.is_none() && self.re.is_none() => {
-                literal.value(scope).map(|value| if is_many { as_list(value) } else { value })
+                literal.render(scope).map(noting(hole)).map(|value| if is_many { as_list(value) } else { value })
             }
             _ => match self.lazy_results(scope) {
                 Some(results) => Ok(results),
@@ -177,7 +215,7 @@ impl Steps {
                 return steps::select(query, &scope.this(), *trim, scope.context, visit);
             }
             Select::This if self.json.is_some() => scope.this_as_data(),
-            Select::This => scope.this(),
+            Select::This => self.re.as_ref().map_or_else(|| Ok(scope.this()), |re| scope.this_to_match(re))?,
             Select::Literal(literal) => literal.value(scope)?,
             Select::Each(each) => each.eval(scope),
         };
@@ -214,6 +252,8 @@ impl Steps {
                 if data::is_list(&result) {
                     return Err("`re` needs text, but this is a list; add `all = true` or `join`".into());
                 }
+                let is_link = self.are_links && data::Element::of(&result).is_some();
+                let result = if is_link { steps::link_text(&result)?.into() } else { result };
                 steps::find(pattern, &result, &mut |found| visit(found).map_break(|()| is_done = true))?;
             } else {
                 is_done = visit(result).is_break();
@@ -241,6 +281,7 @@ impl Steps {
             return self.convert_one(gathered, 0, scope);
         }
         let results = self.site.check(scope.context, data::elements(&gathered)).ok_or("all")?;
+        let scope = &scope.among(&gathered);
         let converted =
             results.enumerate().filter_map(|(index, result)| match self.convert_one(result, index, scope) {
                 Err("fields") => None,
@@ -252,9 +293,15 @@ impl Steps {
     fn convert_one(&self, mut value: Value, index: usize, scope: &Scope) -> Outcome {
         if let Some(nested) = &self.nested {
             let is_own_record = !matches!(self.select, Select::This) || self.json.is_some() || self.re.is_some();
+            let is_whole_array =
+                self.gather == Gather::First && self.json.is_some() && data::is_list(&value) && value.is_true();
             value = nested
                 .object(scope, (is_own_record || self.gather == Gather::All).then_some((value, index)))
                 .ok_or("fields")?;
+            if is_whole_array && data::entries(&value).is_ok_and(|fields| fields.iter().all(|(_, one)| one.is_none())) {
+                let hint = "this is an array; for a list of objects write { each = { json = ... }, fields = ... }";
+                self.site.report(scope.context, hint);
+            }
         }
         if let Some(map) = self.map.as_ref().filter(|_| !value.is_none()) {
             value = self.outcome("map", data::scalar_text(&value).map(|key| data::get(map, &key.into())), scope)?;
@@ -263,6 +310,14 @@ impl Steps {
             Some(conversion) => self.outcome("type", steps::convert(conversion, &value, scope.context), scope),
             None => Ok(value),
         }
+    }
+}
+
+/// Takes the value, and notes in `hole` if it has one.
+fn noting(hole: &Cell<bool>) -> impl Fn(Rendered) -> Value {
+    |rendered| {
+        hole.set(hole.get() || rendered.has_hole);
+        rendered.value
     }
 }
 

@@ -96,6 +96,7 @@ impl Merged {
             files.push((base.location.source.clone(), path.clone()));
             // Two spiders cannot share a name, so it is the one key that is not inherited.
             take(&mut base, "name");
+            waive_required_args(&mut base, &root);
             lay_over(&mut base, root, "");
             (root, heir) = (base, path);
         }
@@ -114,11 +115,43 @@ fn take(table: &mut Node, key: &str) -> Option<Node> {
     Some(entries.remove(entries.iter().position(|entry| entry.key == key)?).value)
 }
 
+/// An argument that the base requires is no longer missing once `heir` gives it a default.
+fn waive_required_args(base: &mut Node, heir: &Node) {
+    let (Kind::Table(entries), Some(defaults)) = (&mut base.kind, heir.get("args")) else { return };
+    let is_missing = |name: &Node| name.as_text().and_then(|name| defaults.get(name)).is_none();
+    entries.retain_mut(|entry| match &mut entry.value.kind {
+        _ if entry.key != "required_args" => true,
+        Kind::List(names) => {
+            names.retain(is_missing);
+            true
+        }
+        _ => is_missing(&entry.value),
+    });
+}
+
+/// The keys of an `each` or a request that cannot stand beside `key`.
+fn rivals(key: &str) -> &'static [&'static str] {
+    match key {
+        "css" => &["xpath", "value", "url", "from_form", "click"],
+        "xpath" => &["css", "value", "url", "from_form", "click"],
+        "json" | "after" | "re" => &["url", "from_form", "click"],
+        "value" => &["css", "xpath", "trim"],
+        "url" => &["css", "xpath", "json", "after", "re"],
+        "from_form" => &["css", "xpath", "json", "after", "re", "url", "body"],
+        "formdata" => &["body"],
+        "body" => &["formdata"],
+        _ => &[],
+    }
+}
+
 /// Merges the table `own` into `base`, both of which stand under `key`.
 fn lay_over(base: &mut Node, own: Node, key: &str) {
     base.location = own.location;
     match (&mut base.kind, own.kind) {
         (Kind::Table(inherited), Kind::Table(entries)) => {
+            if matches!(key, "each" | "follow" | "start") {
+                inherited.retain(|known| !entries.iter().any(|entry| rivals(&entry.key).contains(&&*known.key)));
+            }
             for entry in entries {
                 match inherited.iter_mut().find(|known| known.key == entry.key) {
                     None => inherited.push(entry),

@@ -4,6 +4,7 @@
 //! table may hold. `load` then builds a [`Spider`], with one file here for each part of the language.
 
 mod args;
+mod bindings;
 mod callbacks;
 mod checks;
 mod compiler;

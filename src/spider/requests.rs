@@ -54,6 +54,9 @@ impl Compiler<'_> {
         }
         let table = node.table(&REQUEST)?;
         let each = table.read("each", |each| self.many("each", each, vocabulary))?;
+        if each.is_none() && (table.has("css") || table.has("xpath")) {
+            table.entries.iter().try_for_each(slips::check_not_the_link)?;
+        }
         let mut vocabulary = Vocabulary { has_record: vocabulary.has_record || each.is_some(), ..vocabulary.clone() };
         let record = self.carrying_record(table, &mut vocabulary)?;
         let target = self.target(key, table, &vocabulary)?;
@@ -73,7 +76,7 @@ impl Compiler<'_> {
                 "needs a page; request the page here, and use it in `follow`",
             )?;
         }
-        if let Some(entry) = table.one_of(&["url", "from_form"])? {
+        if let Some(entry) = table.entries.iter().find(|entry| matches!(&*entry.key, "url" | "from_form")) {
             table.refuse(
                 &LINK_KEYS,
                 &format!("selects links, so it cannot go with `{}`{}", entry.key, json_hint(table)),
@@ -87,7 +90,8 @@ impl Compiler<'_> {
                 _ if table.flag("click", true)? => Button::First,
                 _ => Button::Nothing,
             };
-            return Ok(Target::Form { form: selector(form)?, button });
+            let action = table.read("url", |url| self.url(url, vocabulary))?;
+            return Ok(Target::Form { form: selector(form)?, button, action });
         }
         table.refuse(&["click"], "needs `from_form`; in a browser, write render = { click = ... }")?;
         if let Some(url) = table.get("url") {
@@ -97,7 +101,7 @@ impl Compiler<'_> {
             let hint = "give it `url`, or links with `css`, `xpath` or `json`, or `from_form`";
             return Err(table.node.error("this request does not say where it goes".to_owned()).hint(hint));
         }
-        Ok(Target::Links(self.selection(key, table, vocabulary)?.into()))
+        Ok(Target::Links(Steps { are_links: true, ..self.selection(key, table, vocabulary)? }.into()))
     }
 
     /// A `url`. That of a start request is checked now, if it can be known now.

@@ -9,11 +9,12 @@ use super::error::Result;
 use super::keys::{RULE, SITEMAP_RULE};
 use super::node::{Node, Table};
 use crate::base::{Details, redact};
+use crate::document::Query;
 use crate::extract::read::Pattern;
 use crate::extract::rules::{IGNORED_EXTENSIONS, LinkFilter, LinkSource, Rule};
 use crate::extract::scope::Site;
 use crate::extract::sitemap::Sitemaps;
-use crate::extract::template::{Stage, is_template};
+use crate::extract::template::{Mistake, Stage, is_template};
 use crate::extract::{data, request, steps};
 
 impl Compiler<'_> {
@@ -38,8 +39,9 @@ impl Compiler<'_> {
             restrict_text: self.patterns(table.list("restrict_text"))?,
         };
         let mut regions =
-            self.texts_now(table.list("restrict_xpaths"), |node, path| node.check(steps::xpath(&path)))?;
-        regions.extend(self.texts_now(table.list("restrict_css"), |node, selector| node.check(steps::css(&selector)))?);
+            self.texts_now(table.list("restrict_xpaths"), |node, path| region(node, &path, steps::xpath))?;
+        regions
+            .extend(self.texts_now(table.list("restrict_css"), |node, selector| region(node, &selector, steps::css))?);
         let process_value = table.read("process_value", |node| {
             let compile = if is_template(node.text()?) { Self::template } else { Self::expression };
             Ok((Site::new("process_value", &node.location), compile(self, node, &on_page.giving(&["value"]))?))
@@ -107,6 +109,16 @@ impl Compiler<'_> {
                 .ok_or_else(|| node.error(mistake()).hint("write it as example.com, which takes in its subdomains"))
         })
     }
+}
+
+/// A `restrict_css` or `restrict_xpaths`, which would hold no link if it selected attributes or text.
+fn region(node: &Node, text: &str, compile: fn(&str) -> std::result::Result<Query, Mistake>) -> Result<Query> {
+    let ending = text.rsplit(']').next().unwrap_or_default();
+    if ["/@", "/text()", "::attr(", "::text"].iter().any(|part| ending.contains(part)) {
+        let hint = "select the elements that hold the links; `attrs` names the attributes to read";
+        return Err(node.error("a region must be elements, not attributes or text".to_owned()).hint(hint));
+    }
+    node.check(compile(text))
 }
 
 /// A whole URL or `*.example.com` is taken for its host, rather than left to match nothing.

@@ -3,6 +3,8 @@
 use super::error::Result;
 use super::keys::{CALLBACK, Keys, PROJECT, REQUEST, REQUEST_OPTIONS, SPIDER, VALUE};
 use super::node::{Entry, Node};
+use crate::document::Query;
+use crate::extract::steps;
 use crate::extract::template::Mistake;
 
 const MOVE_TO_TOP: &str = "a key belongs to the header above it: move this line above the first [header]";
@@ -120,6 +122,31 @@ pub fn check_carried_field(entry: &Entry) -> Result<()> {
     Err(entry.error(message).hint("move it above the fields"))
 }
 
+/// Refuses a `.` or a bare `this` under a key of a request that has no `each`, where they are the whole page.
+pub fn check_not_the_link(entry: &Entry) -> Result<()> {
+    let takes_selectors = matches!(&*entry.key, "fields" | "let");
+    let is_page = |text: &str| text.replace(' ', "") == "{{this}}" || (takes_selectors && text.trim() == ".");
+    let mut values = entry.value.entries().unwrap_or_default().iter().map(|entry| &entry.value);
+    values.find(|value| value.as_text().is_some_and(is_page)).map_or(Ok(()), |value| {
+        let hint = "to take values from each link, select the links with `each` in place of `css` or `xpath`";
+        Err(value.error("this is the whole page, not the link".to_owned()).hint(hint))
+    })
+}
+
+/// Warns of an `each` array whose strings all look like selectors. They may be meant as text, so it is no error.
+pub fn warn_of_selector_list(each: &Node) {
+    let is_selector = |text: &str| {
+        let is_css = text.contains(['.', '#', '[']) && Query::css(text).is_ok_and(|css| css.unknown_tag().is_none());
+        is_css || (text.trim_start_matches('.').starts_with("//") && Query::xpath(text).is_ok())
+    };
+    if !each.list().is_empty() && each.list().iter().all(|one| one.as_text().is_some_and(is_selector)) {
+        log::warn!(
+            "{}: an array in `each` is the records themselves, not selectors; join those with `,` (CSS) or `|` (XPath)",
+            each.location
+        );
+    }
+}
+
 /// Refuses the keys through which Scrapy's `meta` steers a download.
 pub fn check_meta(meta: &Node) -> Result<()> {
     for entry in meta.entries().unwrap_or_default() {
@@ -141,9 +168,22 @@ pub fn check_meta(meta: &Node) -> Result<()> {
 
 /// A bare string that is no selector, or not one that the page could match.
 pub fn not_a_selector(text: &str, mistake: Mistake) -> Mistake {
+    let is_xpath = !crate::document::is_xpath(text) && steps::resembles_xpath(text);
     let text = serde_json::Value::from(text);
+    if is_xpath {
+        return mistake.hint(format!("for XPath write {{ xpath = {text} }}, and for fixed text {{ value = {text} }}"));
+    }
     mistake.hint(format!(
         "a plain string is a selector. For fixed text write {{ value = {text} }}, for JSON {{ json = {text} }}, \
          and for XML set format = \"xml\""
     ))
+}
+
+/// Points out how CSS spells an XML prefix, if that would mend the selector.
+pub fn prefixed_name(text: &str, mistake: Mistake, reads_xml: bool) -> Mistake {
+    let mended = text.replacen(':', "|", 1);
+    if !reads_xml || Query::css(&mended).is_err() {
+        return mistake;
+    }
+    mistake.hint(format!("in CSS a prefix is set off by `|`: write `{mended}`"))
 }

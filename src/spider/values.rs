@@ -8,7 +8,7 @@ use super::slips;
 use crate::base::Name;
 use crate::document::{self, Query};
 use crate::extract::read::{Conversion, ConversionOptions};
-use crate::extract::record::{Binding, Record};
+use crate::extract::record::Record;
 use crate::extract::scope::Site;
 use crate::extract::template::{Mistake, Stage, Vocabulary, is_template};
 use crate::extract::value::{Gather, Select, Steps, ValueSpec};
@@ -32,6 +32,9 @@ impl Compiler<'_> {
     /// A value of which every result counts, and where an array is the results themselves.
     pub fn many(&self, name: &str, node: &Node, vocabulary: &Vocabulary) -> Result<ValueSpec> {
         if matches!(node.kind, Kind::List(_)) {
+            if vocabulary.stage == Stage::Response {
+                slips::warn_of_selector_list(node);
+            }
             let records = Select::Literal(self.literal(node, vocabulary)?);
             return Ok(Steps::new(Site::new(name, &node.location), records, Gather::All).into());
         }
@@ -83,7 +86,9 @@ impl Compiler<'_> {
             Some(entry) => {
                 let (text, trim) = (entry.value.text()?, table.flag("trim", true)?);
                 let compile = if entry.key == "css" { steps::css } else { steps::xpath };
-                query_select(entry.key == "css", text, entry.value.check(fixed_selector(text, compile))?, trim)
+                let query = fixed_selector(text, compile)
+                    .map_err(|mistake| slips::prefixed_name(text, mistake, vocabulary.reads_xml));
+                query_select(entry.key == "css", text, entry.value.check(query)?, trim)
             }
             None => {
                 table.refuse(&["trim"], "needs `css` or `xpath`")?;
@@ -135,14 +140,7 @@ impl Compiler<'_> {
 
     /// The `let`, `when` and `fields` of `table`. Their names are added to `vocabulary`.
     pub fn record(&self, table: Table, vocabulary: &mut Vocabulary) -> Result<Record> {
-        let mut record = Record::default();
-        for (key, is_field) in [("let", false), ("fields", true)] {
-            for entry in table.entries_of(key)? {
-                let spec = self.value(&entry.key, &entry.value, vocabulary)?;
-                vocabulary.bound.push(spec.site.name.clone());
-                record.bindings.push(Binding { name: spec.site.name.clone(), spec, is_field });
-            }
-        }
+        let mut record = self.bindings(table, vocabulary)?;
         if let Some(when) = table.get("when") {
             let (when, reads) = self.watching(|| self.condition("when", when, vocabulary))?;
             let last_read = record.bindings.iter().rposition(|binding| reads.has("item") || reads.has(&binding.name));
@@ -179,7 +177,8 @@ fn bare_selector(text: &str, vocabulary: &Vocabulary) -> std::result::Result<Sel
     if vocabulary.stage < Stage::Response {
         return Err(slips::not_a_selector(text, Mistake::new("there is no page to select from here")));
     }
-    let query = steps::selector(text).map_err(|mistake| slips::not_a_selector(text, mistake))?;
+    let query = steps::selector(text)
+        .map_err(|mistake| slips::prefixed_name(text, slips::not_a_selector(text, mistake), vocabulary.reads_xml))?;
     match query.unknown_tag().filter(|_| !vocabulary.reads_xml) {
         Some(tag) => Err(slips::not_a_selector(
             text,

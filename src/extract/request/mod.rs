@@ -33,7 +33,12 @@ pub struct RequestSpec {
 pub enum Target {
     Links(ValueSpec),
     Url(Literal),
-    Form { form: Query, button: Button },
+    /// `action` replaces the form's own.
+    Form {
+        form: Query,
+        button: Button,
+        action: Option<Literal>,
+    },
 }
 
 /// The button that submits a form.
@@ -47,8 +52,10 @@ impl RequestSpec {
     /// Adds the requests of a `follow`.
     pub fn follow(&self, page: &Scope, out: &mut Vec<Request>) {
         let Some(each) = &self.each else { return self.make(page, None, out) };
-        for (index, this) in data::stream(record::records(each, page)).enumerate() {
-            self.make(page, Some((this, index)), out);
+        let records = record::records(each, page);
+        let among = page.among(&records);
+        for (index, this) in data::stream(records).enumerate() {
+            self.make(&among, Some((this, index)), out);
         }
     }
 
@@ -78,21 +85,28 @@ impl RequestSpec {
         let made = match &self.target {
             Target::Links(links) => self.request_links(links.eval(&scope), false, &scope, out),
             Target::Url(url) => self.request_url(url, &scope, out),
-            Target::Form { form, button } => self.submit(form, button, &scope).map(|request| out.extend(request)),
+            Target::Form { form, button, action } => {
+                self.submit(form, button, action.as_ref(), &scope).map(|request| out.extend(request))
+            }
         };
         self.site.check(scope.context, made);
     }
 
     fn request_url(&self, url: &Literal, scope: &Scope, out: &mut Vec<Request>) -> Result<(), String> {
+        self.render_url(url, scope)?.map_or(Ok(()), |url| self.request_links(url, true, scope, out))
+    }
+
+    /// `None`, which is counted, if a null means that there is no request.
+    fn render_url(&self, url: &Literal, scope: &Scope) -> Result<Option<Value>, String> {
         let Rendered { value, has_hole } = match url {
             Literal::Template(template) => template.render_url(scope)?,
             other => other.render(scope)?,
         };
         if has_hole || is_no_link(&value) {
             count_null(&self.site, scope.context);
-            return Ok(());
+            return Ok(None);
         }
-        self.request_links(value, true, scope, out)
+        Ok(Some(value))
     }
 
     fn request_links(&self, links: Value, is_url: bool, scope: &Scope, out: &mut Vec<Request>) -> Result<(), String> {
@@ -123,12 +137,18 @@ impl RequestSpec {
         Ok(())
     }
 
-    fn submit(&self, form: &Query, button: &Button, scope: &Scope) -> Result<Option<Request>, String> {
+    fn submit(
+        &self,
+        form: &Query,
+        button: &Button,
+        action: Option<&Literal>,
+        scope: &Scope,
+    ) -> Result<Option<Request>, String> {
         let context = scope.context;
         let Some(page) = context.page.filter(|page| !page.root().is_none()) else { return Ok(None) };
         let first =
             |query, within: &Value| steps::gather(false, |visit| steps::select(query, within, true, context, visit));
-        let found = first(form, &scope.this())?;
+        let found = find_form(form, page.root(), scope)?;
         let inside = Element::of(&found).ok_or("`from_form` matches no element")?;
         let form = std::iter::once(inside.node()).chain(inside.node().ancestors()).find(|node| node.name() == "form");
         let form = form.ok_or("`from_form` matches an element that is no form, nor inside one")?;
@@ -144,10 +164,38 @@ impl RequestSpec {
             }
         };
         let Some(mut draft) = self.options.draft(&self.record, &self.site, scope) else { return Ok(None) };
-        let submission = read::submit_form(form, click, &draft.take_form(), page.base())?;
+        let mut submission = read::submit_form(form, click, &draft.take_form(), page.base())?;
+        if let Some(action) = action {
+            let Some(action) = self.render_url(action, scope)? else { return Ok(None) };
+            let Some(mut url) = resolve(page.base(), &steps::link_text(&action)?, context) else { return Ok(None) };
+            if submission.method == http::Method::GET {
+                url.set_query(submission.url.query());
+            }
+            submission.url = url;
+        }
         let url = draft.submit(submission)?;
         Ok(Some(draft.finish(context.request, true).request(url, context.request)))
     }
+}
+
+/// The match in the record; or else the page's match around the record, or its first.
+fn find_form(form: &Query, page: &Value, scope: &Scope) -> Result<Value, String> {
+    let select =
+        |all, within: &Value| steps::gather(all, |visit| steps::select(form, within, true, scope.context, visit));
+    let in_record = |record: &Value| match Element::of(record).is_some()
+        || record.as_str().is_some_and(|text| text.contains('<'))
+    {
+        true => select(false, record),
+        false => Ok(data::null()),
+    };
+    if let Some(own) = scope.own(&format!("form {form:p}"), in_record)? {
+        return Ok(own);
+    }
+    let forms = select(true, page)?;
+    let record = scope.subject().and_then(Element::of);
+    let is_around =
+        |form: &Value| Element::of(form).zip(record).is_some_and(|(form, record)| form.node().contains(record.node()));
+    Ok(data::stream(forms.clone()).find(is_around).unwrap_or_else(|| data::get(&forms, &0.into())))
 }
 
 /// APIs end their pages with `null`, `""` or `false`.

@@ -27,8 +27,8 @@ pub struct LinkFilter {
 impl LinkFilter {
     pub fn admits(&self, url: &Url, text: &str) -> Result<bool, String> {
         let is_in = |domains: &[String]| domains.iter().any(|domain| is_in_domain(url, domain));
-        Ok((self.allow.is_empty() || any_match(&self.allow, url.as_str())?)
-            && !any_match(&self.deny, url.as_str())?
+        Ok((self.allow.is_empty() || any_match_url(&self.allow, url.as_str())?)
+            && !any_match_url(&self.deny, url.as_str())?
             && (self.allow_domains.is_empty() || is_in(&self.allow_domains))
             && !is_in(&self.deny_domains)
             && !self.has_denied_extension(url.path())
@@ -46,7 +46,18 @@ impl LinkFilter {
     }
 }
 
-pub fn any_match(patterns: &[Pattern], text: &str) -> Result<bool, String> {
+/// Whether a pattern matches the URL as it is sent, or as people read it.
+pub fn any_match_url(patterns: &[Pattern], url: &str) -> Result<bool, String> {
+    // An escaped `/`, `?`, `&` or `=` stays escaped, so that it cannot pass for a real one.
+    let may_differ = || !patterns.is_empty() && url.contains('%');
+    let readable = || {
+        let kept = url.replace("%2", "%252").replace("%3", "%253").replace("%2520", "%20");
+        percent_encoding::percent_decode_str(&kept).decode_utf8_lossy().into_owned()
+    };
+    Ok(any_match(patterns, url)? || (may_differ() && any_match(patterns, &readable())?))
+}
+
+fn any_match(patterns: &[Pattern], text: &str) -> Result<bool, String> {
     patterns.iter().map(|pattern| pattern.is_match(text)).find(|found| *found != Ok(false)).unwrap_or(Ok(false))
 }
 

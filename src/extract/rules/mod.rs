@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashMapExt};
 use minijinja::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
-pub use self::filter::{IGNORED_EXTENSIONS, LinkFilter, any_match};
+pub use self::filter::{IGNORED_EXTENSIONS, LinkFilter, any_match_url};
 use self::source::Link;
 pub use self::source::LinkSource;
 use super::page::Page;

@@ -15,7 +15,6 @@ use crate::document::Document;
 use crate::extract::data::{self, Element, null};
 use crate::extract::environment::hide_secrets;
 use crate::extract::page::Page;
-use crate::extract::read;
 
 /// How many parsed texts are kept, so that the fields of a record, or all the records of a page, parse theirs once.
 const REMEMBERED: usize = 8;
@@ -85,6 +84,7 @@ pub struct Context<'a> {
     pub explanation: Option<&'a RefCell<Vec<EmptyField>>>,
     meta: OnceCell<Value>,
     parsed: RefCell<Vec<Parsed>>,
+    page_wide: RefCell<Vec<(usize, Result<Value, String>)>>,
     /// Errors that a template got over, which are still to be reported.
     deferred: RefCell<Vec<String>>,
 }
@@ -93,7 +93,8 @@ impl<'a> Context<'a> {
     /// No request and no page.
     pub fn new(stats: &'a Stats) -> Self {
         let (request, page, sent_headers, item, fixed_now, explanation, meta, parsed, deferred) = Default::default();
-        Self { stats, request, page, sent_headers, item, fixed_now, explanation, meta, parsed, deferred }
+        let page_wide = RefCell::default();
+        Self { stats, request, page, sent_headers, item, fixed_now, explanation, meta, parsed, page_wide, deferred }
     }
 
     pub fn of_request(stats: &'a Stats, request: &'a Request, sent_headers: Option<&'a HeaderMap>) -> Self {
@@ -111,8 +112,8 @@ impl<'a> Context<'a> {
     /// The same request with that reading of its response.
     pub fn reading(&self, page: &'a Page<'a>) -> Self {
         let sent_headers = Some(&page.response.sent_headers);
-        let (meta, parsed, deferred) = Default::default();
-        Self { page: Some(page), sent_headers, meta, parsed, deferred, ..*self }
+        let (meta, parsed, page_wide, deferred) = Default::default();
+        Self { page: Some(page), sent_headers, meta, parsed, page_wide, deferred, ..*self }
     }
 
     /// The URL for messages; empty if there is no request.
@@ -214,36 +215,27 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// The page's JSON-LD objects of those types, as a list.
-    pub fn jsonld(&self, types: &[String]) -> Result<Value, String> {
-        self.structured_data(&format!("jsonld {types:?}"), |document| {
-            let (found, unreadable) = read::jsonld(document, &types.iter().map(String::as_str).collect::<Vec<_>>());
-            match unreadable.first() {
-                Some(why) if found.is_empty() => return Err(format!("a JSON-LD script cannot be read: {why}")),
-                Some(_) => {
-                    _ = self.stats.skip("jsonld/unreadable", "pages with unreadable JSON-LD", self.shown_url());
-                }
-                None => {}
-            }
-            Ok(found)
-        })
+    /// The HTML that an element holds as text, as a feed's `description`, a template script or a `textarea` does.
+    pub fn embedded_markup(&self, element: &Element) -> Result<Option<Element>, String> {
+        let node = element.node();
+        let may_hold = element.is_xml || matches!(node.name(), "script" | "textarea");
+        if !may_hold || node.children().any(|child| child.is_element()) {
+            return Ok(None);
+        }
+        let text = node.raw_text();
+        // In a program, `<` compares, or stands in a string.
+        let is_markup = if node.name() == "script" { text.trim_start().starts_with('<') } else { text.contains('<') };
+        is_markup.then(|| self.markup(&text.into())).transpose()
     }
 
-    /// The page's microdata items of that type, as a list.
-    pub fn microdata(&self, item_type: &str) -> Result<Value, String> {
-        let Some(page) = self.page else { return Ok(null()) };
-        self.structured_data(&format!("microdata {item_type}"), |document| {
-            read::microdata(document, item_type, page.base())
-        })
-    }
-
-    fn structured_data(
-        &self,
-        purpose: &str,
-        read: impl FnOnce(&Document) -> Result<Vec<serde_json::Value>, String>,
-    ) -> Result<Value, String> {
-        let Some(root) = self.page.map(Page::root).filter(|root| !root.is_none()) else { return Ok(null()) };
-        self.parse_once(purpose, root, || Ok(data::from_json(read(&self.markup(root)?.document)?.into())))
+    /// The result of `compute`, which is the same for every record, so it runs once a page for each `key`.
+    pub fn once_a_page(&self, key: usize, compute: impl FnOnce() -> Result<Value, String>) -> Result<Value, String> {
+        if let Some((_, result)) = self.page_wide.borrow().iter().find(|(known, _)| *known == key) {
+            return result.clone();
+        }
+        let result = compute();
+        self.page_wide.borrow_mut().push((key, result.clone()));
+        result
     }
 
     /// Notes that the value at `site` became null at `step`, if anyone asked.

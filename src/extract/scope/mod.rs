@@ -2,12 +2,17 @@
 
 mod context;
 mod site;
+mod structured;
+
+use std::cell::RefCell;
 
 use minijinja::Value;
 
 pub use self::context::{Context, RequestPart, ResponsePart};
 pub use self::site::{EmptyField, Site};
-use super::data::{self, null};
+pub use self::structured::Structured;
+use super::data::{self, Element, null};
+use super::read::Pattern;
 use super::record::Binding;
 
 /// One record and the names that it sees.
@@ -20,18 +25,54 @@ pub struct Scope<'a> {
     bindings: &'a [Binding],
     /// The values of the first bindings.
     pub values: Vec<Value>,
+    /// The positions of the values that are text into which a null was inserted.
+    pub holed: Vec<usize>,
+    /// The records of the scopes just inside this one.
+    peers: Option<Value>,
+    /// What has been looked for in the peers, and whether any holds it.
+    searches: RefCell<Vec<(String, bool)>>,
 }
 
 impl<'a> Scope<'a> {
     /// The page as a whole.
     pub fn new(context: &'a Context<'a>) -> Self {
-        Self { context, parent: None, record: None, given: Vec::new(), bindings: &[], values: Vec::new() }
+        let (parent, record, given, bindings, values, holed, peers, searches) = Default::default();
+        Self { context, parent, record, given, bindings, values, holed, peers, searches }
     }
 
     /// A scope inside this one, for the values of `bindings`.
     pub fn enter(&'a self, record: Option<(Value, usize)>, bindings: &'a [Binding]) -> Self {
         let values = Vec::with_capacity(bindings.len());
         Self { parent: Some(self), record, bindings, values, ..Self::new(self.context) }
+    }
+
+    /// The scope from which to enter each of `records`.
+    pub fn among(&'a self, records: &Value) -> Self {
+        Self { peers: Some(records.clone()), ..self.enter(None, &[]) }
+    }
+
+    /// What `find` sees in the record, or else in those around it; `None` if it is for the page to tell.
+    /// If other records of the same list hold their own, one that has none gets null, and never a neighbour's.
+    pub fn own(&self, purpose: &str, find: impl Fn(&Value) -> Result<Value, String>) -> Result<Option<Value>, String> {
+        for scope in self.chain() {
+            if let Some((record, _)) = &scope.record
+                && let found = find(record)?
+                && !found.is_none()
+            {
+                return Ok(Some(found));
+            }
+            let Some(peers) = &scope.peers else { continue };
+            let known = scope.searches.borrow().iter().find(|(known, _)| known == purpose).map(|(_, held)| *held);
+            let is_held = known.unwrap_or_else(|| {
+                let is_held = data::stream(peers.clone()).any(|peer| find(&peer).is_ok_and(|own| !own.is_none()));
+                scope.searches.borrow_mut().push((purpose.to_owned(), is_held));
+                is_held
+            });
+            if is_held {
+                return Ok(Some(null()));
+            }
+        }
+        Ok(None)
     }
 
     /// Adds a name that no field hides.
@@ -71,6 +112,17 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// Like `this`, but a page is its source if it is JSON, or if `pattern` is not in the text that it shows.
+    pub fn this_to_match(&self, pattern: &Pattern) -> Result<Value, String> {
+        let this = self.this();
+        let Some(page) = self.context.page.filter(|_| self.is_page()) else { return Ok(this) };
+        Ok(match Element::of(&this).map(Element::text) {
+            Some(shown) if pattern.is_match(&shown)? => shown.into(),
+            None if !data::is_json(&this) => this,
+            _ => page.text().into(),
+        })
+    }
+
     /// Whether the record is the whole page.
     pub fn is_page(&self) -> bool {
         self.record().is_none()
@@ -94,6 +146,15 @@ impl<'a> Scope<'a> {
                 self.context.carried().and_then(|fields| fields.get(name)).cloned().map_or_else(null, data::from_json)
             }
         }
+    }
+
+    /// Whether a null was inserted into the text of the nearest `let` or field of that name.
+    pub fn has_hole(&self, name: &str) -> bool {
+        let in_scope = |scope: &Scope| {
+            let at = scope.bindings[..scope.values.len()].iter().rposition(|binding| *binding.name == *name)?;
+            Some(scope.holed.contains(&at))
+        };
+        self.chain().any(|scope| !scope.holed.is_empty()) && self.chain().find_map(in_scope) == Some(true)
     }
 
     /// The bindings that have their values.

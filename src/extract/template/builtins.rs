@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use minijinja::value::Kwargs;
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
-use super::operators::{self, Comparison};
+use super::operators::{self, Arithmetic, Comparison};
+use super::prose;
 use super::tree::Args;
 use crate::extract::data::{self, null};
 
@@ -36,12 +37,12 @@ macro_rules! filters {
 }
 
 filters! {
-    Kind::Text => "capitalize" "e" "escape" "format" "indent" "lines" "lower" "replace" "safe" "split" "striptags" "title"
-        "trim" "truncate" "upper" "wordcount";
+    Kind::Text => "capitalize" "center" "e" "escape" "format" "indent" "lines" "lower" "replace" "safe" "split" "striptags" "title"
+        "trim" "truncate" "upper" "urlize" "wordcount" "wordwrap";
     Kind::Strict => "abs" "attr" "bool" "chain" "dictsort" "filesizeformat" "groupby" "items" "round" "sort" "string"
         "tojson" "unique" "urlencode" "zip";
     Kind::Tolerant => "float" "int" "reject" "rejectattr" "select" "selectattr";
-    Kind::Rearranges => "batch" "count" "first" "last" "length" "list" "reverse" "slice";
+    Kind::Rearranges => "batch" "count" "first" "last" "length" "list" "random" "reverse" "slice";
     Kind::Aggregates(0) => "sum";
     Kind::Aggregates(1) => "join" "max" "min";
 }
@@ -97,6 +98,9 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.add_filter("striptags", minijinja_contrib::filters::striptags);
     jinja.add_filter("truncate", minijinja_contrib::filters::truncate);
     jinja.add_filter("wordcount", |text: &str| text.split_whitespace().count());
+    jinja.add_filter("center", prose::center);
+    jinja.add_filter("urlize", prose::urlize);
+    jinja.add_filter("wordwrap", prose::wordwrap);
     // `select` and its kin look tests up here, so these must know the null rules too.
     let is_null = |value: &Value| value.is_none() || value.is_undefined();
     jinja.add_test("defined", move |value: &Value| !is_null(value));
@@ -175,6 +179,11 @@ impl Builtin {
             ("first", _) if is_rearranged => return Ok(data::get(&input, &0.into())),
             ("last", _) if is_rearranged => return Ok(data::get(&data::indexable(input)?, &(-1).into())),
             ("reverse", _) if is_rearranged => return operators::slice(input, [None, None, Some(-1)]),
+            ("random", _) => {
+                let list = if is_rearranged { data::indexable(input)? } else { data::elements(&input)?.collect() };
+                return Ok(data::get(&list, &fastrand::usize(..list.len().unwrap_or(0).max(1)).into()));
+            }
+            ("urlencode", _) if data::is_list(&input) && data::holds_null(&input) => return Ok(null()),
             ("length" | "count", _) => {}
             ("string", _) => return Ok(data::text(&input)?.into()),
             ("tojson", _) if args.positional.is_empty() && args.named.is_empty() => {
@@ -214,6 +223,9 @@ impl Builtin {
             "join" => {
                 let separator = args.get(0, "d").map(data::text).transpose()?.unwrap_or_default();
                 return Ok(data::join(present.iter().map(pick), &separator)?.into());
+            }
+            "sum" if args.all().count() == usize::from(!keys.is_empty()) => {
+                return present.iter().map(pick).try_fold(0.into(), |sum, value| Arithmetic::Add.apply(sum, value));
             }
             "min" | "max" => check_comparable(present.iter().map(pick))?,
             _ => {}

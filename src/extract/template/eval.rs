@@ -47,6 +47,14 @@ impl<'a> Evaluation<'a> {
 
     pub fn eval(&mut self, expr: &Expr) -> Result<Value, String> {
         let scope = self.scope;
+        if matches!(expr, Expr::Filter(..) | Expr::Builtin(..)) && expr.is_page_wide() && !scope.is_page() {
+            return scope.context.once_a_page(std::ptr::from_ref(expr).addr(), || self.compute(expr));
+        }
+        self.compute(expr)
+    }
+
+    fn compute(&mut self, expr: &Expr) -> Result<Value, String> {
+        let scope = self.scope;
         Ok(match expr {
             Expr::Const(value) => value.clone(),
             Expr::Local(name) => match self.locals.iter().rfind(|(local, _)| local == name) {
@@ -54,8 +62,10 @@ impl<'a> Evaluation<'a> {
                 None => scope.named(name),
             },
             Expr::Omitted => null(),
-            Expr::Named(name) => scope.named(name),
-            Expr::Field(name) => scope.field(name),
+            Expr::Named(name) | Expr::Field(name) => {
+                self.has_hole |= scope.has_hole(name);
+                if matches!(expr, Expr::Named(_)) { scope.named(name) } else { scope.field(name) }
+            }
             Expr::This => scope.this(),
             Expr::Index => scope.index().into(),
             Expr::Item => scope.item(),
@@ -67,7 +77,10 @@ impl<'a> Evaluation<'a> {
                 let pairs = pairs.iter().map(|(key, value)| Ok((self.plain(key)?, self.plain(value)?)));
                 Value::from_pairs(pairs.collect::<Result<Vec<_>, String>>()?)
             }
-            Expr::Get(parts) => data::get(&self.eval(&parts[0])?, &self.plain(&parts[1])?),
+            Expr::Get(parts) => {
+                let (container, key) = (self.eval(&parts[0])?, self.plain(&parts[1])?);
+                methods::date_part(&container, &key).unwrap_or_else(|| data::get(&container, &key))
+            }
             Expr::Slice(parts) => self.slice(parts)?,
             Expr::Not(operand) => (!self.truth(operand)?).into(),
             Expr::And(sides) => match self.eval(&sides[0])? {
@@ -87,13 +100,16 @@ impl<'a> Evaluation<'a> {
                 self.has_hole |= left.is_none() || right.is_none();
                 data::bounded(data::text(&left)?.into_owned() + &data::text(&right)?)?.into()
             }
-            Expr::Arithmetic(operator, sides) => operator.apply(&self.plain(&sides[0])?, &self.plain(&sides[1])?)?,
+            Expr::Arithmetic(operator, sides) => operator.apply(self.eval(&sides[0])?, self.eval(&sides[1])?)?,
             Expr::Compare(first, rest) => self.compare(first, rest)?.into(),
             Expr::Default(input, args) => self.default(input, args)?,
             Expr::Each(parts) => self.each(&parts[0], &parts[1])?,
             Expr::Filter(input, call) => self.filter(input, call)?,
             Expr::Builtin(builtin, input, args) => match self.eval(input)? {
-                input if input.is_none() => null(),
+                input if input.is_none() => match args.get(0, "default") {
+                    Some(default) if matches!(builtin.name, "int" | "float") => self.eval(default)?,
+                    _ => null(),
+                },
                 input => builtin.apply(input, self.args(args)?)?,
             },
             Expr::Test(name, input, args) => builtins::test(name, self.plain(input)?, self.args(args)?)?.into(),
@@ -101,7 +117,7 @@ impl<'a> Evaluation<'a> {
                 receiver if receiver.is_none() => null(),
                 receiver => methods::call(&receiver, name, self.args(args)?)?,
             },
-            Expr::Function(function, args) => function.call(&self.args(args)?, scope.context)?,
+            Expr::Function(function, args) => function.call(&self.args(args)?, scope)?,
             Expr::Capture(statements) => {
                 let url_part = std::mem::replace(&mut self.url_part, UrlPart::None);
                 let text = self.capture(statements)?;
@@ -116,7 +132,13 @@ impl<'a> Evaluation<'a> {
         match expr {
             Expr::And(sides) => Ok(self.truth(&sides[0])? && self.truth(&sides[1])?),
             Expr::Or(sides) => Ok(self.truth(&sides[0])? || self.truth(&sides[1])?),
-            _ => Ok(holds(expr, &self.eval(expr)?)),
+            _ => {
+                // What is only tested is not inserted.
+                let had_hole = self.has_hole;
+                let value = self.eval(expr)?;
+                self.has_hole = had_hole;
+                Ok(holds(expr, &value))
+            }
         }
     }
 
@@ -182,6 +204,12 @@ impl<'a> Evaluation<'a> {
         let apply = |filter: &Filter, evaluation: &mut Self| match (input, filter) {
             // The page's source is JSON to `json()`, with no need for a tree.
             (Expr::This, Filter::Json(_)) => filter.apply(&evaluation.scope.this_as_data(), context),
+            _ if filter.makes_url() => {
+                let had_hole = std::mem::take(&mut evaluation.has_hole);
+                let link = evaluation.eval(input);
+                let is_partial = std::mem::replace(&mut evaluation.has_hole, had_hole);
+                if is_partial { link.map(|_| null()) } else { filter.apply(&link?, context) }
+            }
             _ => filter.apply(&evaluation.eval(input)?, context),
         };
         match call {

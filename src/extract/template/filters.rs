@@ -8,6 +8,7 @@ use minijinja::Value;
 use super::Mistake;
 use super::operators::float;
 use super::tree::Args;
+use crate::base::FieldType;
 use crate::document::Query;
 use crate::extract::data::{self, null};
 use crate::extract::read::{self, Conversion, ConversionOptions, JsonQuery, Pattern};
@@ -128,6 +129,10 @@ impl Filter {
         })
     }
 
+    pub fn makes_url(&self) -> bool {
+        matches!(self, Self::Urljoin(_)) || matches!(self, Self::To(to) if to.field_type() == FieldType::Text)
+    }
+
     pub fn apply(&self, input: &Value, context: &Context) -> Result<Value, String> {
         if input.is_none() {
             return Ok(null());
@@ -151,7 +156,11 @@ impl Filter {
             }
             Self::QueryParam(name) => query_string::get(&steps::link_text(input)?, name).into(),
             Self::WithQuery(params) => query_string::set_in_link(&steps::link_text(input)?, params).into(),
-            Self::Table => data::from_json(read::html_table(context.markup(input)?.node())?.into()),
+            Self::Table => {
+                let element = context.markup(input)?;
+                let element = context.embedded_markup(&element)?.unwrap_or(element);
+                data::from_json(read::html_table(element.node())?.into())
+            }
             Self::FindKey(name) => {
                 let document = steps::as_json(input, None, context)?;
                 data::with_json(&document, |json| read::json::find_key(json, name).cloned())?

@@ -11,7 +11,7 @@ use super::render::Namespace;
 use super::tree::Args;
 use crate::extract::data::{self, Generator, null};
 use crate::extract::read;
-use crate::extract::scope::Context;
+use crate::extract::scope::{Scope, Structured};
 
 pub const NAMES: [&str; 11] =
     ["jsonld", "jsonld_all", "microdata", "now", "date_range", "range", "product", "lines", "csv", "dict", "namespace"];
@@ -60,7 +60,7 @@ impl Function {
         !self.reads_page() && !matches!(self, Self::Now | Self::File(..))
     }
 
-    pub fn call(&self, args: &Args<Value>, context: &Context) -> Result<Value, String> {
+    pub fn call(&self, args: &Args<Value>, scope: &Scope) -> Result<Value, String> {
         let takes_null = matches!(self, Self::Dict | Self::Namespace);
         if !takes_null && args.all().any(Value::is_none) {
             return Ok(null());
@@ -69,11 +69,12 @@ impl Function {
         let required = |at, name| text(at, name).map(Option::unwrap_or_default);
         Ok(match self {
             Self::Jsonld { all } => {
-                let found = context.jsonld(&data::texts(&args.positional.iter().cloned().collect())?)?;
+                let types = args.positional.iter().map(data::texts).collect::<Result<Vec<_>, _>>()?;
+                let found = Structured::Jsonld(types.concat()).find(scope)?;
                 if *all { found } else { data::get(&found, &0.into()) }
             }
-            Self::Microdata => data::get(&context.microdata(&required(0, "type")?)?, &0.into()),
-            Self::Now => read::dates::now_text(context.now()).into(),
+            Self::Microdata => data::get(&Structured::Microdata(required(0, "type")?.into()).find(scope)?, &0.into()),
+            Self::Now => read::dates::now_text(scope.context.now()).into(),
             Self::DateRange => {
                 let step = text(2, "step")?.unwrap_or("1d".into());
                 let dates = read::dates::range(&required(0, "first")?, &required(1, "last")?, &step)?;

@@ -6,7 +6,7 @@ use minijinja::{Value, machinery};
 use super::operators::{Arithmetic, Comparison};
 use super::source::prepared;
 use super::tree::{Expr, Stmt, Target};
-use super::{Mistake, Stage, Vocabulary};
+use super::{Mistake, Stage, Vocabulary, methods};
 use crate::base::Name;
 use crate::extract::scope::{RequestPart, ResponsePart};
 use crate::extract::{data, environment};
@@ -211,7 +211,7 @@ impl<'v> Lowering<'v> {
                 Expr::If(Box::new([test, then, otherwise]))
             }
             ast::Expr::Filter(filter) => {
-                let (input, args) = (self.optional(&filter.expr)?, self.args(&filter.args)?);
+                let (input, args) = (self.optional(&filter.expr)?, self.args_of(filter.name, &filter.args)?);
                 self.filter(filter.name, input, args)?
             }
             ast::Expr::Test(test) => self.test(test)?,
@@ -304,8 +304,16 @@ impl<'v> Lowering<'v> {
                 _ => {}
             }
         }
+        if let Some(name) = key.constant().and_then(Value::as_str).filter(|_| lowered.gives_text())
+            && !methods::DATE_PARTS.iter().any(|(part, _)| *part == name)
+        {
+            let hint = "use a filter such as `re`, `query_param` or `strftime`; a method needs its `()`";
+            return Err(Mistake::new(format!("this is text, which has no `{name}`")).hint(hint).at(name));
+        }
         Ok(match (lowered.constant(), key.constant()) {
-            (Some(container), Some(key)) => Expr::Const(data::get(container, key)),
+            (Some(container), Some(key)) => {
+                Expr::Const(methods::date_part(container, key).unwrap_or_else(|| data::get(container, key)))
+            }
             _ => Expr::Get(Box::new([lowered, key])),
         })
     }

@@ -11,10 +11,16 @@ use super::{Mistake, Stage, builtins, methods};
 
 impl Lowering<'_> {
     pub fn args(&mut self, given: &[CallArg]) -> Lowered<Args> {
+        self.args_of("", given)
+    }
+
+    /// The arguments of the filter `name`.
+    pub fn args_of(&mut self, name: &str, given: &[CallArg]) -> Lowered<Args> {
         let mut args = Args { positional: Vec::new(), named: Vec::new() };
         for arg in given {
             match arg {
                 CallArg::Pos(value) => args.positional.push(self.expr(value)?),
+                CallArg::KwargSplat(table) if name == "with_query" => args.positional.push(self.expr(table)?),
                 CallArg::Kwarg(name, value) => args.named.push(((*name).into(), self.expr(value)?)),
                 _ => return Err(Mistake::new("`*` and `**` arguments are not supported")),
             }
@@ -22,11 +28,14 @@ impl Lowering<'_> {
         Ok(args)
     }
 
-    pub fn filter(&mut self, name: &str, input: Expr, args: Args) -> Lowered<Expr> {
+    pub fn filter(&mut self, name: &str, input: Expr, mut args: Args) -> Lowered<Expr> {
         self.is_encoded |= matches!(name, "urlencode" | "safe");
         if matches!(name, "default" | "d") {
             args.check(name, &["default_value", "boolean"], 0)?;
             return Ok(Expr::Default(Box::new(input), args));
+        }
+        if name == "attr" && args.positional.len() == 1 {
+            return Ok(Expr::Get(Box::new([input, args.positional.remove(0)])));
         }
         if name == "map" {
             return Ok(Expr::Each(Box::new([input, self.mapping(args)?])));

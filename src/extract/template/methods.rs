@@ -118,3 +118,14 @@ fn pad(text: &str, method: &str, missing: usize, fill: char) -> String {
         _ => format!("{}{text}{}", filler(missing / 2), filler(missing - missing / 2)),
     }
 }
+
+/// The attributes that a date has, though it is text, each with its `strftime` pattern.
+pub const DATE_PARTS: [(&str, &str); 6] =
+    [("year", "%Y"), ("month", "%m"), ("day", "%d"), ("hour", "%H"), ("minute", "%M"), ("second", "%S")];
+
+/// `date.year` and the like, if that is what `container[key]` is.
+pub fn date_part(container: &Value, key: &Value) -> Option<Value> {
+    let date = container.as_str()?;
+    let (_, pattern) = DATE_PARTS.iter().find(|(name, _)| key.as_str() == Some(name))?;
+    crate::extract::read::dates::strftime(date, pattern).ok()?.parse::<i64>().ok().map(Value::from)
+}

@@ -5,6 +5,7 @@
 //! tree into the small one of `tree`, with names checked and selectors compiled, and `eval` walks that.
 
 mod builtins;
+mod decimal;
 mod eval;
 mod filters;
 mod functions;
@@ -12,6 +13,7 @@ mod lower;
 mod lower_calls;
 mod methods;
 mod operators;
+mod prose;
 mod render;
 mod source;
 mod tree;

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use super::builtins;
 use super::tree::Args;
+use super::{builtins, decimal};
 use crate::extract::data::{self, Generator, describe, null};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,7 +22,11 @@ pub enum Arithmetic {
 
 impl Arithmetic {
     /// Null if either side is.
-    pub fn apply(self, left: &Value, right: &Value) -> Result<Value, String> {
+    pub fn apply(self, left: Value, right: Value) -> Result<Value, String> {
+        if let Some(exact) = decimal::apply(self, &left, &right) {
+            return Ok(exact);
+        }
+        let (left, right) = (&data::plain(left), &data::plain(right));
         if left.is_none() || right.is_none() {
             return Ok(null());
         }

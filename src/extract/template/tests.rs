@@ -253,3 +253,40 @@ fn no_expression_panics_or_spells_out_a_null() {
         assert!(!text.contains("none"), "{expression} gave {text}");
     }
 }
+
+#[test]
+fn decimals_add_and_multiply_exactly() {
+    assert_gives(&[
+        ("['1.10' | to('decimal') * 3, 0.10 + 0.2, 0.1 - 0.3, [0.1, 0.2] | sum]", json!([3.3, 0.3, -0.2, 0.3])),
+        ("[1.5 * 2, 1 / 3 * 3, 1e30 * 1e30 > 9e59]", json!([3.0, 1.0, true])),
+    ]);
+    assert_eq!(render("={{ '12345678901234567.89' | to('decimal') + 0.02 }}"), Ok(json!("=12345678901234567.91")));
+}
+
+#[test]
+fn filters_do_what_jinja_users_expect() {
+    assert_gives(&[
+        (
+            "['a' | center(3), 'aa b cc' | wordwrap(width=4), [7] | random, [] | random]",
+            json!([" a ", "aa b\ncc", 7, null]),
+        ),
+        (
+            "'<b> (www.a.test).' | urlize",
+            json!(r#"&lt;b&gt; (<a href="https://www.a.test" rel="noopener">www.a.test</a>)."#),
+        ),
+        ("'/s' | with_query(**{'a': 1})", json!("/s?a=1")),
+        ("[css('a') | attr('href'), css('h1') | int(0), css('h1') | float(default=1.5)]", json!(["x?q=a+b", 0, 1.5])),
+        ("[now().year > 2000, ('2024-03-05' | to('date')).month, 'soon'.year]", json!([true, 3, null])),
+        ("('/p/' ~ css('h1')) | urljoin", Json::Null),
+    ]);
+    assert!(render("{{ response.url.host }}").unwrap_err().contains("has no `host`"));
+}
+
+#[test]
+fn what_follows_from_the_page_alone_is_computed_once() {
+    let template = compile("{{ response.doc | css_all('li') }}").unwrap();
+    let [first, second] =
+        on_page(|page| [0, 1].map(|at| template.render(&page.enter(Some((at.into(), at)), &[])).unwrap().value));
+    let list = |value: &minijinja::Value| value.downcast_object_ref::<Vec<minijinja::Value>>().unwrap().as_ptr();
+    assert_eq!(list(&first), list(&second));
+}

@@ -138,7 +138,26 @@ impl Expr {
         }
     }
 
+    /// Whether it follows from the page alone, whatever the record.
+    pub fn is_page_wide(&self) -> bool {
+        match self {
+            Self::Response(ResponsePart::Doc | ResponsePart::Text) => true,
+            Self::Filter(input, call) => matches!(**call, Call::Ready(_)) && input.is_page_wide(),
+            Self::Get(parts) => parts[1].constant().is_some() && parts[0].is_page_wide(),
+            Self::Builtin(builtin, input, args) => {
+                input.is_page_wide() && builtin.name != "random" && args.all().all(|arg| arg.constant().is_some())
+            }
+            _ => false,
+        }
+    }
+
     pub fn gives_text(&self) -> bool {
-        matches!(self, Self::Response(ResponsePart::Url) | Self::Request(RequestPart::Url) | Self::Concat(_))
+        matches!(
+            self,
+            Self::Response(ResponsePart::Url)
+                | Self::Request(RequestPart::Url)
+                | Self::Concat(_)
+                | Self::Function(Function::Now, _)
+        )
     }
 }
