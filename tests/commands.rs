@@ -25,6 +25,7 @@ fn a_spider_is_run_by_name_or_path_with_options_anywhere() {
     project.run(&["s", "-s", "download_delay"]).exits(2).says("NAME=VALUE");
     project.run(&["s", "--retry-failed"]).exits(2).says("--job");
     project.run(&["s", "--stats", "spiders"]).exits(2).says("--stats");
+    project.run(&["s", "--stats", "./f.json", "-o", "f.json"]).exits(2).says("both a feed");
 }
 
 #[test]

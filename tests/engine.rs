@@ -133,6 +133,19 @@ fn a_redirect_to_a_seen_page_is_skipped_unless_a_form_led_there() {
 }
 
 #[test]
+fn every_chain_passes_a_shared_gate_and_a_shared_page_is_fetched_once() {
+    let site = Site::serving(links(["/a", "/b", "/c", "/old", "/older"]));
+    site.page("/old", Reply::redirect("/new")).page("/older", Reply::redirect("/new")).page("/new", "<p>/new");
+    site.route("/gate", |hit| Reply::redirect(hit.header("referer").unwrap()));
+    for page in ["/a", "/b", "/c"] {
+        site.route(page, in_turn([Reply::redirect("/gate"), format!("<p>{page}").into()]));
+    }
+    let run = Project::new().crawl(EVERY_PAGE, &site, &[]).says("redirects to pages that were already seen");
+    assert_eq!(run.column("text"), [json!("/a"), json!("/b"), json!("/c"), json!("/new"), json!(null)]);
+    assert_eq!(site.targets().iter().filter(|target| *target == "/new").count(), 1);
+}
+
+#[test]
 fn each_cookie_jar_sees_a_page_for_itself() {
     let site = Site::serving("<p>x");
     let spider = "start = { each = ['a', 'b', 'a'], url = 'SITE/', cookiejar = '{{ this }}' }\nparse.fields.text = 'p'";

@@ -34,6 +34,7 @@ for_both_kinds! {
     failed_requests_can_be_retried,
     limits_cover_the_whole_job_and_lose_nothing,
     start_requests_are_made_once,
+    redirects_and_deep_values_pass_through,
     an_edited_spider_resumes_while_its_callbacks_exist,
 }
 
@@ -150,6 +151,16 @@ fn start_requests_are_made_once(job: &str) {
     assert_eq!((numbers(&project.read_jsonl("f.jsonl")), site.pages().len()), (all(700), 700));
 }
 
+fn redirects_and_deep_values_pass_through(job: &str) {
+    let deep = format!("{}1{}", "[".repeat(126), "]".repeat(126));
+    let (project, site) = (Project::new(), Site::serving(Reply::typed("application/json", deep.clone())));
+    site.page("/a", Reply::redirect("/c")).page("/b", Reply::redirect("/c")).page("/c", "");
+    let follow = "{ each = ['/a', '/b'], url = '{{ this }}', fields.v = '{{ response.doc }}', callback = 'parse_c' }";
+    project.spider(&format!("start_urls = 'SITE/'\nparse.follow = {follow}\nparse_c = {{}}"), &site);
+    project.run(&run_args(job, &[])).ok().says("redirects to pages that were already seen");
+    assert_eq!(project.run(&["export", "--job", job]).ok().out, format!("{{\"v\":{deep}}}\n"));
+}
+
 fn an_edited_spider_resumes_while_its_callbacks_exist(job: &str) {
     let (project, site) = (Project::new(), tree(4, Duration::ZERO));
     let spider = "start_urls = 'SITE/0'\nargs.x = 0\nparse.follow = { css = 'a', callback = 'parse_a' }\nparse_a.fields.old = 'h1'";
@@ -235,6 +246,47 @@ fn politeness_and_limits_hold_across_workers() {
     assert_eq!(site.pages().len(), 12);
     // However slow the machine, a request cannot arrive before its turn.
     assert!(site.hits().iter().zip(0..).all(|(hit, turn)| hit.at >= started + Duration::from_millis(99) * turn));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_stop_ends_the_workers_that_are_there_and_no_later_one() {
+    let (project, site, redis) = (Project::new(), tree(400, Duration::from_millis(20)), Redis::start());
+    project.spider(&format!("{TREE}settings.concurrent_requests = 2"), &site);
+    let (mut dead, living) = (
+        project.start(&["s", "--job", &redis.url, "-s", "job_lease=5"]),
+        project.start(&["s", "--job", &redis.url, "-s", "user_agent=b"]),
+    );
+    wait_until(|| site.pages().iter().any(|hit| hit.header("user-agent") == Some("b")));
+    dead.signal(Signal::KILL);
+    project.run(&["s", "--job", &redis.url, "-s", "closespider_timeout=0.01"]).ok();
+    living.wait().ok().says("closespider_timeout");
+    assert_eq!(numbers(&project.run(&["s", "--job", &redis.url, "-s", "concurrent_requests=8"]).items()), all(400));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_feed_is_known_by_its_contents_when_its_machine_has_a_new_name() {
+    let (project, site, redis) = (Project::new(), tree(40, Duration::ZERO), Redis::start());
+    let mut server = redis::Client::open(&*redis.url).unwrap();
+    let mut rename_machine = |name: &str| {
+        let script = "for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
+            local value = redis.call('HGET', KEYS[1], field)
+            redis.call('HDEL', KEYS[1], field)
+            redis.call('HSET', KEYS[1], ARGV[1] .. field, value)
+        end";
+        redis::cmd("EVAL").arg((script, 1, "crawl:{s}:bookmarks", name)).exec(&mut server).unwrap();
+    };
+    let args = run_args(&redis.url, &["-o", "f.jsonl"]);
+    project.spider(TREE, &site).run(&[&args[..], &["-s", "closespider_pagecount=10"]].concat()).ok();
+    let first_ten = project.read("f.jsonl");
+    rename_machine("a");
+    // Another machine has the same path, and finishes the job.
+    project.write("f.jsonl", "").run(&args).ok();
+    assert_eq!(numbers(&project.read_jsonl("f.jsonl")), all(40));
+    rename_machine("b");
+    project.write("f.jsonl", first_ten).run(&args).ok();
+    assert_eq!(numbers(&project.read_jsonl("f.jsonl")), all(40));
 }
 
 #[test]

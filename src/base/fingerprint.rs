@@ -82,13 +82,17 @@ impl Default for FingerprintSet {
 
 impl FingerprintSet {
     /// Adds `fingerprint`, and tells whether it was new.
-    pub fn insert(&mut self, Fingerprint([shard, tail @ ..]): Fingerprint) -> bool {
-        let shard = &mut self.shards[usize::from(shard)];
-        let is_new = shard.find(hash(&tail), |known| *known == tail).is_none();
+    pub fn insert(&mut self, fingerprint: Fingerprint) -> bool {
+        let (is_new, Fingerprint([shard, tail @ ..])) = (!self.contains(fingerprint), fingerprint);
         if is_new {
-            shard.insert_unique(hash(&tail), tail, hash);
+            self.shards[usize::from(shard)].insert_unique(hash(&tail), tail, hash);
         }
         is_new
+    }
+
+    /// Whether it holds `fingerprint`.
+    pub fn contains(&self, Fingerprint([shard, tail @ ..]): Fingerprint) -> bool {
+        self.shards[usize::from(shard)].find(hash(&tail), |known| *known == tail).is_some()
     }
 
     /// Takes `fingerprint` out.

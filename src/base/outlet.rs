@@ -42,6 +42,11 @@ pub trait Bookmarks: Send + Sync {
 
     /// Saves `value`, which survives a kill once this returns.
     async fn save(&self, name: &str, value: &str) -> anyhow::Result<()>;
+
+    /// What the job's other machines have saved under `name`.
+    async fn load_from_elsewhere(&self, _name: &str) -> anyhow::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 /// The error of an outlet that another process has open.

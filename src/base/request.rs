@@ -34,6 +34,9 @@ pub struct Request {
     /// The URLs that redirected here, the first one first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub redirected_from: Vec<Url>,
+    /// Whether a redirect led here when the URL had already been seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_repeat: bool,
     /// Everything that the links of one page have in common.
     pub details: Arc<Details>,
 }
@@ -125,8 +128,17 @@ pub struct Render {
 impl Request {
     /// A request at depth 0.
     pub fn new(url: Url, details: Arc<Details>) -> Self {
-        let redirected_from = Vec::new();
-        Self { url, depth: 0, priority: 0, referrer: None, retries: 0, forms_sent: 0, redirected_from, details }
+        Self {
+            url,
+            depth: 0,
+            priority: 0,
+            referrer: None,
+            retries: 0,
+            redirected_from: Vec::new(),
+            forms_sent: 0,
+            is_repeat: false,
+            details,
+        }
     }
 
     /// A plain GET with no callback.

@@ -58,6 +58,12 @@ impl Feeds {
             .collect::<Result<_, _>>()
             .map_err(Misuse)
     }
+
+    fn check_apart_from(&self, other: &Path) -> Result<(), Misuse> {
+        let is_other = |feed: &&String| std::path::absolute(feed).ok() == std::path::absolute(other).ok();
+        let clash = self.append.iter().chain(&self.replace).find(is_other);
+        clash.map_or(Ok(()), |feed| Err(Misuse(format!("{feed} cannot be both a feed and the log or the stats"))))
+    }
 }
 
 pub async fn run(args: Args, common: &Common) -> Result<Exit> {
@@ -67,6 +73,7 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
     let (_, spider) = common.spider(&Project::discover(), &args.spider, &args.options)?;
     let options = Options { feeds, arguments: args.options.arguments, retry_failed: args.retry_failed };
     args.stats.as_deref().map(check_stats_path).transpose()?;
+    args.stats.iter().chain(&spider.settings.log_file).try_for_each(|path| args.feeds.check_apart_from(path))?;
     let mut report = crawl(spider, options).await?;
     if let Some(path) = &args.stats {
         report.stats.extend(logger::counts().map(|(level, count)| (format!("log_count/{level}"), count.into())));
@@ -99,6 +106,8 @@ struct Signals([Signal; 2]);
 
 impl Signals {
     fn listen() -> Result<Self> {
+        // Caught, so that a file-size limit is a write error and not the end of the process.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 

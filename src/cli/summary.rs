@@ -124,7 +124,10 @@ impl Summary {
         }
         let tally = &report.tally;
         let others = [
-            (report.count(Counter::Duplicates.key()), "links to pages that were already seen"),
+            (
+                report.count(Counter::Duplicates.key()).saturating_sub(report.count("dupefilter/redirects")),
+                "links to pages that were already seen",
+            ),
             (report.count("retry/count"), "retries"),
             (tally.waiting + tally.leased, "requests left in the queue"),
         ];

@@ -1,6 +1,5 @@
 //! Which requests may enter the frontier, and what the duplicate filter knows them by.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::worker::Crawl;
@@ -34,29 +33,12 @@ impl Crawl {
         }
         let is_forced = request.details.dont_filter;
         let fingerprint = (!is_forced).then(|| identity(&request));
-        Some(Candidate { request, fingerprint, is_forced, wait: Duration::ZERO })
+        Some(Candidate { request, fingerprint, is_forced, wait: Duration::ZERO, if_seen: None })
     }
-}
-
-/// The next hop of a request. A page that was seen before is skipped, unless this chain has a reason to see it again.
-pub fn hop(mut request: Request, was_get: bool) -> Candidate {
-    // What a form leads to depends on the form, as the home page does after a login.
-    if !was_get {
-        Arc::make_mut(&mut request.details).dont_filter = true;
-    }
-    // A chain may come back to where it was, with the cookie that it went to get.
-    let of_url = |url| Fingerprint::of_request("GET", url, b"");
-    let comes_back = request.redirected_from.iter().any(|earlier| of_url(earlier) == of_url(&request.url));
-    let is_forced = request.details.dont_filter || comes_back;
-    Candidate { fingerprint: Some(identity(&request)), request, is_forced, wait: Duration::ZERO }
-}
-
-pub fn retry(request: Request, wait: Duration) -> Candidate {
-    Candidate { request, fingerprint: None, is_forced: true, wait }
 }
 
 /// One URL is a different page to another cookie jar, and to a browser.
-fn identity(request: &Request) -> Fingerprint {
+pub fn identity(request: &Request) -> Fingerprint {
     let (fingerprint, details) = (request.fingerprint(), &request.details);
     if details.cookiejar.is_none() && details.render.is_none() {
         return fingerprint;

@@ -33,9 +33,6 @@ impl Limits {
 
     /// The errors that no commit has carried yet.
     pub fn take_new_errors(&self, stats: &Stats) -> u64 {
-        if self.settings.closespider_errorcount == 0 {
-            return 0;
-        }
         let errors = stats.get_named(ERRORS);
         errors.saturating_sub(self.committed_errors.fetch_max(errors, Relaxed))
     }

@@ -6,6 +6,7 @@
 mod admission;
 mod control;
 mod fetcher;
+mod hops;
 mod limits;
 mod outlets;
 mod programs;
@@ -21,11 +22,12 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 pub use control::{Control, Ending, Progress};
-pub use fetcher::Fetcher;
-pub use outlets::export;
-pub use programs::try_callback;
+pub(crate) use fetcher::Fetcher;
+pub(crate) use outlets::export;
+pub(crate) use programs::try_callback;
 pub use report::{Conclusion, Report};
 
+use self::hops::Hops;
 use self::limits::Limits;
 use self::outlets::Outlets;
 use self::programs::Programs;
@@ -33,8 +35,9 @@ use self::worker::Crawl;
 use crate::base::Shape;
 use crate::download::{self, Downloader};
 use crate::feed::{self, FeedContext, FeedSpec};
+pub use crate::frontier::Tally;
 use crate::frontier::{Frontier, Job, JobInfo, JobOptions, JobSpec, Local};
-use crate::pipeline::{self, Pipeline};
+use crate::pipeline::{self, Pipeline, StageKind};
 use crate::spider::{Expect, Spider};
 
 /// What `concurrent_requests = 0` comes to.
@@ -97,6 +100,7 @@ impl Engine {
                     settings: settings.clone(),
                     stats: stats.clone(),
                     session: downloader.clone(),
+                    dedupes: spider.pipelines.iter().any(|stage| matches!(stage.kind, StageKind::Dedupe { .. })),
                     keys: Arc::clone(&keys),
                 };
                 let (frontier, job) = spec.open(job_options).await?;
@@ -128,6 +132,7 @@ impl Engine {
             limits: Limits::new(settings.clone()),
             program: spider.program,
             output_middlewares: spider.middlewares.output,
+            hops: Hops::default(),
             first_page: OnceLock::new(),
             settings,
             stats,

@@ -52,7 +52,9 @@ impl Outlets {
         let wanted = Arc::new(AtomicUsize::new(specs.len() + tables.len()));
         let (mut feeds, mut busy) = (Vec::new(), Vec::new());
         for spec in specs {
-            match feed::open(&spec, context, bookmarks.clone()).await {
+            // Each worker has a standard output of its own, which no earlier one has printed to.
+            let is_own = spec.is_stdout() && job.is_some_and(|job| job.is_shared);
+            match feed::open(&spec, context, bookmarks.clone().filter(|_| !is_own)).await {
                 Ok(feed) => feeds.push(feed),
                 Err(error) if error.is::<Busy>() && job.is_some_and(|job| job.is_shared) => busy.push(spec),
                 Err(error) => {

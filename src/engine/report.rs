@@ -107,12 +107,16 @@ impl Report {
     pub(super) fn conclude(&mut self, control: &Control, expect: &Expect) {
         self.errors.extend(control.take_errors());
         let ran_its_course = !matches!(self.ending, Ending::Interrupted | Ending::Failed | Ending::PipeClosed);
-        self.unmet = if ran_its_course && self.tally.handled > 0 { self.unmet_of(expect) } else { Vec::new() };
+        self.unmet = if ran_its_course && (self.tally.handled > 0 || self.tally.failed == 0) {
+            self.unmet_of(expect)
+        } else {
+            Vec::new()
+        };
         self.conclusion = if !self.errors.is_empty() || self.receipts.iter().any(|receipt| receipt.rejected > 0) {
             Conclusion::Failed
         } else if self.ending == Ending::Interrupted {
             Conclusion::Interrupted
-        } else if self.tally.handled == 0 {
+        } else if self.tally.handled == 0 && (self.ending == Ending::Finished || self.tally.failed > 0) {
             Conclusion::NothingCrawled
         } else if !self.unmet.is_empty() {
             Conclusion::Unmet
@@ -124,7 +128,7 @@ impl Report {
     }
 
     fn unmet_of(&self, expect: &Expect) -> Vec<String> {
-        let (items, errors) = (self.tally.items, self.count(ERRORS));
+        let (items, errors) = (self.tally.items, self.count(ERRORS).max(self.tally.errors));
         let mut unmet = Vec::new();
         unmet.extend(
             expect

@@ -5,16 +5,17 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use super::admission::{hop, retry};
 use super::control::{Control, Ending};
+use super::hops::{self, Hops, Passage};
 use super::limits::Limits;
 use super::programs::Programs;
 use crate::base::{
-    Action, Counter, Failed, Failure, FailureKind, Output, OutputMiddleware, Request, Response, Settings, Stats,
+    Action, Counter, Failed, Failure, FailureKind, Output, OutputMiddleware, Request, Response, Settings, Stats, Visit,
+    redact,
 };
 use crate::download::{Downloader, Verdict};
 use crate::extract::Program;
-use crate::frontier::{Frontier, GivenUp, Lease, Outcome};
+use crate::frontier::{Candidate, Frontier, GivenUp, Lease, Outcome};
 use crate::pipeline::Pipeline;
 
 /// A body this large takes long enough to parse that other downloads should not wait behind it.
@@ -32,6 +33,7 @@ pub struct Crawl {
     pub programs: Programs,
     pub output_middlewares: Vec<Arc<dyn OutputMiddleware>>,
     pub pipeline: Pipeline,
+    pub hops: Hops,
     pub limits: Limits,
     pub control: Control,
     /// Kept to explain a crawl that finds nothing.
@@ -73,7 +75,7 @@ impl Crawl {
 
     async fn visit(&self, Lease { request, ticket, turn }: Lease) -> Result<()> {
         let was_get = request.details.method.is_none();
-        let (verdict, visit) = self.downloader.attempt(request, None).await;
+        let (verdict, visit) = self.attempt(request).await;
         if let Verdict::Postponed(request) = verdict {
             // Before the turn ends, or a later request would overtake it.
             self.frontier.put_back(ticket, request);
@@ -89,8 +91,8 @@ impl Crawl {
         };
         match verdict {
             None | Some(Verdict::Dropped | Verdict::Response(_) | Verdict::Postponed(_)) => {}
-            Some(Verdict::Redirect(request)) => outcome.requests.push(hop(request, was_get)),
-            Some(Verdict::Retry(request, wait)) => outcome.requests.push(retry(request, wait)),
+            Some(Verdict::Redirect(request)) => outcome.requests.push(hops::candidate(request, was_get)),
+            Some(Verdict::Retry(request, wait)) => outcome.requests.push(Candidate::again(request, wait)),
             Some(Verdict::Failed(failed)) => Box::pin(self.give_up(*failed, &mut outcome)).await?,
             Some(Verdict::Fatal(error)) => return Err(error),
             Some(Verdict::Stop(reason)) => {
@@ -102,6 +104,24 @@ impl Crawl {
         self.stats.add(Counter::Pages, outcome.is_page.into());
         outcome.errors = self.limits.take_new_errors(&self.stats);
         self.frontier.commit(ticket, outcome).await
+    }
+
+    async fn attempt(&self, mut request: Request) -> (Verdict, Visit) {
+        match self.hops.passage(&request) {
+            Passage::Go => request.is_repeat = false,
+            Passage::Wait => return (Verdict::Retry(request, hops::REPEAT_WAIT), Visit::default()),
+            Passage::Duplicate => {
+                let from = request.redirected_from.first().map(|first| redact(first.as_str())).unwrap_or_default();
+                let chain = format_args!("{from} to {}", request.shown_url());
+                self.stats.skip("dupefilter/redirects", "redirects to pages that were already seen", chain);
+                self.stats.add(Counter::Duplicates, 1);
+                return (Verdict::Dropped, Visit::default());
+            }
+        }
+        let hop = (!request.redirected_from.is_empty()).then(|| request.url.clone());
+        let (verdict, visit) = self.downloader.attempt(request, None).await;
+        self.hops.settle(hop, &verdict);
+        (verdict, visit)
     }
 
     /// Runs the callback into `outcome`, or returns what is to happen instead.
@@ -163,11 +183,13 @@ impl Crawl {
         self.deliver(output, outcome).await
     }
 
-    fn record_failure(&self, request: Request, failure: &Failure) -> GivenUp {
+    fn record_failure(&self, mut request: Request, failure: &Failure) -> GivenUp {
         let reason = format!("requests {}: {}", if failure.is_gap { "failed" } else { "skipped" }, failure.message);
         let count = self.stats.skip(&format!("failed/{}", failure.kind.name()), &reason, request.shown_url());
         let level = if failure.is_gap && count <= LOGGED_FAILURES { log::Level::Warn } else { log::Level::Debug };
         log::log!(level, "Gave up {} {}: {failure}", request.method(), request.shown_url());
+        // A later retry must not be answered with the same unreadable page.
+        Arc::make_mut(&mut request.details).dont_cache |= failure.kind == FailureKind::Parse;
         GivenUp { request: Request { retries: 0, ..request }, is_gap: failure.is_gap }
     }
 }

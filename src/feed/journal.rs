@@ -124,15 +124,21 @@ impl Journal {
         Self { bookmarks, name: format!("feed:{}", pattern.display()), alias: format!("feed-alias:{typed}") }
     }
 
-    /// How far the feed has got: at this path or, if its folder has moved and `is_here` agrees, at its last.
-    pub fn load(&self, is_here: impl FnOnce(&Landmark) -> bool) -> anyhow::Result<Progress> {
+    /// How far the feed has got. Its folder may have moved, or its machine have a new name, as a container's does;
+    /// a record from elsewhere counts if `is_here` finds its landmark.
+    pub fn load(&self, is_here: impl Fn(&Landmark) -> bool) -> anyhow::Result<Progress> {
         let block = Handle::current();
-        let mut progress = self.read(&self.name)?;
-        if progress.is_none()
-            && let Some(last_name) = block.block_on(self.bookmarks.load(&self.alias))?
-        {
-            progress = self.read(&last_name)?.filter(|moved| moved.landmark.as_ref().is_none_or(is_here));
-            progress.iter().try_for_each(|moved| self.save(moved))?;
+        let read = |name: &str| block.block_on(self.bookmarks.load(name))?.map(|text| self.parse(&text)).transpose();
+        let mut progress = read(&self.name)?;
+        if progress.is_none() {
+            let moved =
+                block.block_on(self.bookmarks.load(&self.alias))?.map(|name| read(&name)).transpose()?.flatten();
+            let mut records = Vec::from_iter(moved.filter(|moved| moved.landmark.as_ref().is_none_or(&is_here)));
+            for text in block.block_on(self.bookmarks.load_from_elsewhere(&self.name))? {
+                records.extend(Some(self.parse(&text)?).filter(|other| other.landmark.as_ref().is_some_and(&is_here)));
+            }
+            progress = records.into_iter().max_by_key(|record| record.position);
+            progress.iter().try_for_each(|found| self.save(found))?;
         }
         block.block_on(self.bookmarks.save(&self.alias, &self.name))?;
         Ok(progress.unwrap_or_default())
@@ -142,11 +148,10 @@ impl Journal {
         Handle::current().block_on(self.bookmarks.save(&self.name, &serde_json::to_string(&(VERSION, progress))?))
     }
 
-    fn read(&self, name: &str) -> anyhow::Result<Option<Progress>> {
-        let Some(text) = Handle::current().block_on(self.bookmarks.load(name))? else { return Ok(None) };
-        let unreadable = || format!("the job's record of {name} is from another version of crawl");
-        let (version, progress): (u32, Progress) = serde_json::from_str(&text).with_context(unreadable)?;
+    fn parse(&self, text: &str) -> anyhow::Result<Progress> {
+        let unreadable = || format!("the job's record of {} is from another version of crawl", self.name);
+        let (version, progress): (u32, Progress) = serde_json::from_str(text).with_context(unreadable)?;
         ensure!(version == VERSION, unreadable());
-        Ok(Some(progress))
+        Ok(progress)
     }
 }

@@ -83,6 +83,8 @@ pub struct JobOptions {
     pub stats: Arc<Stats>,
     /// The cookies and origins, which the job restores and saves.
     pub session: Arc<dyn Session>,
+    /// Whether the spider has a `dedupe` stage.
+    pub dedupes: bool,
     /// The `dedupe` keys that this process knows.
     pub keys: Arc<Mutex<FingerprintSet>>,
 }
@@ -186,7 +188,10 @@ impl JobInfo {
     }
 }
 
-/// Reads a request or an item that this program wrote.
+/// Reads a request or an item that this program wrote. Its nesting was bounded when it was scraped, but with what
+/// surrounds it here it can exceed the library's limit.
 pub(super) fn from_json<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
-    serde_json::from_slice(json)
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    reader.disable_recursion_limit();
+    T::deserialize(&mut reader)
 }

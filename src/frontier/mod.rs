@@ -116,6 +116,15 @@ pub struct Candidate {
     pub is_forced: bool,
     /// How long to hold it back.
     pub wait: Duration,
+    /// What to queue instead, if this is refused.
+    pub if_seen: Option<Box<Candidate>>,
+}
+
+impl Candidate {
+    /// A request that has been in the queue before, and so is not filtered.
+    pub fn again(request: Request, wait: Duration) -> Self {
+        Self { request, fingerprint: None, is_forced: true, wait, if_seen: None }
+    }
 }
 
 /// A run of start requests.

@@ -130,10 +130,7 @@ async fn requeue_failed(database: &mut SqliteConnection, options: &JobOptions, s
     while let Some(json) = rows.try_next().await? {
         let request = from_json(json.as_bytes())?;
         check_callbacks(&request, options)?;
-        state.admit(
-            &[Candidate { request, fingerprint: None, is_forced: true, wait: Duration::ZERO }],
-            &options.stats,
-        )?;
+        state.admit(&[Candidate::again(request, Duration::ZERO)], &options.stats)?;
         state.hosts.spill_if_large()?;
     }
     (state.tally.failed, state.tally.gaps) = (0, 0);

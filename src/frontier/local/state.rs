@@ -59,11 +59,11 @@ impl State {
             return Ok(0);
         }
         let (now, first_id) = (Instant::now(), self.next_id);
-        for Candidate { request, fingerprint, is_forced, wait } in candidates {
-            let new = fingerprint.filter(|&fingerprint| self.seen.insert(fingerprint));
-            if new.is_none() && !is_forced {
-                continue;
-            }
+        for candidate in candidates {
+            let new = candidate.fingerprint.filter(|&fingerprint| self.seen.insert(fingerprint));
+            let chosen =
+                if new.is_some() || candidate.is_forced { Some(candidate) } else { candidate.if_seen.as_deref() };
+            let Some(Candidate { request, wait, .. }) = chosen else { continue };
             queue::encode(&mut self.entry, self.next_id, request)?;
             self.next_id += 1;
             self.tally.waiting += 1;

@@ -23,7 +23,8 @@ use crate::frontier::{Closed, JobOptions};
 /// An idle worker asks again after this long at first, and backs off to the longest.
 const SHORTEST_POLL: Duration = Duration::from_millis(2);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
-const STATS_INTERVAL: Duration = Duration::from_secs(1);
+/// When the whole job stops, the others' last pages belong in this worker's feeds too, so it waits this long for them.
+const LAST_COMMITS: Duration = Duration::from_secs(3);
 
 pub struct Courier {
     post: Arc<Post>,
@@ -42,7 +43,10 @@ pub struct Courier {
     has_void_keys: bool,
     unsent_session: BTreeMap<String, String>,
     session_version: u64,
-    stats_due: Instant,
+    /// How often the job had been stopped when this worker came.
+    stops_known: Option<u64>,
+    /// Whether the job knows why this worker stops.
+    is_stop_known: bool,
     poll: Duration,
     pause: Duration,
 }
@@ -67,7 +71,8 @@ impl Courier {
             has_void_keys: false,
             unsent_session: BTreeMap::new(),
             session_version: 0,
-            stats_due: Instant::now(),
+            stops_known: None,
+            is_stop_known: false,
             poll: SHORTEST_POLL,
             pause: Duration::ZERO,
         }
@@ -85,15 +90,13 @@ impl Courier {
     }
 
     async fn carry(&mut self) -> Result<Closed> {
+        let mut left_at = None;
         loop {
             let _timed_out = tokio::time::timeout(self.pause, self.post.bell.notified()).await;
             self.exchange().await?;
-            let (tally, stop_reason) = {
-                let mailbox = self.post.mailbox.lock();
-                (mailbox.tally, mailbox.stop_reason.clone())
-            };
-            // When the whole job stops, the others' last pages belong in this worker's feeds too.
-            if self.has_left && (stop_reason.is_none() || tally.leased == 0) {
+            let tally = self.post.mailbox.lock().tally;
+            let mut has_waited = || left_at.get_or_insert_with(Instant::now).elapsed() >= LAST_COMMITS;
+            if self.has_left && (!self.is_stop_known || tally.leased == 0 || has_waited()) {
                 return Ok(Closed { tally, other_stats: self.store.other_stats(&self.process).await? });
             }
         }
@@ -140,7 +143,7 @@ impl Courier {
             }
             let mut operations = std::mem::take(&mut mailbox.operations);
             operations.extend(mailbox.callers.iter().take(256).map(|(host, _)| Operation::call(host)));
-            operations.extend(mailbox.stop_reason.as_deref().map(Operation::stop));
+            operations.extend(mailbox.stop_reason.as_deref().filter(|_| !self.is_stop_known).map(Operation::stop));
             let wanted = if self.has_void_keys { 0 } else { mailbox.idle.len() };
             (mailbox.term, mailbox.is_closed, wanted, std::mem::take(&mut mailbox.watchers), operations)
         };
@@ -149,8 +152,8 @@ impl Courier {
         operations.extend(self.unsent_session.iter().map(|(key, value)| Operation::remember(key, value)));
         operations.extend(self.former_names.iter().map(|name| Operation::leave(name)));
         operations.extend(self.options.retry_failed.then(Operation::retry_failed));
-        if is_leaving || self.stats_due <= Instant::now() {
-            self.stats_due = Instant::now() + STATS_INTERVAL;
+        // With each commit, so that every worker judges the finished job by the same stats.
+        if is_leaving || operations.iter().any(Operation::is_commit) {
             operations
                 .push(Operation::stats(&self.process, &serde_json::json!(self.options.stats.snapshot()).to_string()));
         }
@@ -160,7 +163,11 @@ impl Courier {
         let mut script = self.script.key(&self.store.key);
         script.arg((&self.store.info.id, self.name(term), !self.has_joined, millis(self.lease())));
         script.arg((settings.closespider_pagecount, settings.robotstxt_obey, &self.paces, self.session_version));
-        script.arg((wanted, fastrand::u32(..1 << 31)));
+        script.arg((
+            wanted,
+            self.stops_known.map(|stops| stops.to_string()).unwrap_or_default(),
+            fastrand::u32(..1 << 31),
+        ));
         operations.iter().for_each(|operation| operation.write_to(&mut script));
         let answer = async { script.invoke_async(&mut self.store.link.connection().await?).await };
         (term, is_leaving, watchers, answer.await)
@@ -176,6 +183,8 @@ impl Courier {
         self.unsent_session.clear();
         self.options.retry_failed = false;
         self.session_version = reply.session_version;
+        self.stops_known.get_or_insert(reply.stops);
+        self.is_stop_known |= reply.stop_reason.is_some();
         for (key, value) in &reply.session {
             self.options.session.restore(key, value);
         }
@@ -220,6 +229,6 @@ impl Courier {
         mailbox.term += 1;
         mailbox.lapsed += std::mem::take(&mut mailbox.leased);
         mailbox.operations.clear();
-        (self.has_joined, self.has_void_keys, self.session_version) = (false, true, 0);
+        (self.has_joined, self.has_void_keys, self.session_version) = (false, self.options.dedupes, 0);
     }
 }

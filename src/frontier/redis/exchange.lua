@@ -27,17 +27,21 @@ local function read_numbers(hash, names)
   return values
 end
 
-local function write_numbers(hash, names, values)
+local function flattened(names, values)
   local fields = {}
   for _, name in ipairs(names) do
     fields[#fields + 1] = name
     fields[#fields + 1] = values[name]
   end
-  call('HSET', hash, unpack(fields))
+  return fields
 end
+
+local function write_numbers(hash, names, values) call('HSET', hash, unpack(flattened(names, values))) end
 
 local job_id, worker, is_joining, lease = text(), text(), flag(), number()
 local page_limit, probes, paces, session_known, wanted = number(), flag(), cjson.decode(text()), number(), number()
+-- A stop concerns the workers that were there at the time. On its first call, a worker knows of every earlier one.
+local stops_known = number() or math.huge
 math.randomseed(number())
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -46,7 +50,7 @@ if call('HGET', job, 'id') ~= job_id then return { 'gone' } end
 if not is_joining and not call('ZSCORE', key('workers'), worker) then return { 'lapsed' } end
 
 local TALLY = { 'items', 'pages', 'pages_without_item', 'handled', 'failed', 'gaps', 'errors', 'waiting', 'leased',
-  'seeded', 'is_seeded', 'last_id', 'session_version' }
+  'seeded', 'is_seeded', 'last_id', 'session_version', 'stops' }
 local HOST = { 'active', 'turns', 'started', 'due', 'paused_until', 'throttled', 'crawl_delay', 'is_probed' }
 local tally = read_numbers(job, TALLY)
 local hosts, callbacks, lines, session_set, called = {}, {}, {}, {}, {}
@@ -116,7 +120,14 @@ local function admit_candidates()
   for _ = 1, number() do
     local fingerprint, is_forced, wait, body = text(), flag(), number(), text()
     local is_new = fingerprint ~= '' and call('SADD', key('seen'), fingerprint) == 1
-    if is_new or is_forced then enqueue(body, wait) else duplicates = duplicates + 1 end
+    local instead = flag() and { text(), number() }
+    if is_new or is_forced then
+      enqueue(body, wait)
+    elseif instead then
+      enqueue(unpack(instead))
+    else
+      duplicates = duplicates + 1
+    end
   end
 end
 
@@ -222,7 +233,11 @@ function operations.retry_failed()
 end
 
 function operations.stats() call('HSET', key('stats'), text(), text()) end
-function operations.stop() call('HSETNX', job, 'stop', text()) end
+
+function operations.stop()
+  tally.stops = tally.stops + 1
+  call('HSET', job, 'stop', text())
+end
 
 function operations.leave()
   local holder = text()
@@ -235,8 +250,6 @@ end
 for _, lapsed in ipairs(call('ZRANGEBYSCORE', key('workers'), '-inf', now)) do
   if lapsed ~= worker then dismiss(lapsed) end
 end
--- A stop ends one sitting of the job; the first worker of the next one lifts it.
-if is_joining and call('EXISTS', key('workers')) == 0 then call('HDEL', job, 'stop') end
 call('ZADD', key('workers'), now + lease, worker)
 
 while cursor < #ARGV do
@@ -255,7 +268,7 @@ for _, entry in ipairs(call('ZRANGEBYSCORE', key('later'), '-inf', now, 'LIMIT',
   queue(entry)
 end
 
-local turns, leases, stop = {}, {}, call('HGET', job, 'stop')
+local turns, leases, stop = {}, {}, tally.stops > stops_known and call('HGET', job, 'stop')
 for _, name in ipairs(called) do turns[#turns + 1] = begin_turn(host_named(name)) end
 save_hosts()
 
@@ -288,8 +301,6 @@ if session_known < tally.session_version then
   end
 end
 
-local counts = {}
-for i, name in ipairs(TALLY) do counts[i] = tally[name] end
 local next_host = tonumber(call('ZRANGE', key('hosts'), 0, 0, 'WITHSCORES')[2])
-return { 'ok', counts, stop, call('LLEN', key('items')), next_host and math.max(next_host - now, 0) or false,
+return { 'ok', flattened(TALLY, tally), stop, call('LLEN', key('items')), next_host and math.max(next_host - now, 0) or false,
   leases, turns, session, { enqueued, duplicates, dropped } }

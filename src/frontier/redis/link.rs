@@ -1,5 +1,6 @@
 //! A connection to Redis that outlasts a restart of the server.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
@@ -12,11 +13,14 @@ use crate::frontier::WrongJob;
 
 /// How long the server may stay away before the worker gives up.
 const PATIENCE: Duration = Duration::from_secs(120);
+const HURRIED_PATIENCE: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Link {
     client: Client,
     connection: Mutex<Option<MultiplexedConnection>>,
+    /// Set when the worker has been asked to stop.
+    pub is_hurried: AtomicBool,
     /// The URL without its credentials.
     pub shown: String,
 }
@@ -27,7 +31,7 @@ impl Link {
         let shown = redact(url.expose()).into_owned();
         let client =
             Client::open(url.expose()).map_err(|error| WrongJob(format!("{shown} is no Redis URL: {error}")))?;
-        let link = Self { client, connection: Mutex::default(), shown };
+        let link = Self { client, connection: Mutex::default(), is_hurried: false.into(), shown };
         link.connection().await.map_err(|error| anyhow!("cannot connect to {}: {error}", link.shown))?;
         Ok(link)
     }
@@ -58,8 +62,10 @@ impl Link {
         use ServerErrorKind::{BusyLoading, MasterDown, ReadOnly, TryAgain};
         let is_passing = error.is_io_error()
             || error.is_connection_dropped()
+            || error.code() == Some("BUSY")
             || matches!(error.kind(), ErrorKind::Server(BusyLoading | MasterDown | ReadOnly | TryAgain));
-        if !is_passing || away_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        let patience = if self.is_hurried.load(Relaxed) { HURRIED_PATIENCE } else { PATIENCE };
+        if !is_passing || away_since.get_or_insert_with(Instant::now).elapsed() > patience {
             return Err(anyhow!("{error}")).with_context(|| format!("Redis at {} failed", self.shown));
         }
         *self.connection.lock().await = None;

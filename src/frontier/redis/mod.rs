@@ -11,6 +11,7 @@ mod store;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
@@ -161,6 +162,7 @@ impl Frontier for Shared {
     }
 
     fn stop(&self, reason: Option<&str>) {
+        self.store.link.is_hurried.store(!self.tally().is_finished(), Relaxed);
         self.post.leave(|mailbox| {
             mailbox.is_stopped = true;
             mailbox.stop_reason = mailbox.stop_reason.take().or(reason.map(str::to_owned));

@@ -34,6 +34,10 @@ impl Operation {
             let fingerprint = candidate.fingerprint.as_ref().map_or(&[][..], |fingerprint| &fingerprint.0);
             self = self.with(fingerprint).with(candidate.is_forced).with(millis(candidate.wait));
             self.arguments.push(entry_body(&candidate.request)?);
+            self = self.with(candidate.if_seen.is_some());
+            if let Some(instead) = &candidate.if_seen {
+                self = self.with(entry_body(&instead.request)?).with(millis(instead.wait));
+            }
         }
         Ok(self)
     }
@@ -102,6 +106,10 @@ impl Operation {
 
     pub fn leave(worker: &str) -> Self {
         Self::named("leave").with(worker)
+    }
+
+    pub fn is_commit(&self) -> bool {
+        self.name == "commit"
     }
 
     pub fn write_to(&self, script: &mut redis::ScriptInvocation<'_>) {

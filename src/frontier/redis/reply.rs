@@ -1,5 +1,6 @@
 //! What `exchange.lua` answers.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -13,6 +14,8 @@ const GONE: &str = "the job is no longer in Redis: it was deleted, or the server
 pub struct Reply {
     pub tally: Tally,
     pub session_version: u64,
+    /// How often the job has been stopped.
+    pub stops: u64,
     pub stop_reason: Option<String>,
     /// How many chunks the item log has.
     pub chunks: u64,
@@ -39,34 +42,20 @@ impl Reply {
             "lapsed" => return Ok(None),
             _ => bail!(GONE),
         }
-        let [
-            items,
-            pages,
-            pages_without_item,
-            handled,
-            failed,
-            gaps,
-            errors,
-            waiting,
-            leased,
-            seeded,
-            is_seeded,
-            _,
-            session_version,
-        ] = from_redis_value::<[u64; 13]>(next()?)?;
-        let is_seeded = is_seeded == 1;
+        let counts: HashMap<String, u64> = from_redis_value(next()?)?;
+        let count = |name: &str| counts.get(name).copied().unwrap_or(0);
         let tally = Tally {
-            items,
-            pages,
-            pages_without_item,
-            handled,
-            failed,
-            gaps,
-            errors,
-            waiting,
-            leased,
-            seeded,
-            is_seeded,
+            items: count("items"),
+            pages: count("pages"),
+            pages_without_item: count("pages_without_item"),
+            handled: count("handled"),
+            failed: count("failed"),
+            gaps: count("gaps"),
+            errors: count("errors"),
+            waiting: count("waiting"),
+            leased: count("leased"),
+            seeded: count("seeded"),
+            is_seeded: count("is_seeded") == 1,
         };
         let turn = |(host, number, delay): RawTurn| Turn {
             host: host.into(),
@@ -90,7 +79,8 @@ impl Reply {
         let (enqueued, duplicates, dropped) = from_redis_value(next()?)?;
         Ok(Some(Self {
             tally,
-            session_version,
+            session_version: count("session_version"),
+            stops: count("stops"),
             stop_reason,
             chunks,
             next_host,

@@ -76,12 +76,23 @@ impl Bookmarks for Store {
     }
 
     async fn load(&self, name: &str) -> Result<Option<String>> {
-        self.link.run(cmd("HGET").arg(self.key_of("bookmarks")).arg(name)).await
+        self.link.run(cmd("HGET").arg(self.key_of("bookmarks")).arg(on_this_machine(name))).await
     }
 
     async fn save(&self, name: &str, value: &str) -> Result<()> {
-        self.link.run(cmd("HSET").arg(self.key_of("bookmarks")).arg(name).arg(value)).await
+        self.link.run(cmd("HSET").arg(self.key_of("bookmarks")).arg(on_this_machine(name)).arg(value)).await
     }
+
+    async fn load_from_elsewhere(&self, name: &str) -> Result<Vec<String>> {
+        let all: BTreeMap<String, String> = self.link.run(cmd("HGETALL").arg(self.key_of("bookmarks"))).await?;
+        let is_wanted = |field: &str| field.split_once(' ').is_some_and(|(_, known)| known == name);
+        Ok(all.into_iter().filter(|(field, _)| is_wanted(field)).map(|(_, value)| value).collect())
+    }
+}
+
+/// The same path is another file on another machine.
+fn on_this_machine(name: &str) -> String {
+    format!("{} {name}", rustix::system::uname().nodename().to_string_lossy().replace(' ', "_"))
 }
 
 struct Follower {
