@@ -32,6 +32,7 @@ for_both_kinds! {
     a_finished_job_requests_nothing_and_fills_new_feeds,
     cookies_and_dedupe_keys_survive,
     failed_requests_can_be_retried,
+    a_partly_read_response_stays_a_gap_and_is_not_retried,
     limits_cover_the_whole_job_and_lose_nothing,
     start_requests_are_made_once,
     redirects_and_deep_values_pass_through,
@@ -126,6 +127,15 @@ fn failed_requests_can_be_retried(job: &str) {
     for _ in 0..2 {
         project.run(&run_args(job, &["-o", "f.jsonl", "--retry-failed"])).ok();
         assert_eq!(numbers(&project.read_jsonl("f.jsonl")), all(13));
+    }
+}
+
+fn a_partly_read_response_stays_a_gap_and_is_not_retried(job: &str) {
+    let (project, site) = (Project::new(), Site::serving(Reply::typed("application/jsonl", "0\n{\n1\n")));
+    project.spider("start_urls = 'SITE/'\nparse = { each.json = '@', fields.n.json = '@' }", &site);
+    for _ in 0..2 {
+        project.run(&run_args(job, &["-o", "f.jsonl", "--retry-failed"])).exits(4);
+        assert_eq!(numbers(&project.read_jsonl("f.jsonl")), all(2));
     }
 }
 

@@ -13,6 +13,7 @@ mod http;
 mod identity;
 mod jobs;
 mod large_json;
+mod manual;
 mod pipelines;
 mod prompt;
 mod proxies;

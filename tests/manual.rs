@@ -102,9 +102,12 @@ fn every_link_leads_to_a_page_and_the_readme_links_to_all() {
 
 #[test]
 fn the_command_reference_names_every_command() {
-    let (help, reference) = (Project::new().run(&["--help"]).ok().out, fs::read_to_string(root().join("docs/commands.md")).unwrap());
+    let (help, reference) =
+        (Project::new().run(&["--help"]).ok().out, fs::read_to_string(root().join("docs/commands.md")).unwrap());
     let commands = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
-    for command in commands.lines().filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()) {
+    for command in
+        commands.lines().filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next())
+    {
         assert!(reference.contains(&format!("`crawl {command}")), "{command}");
     }
 }

@@ -151,8 +151,10 @@ impl Summary {
                 self.line("error", Color::Red, "nothing could be crawled: no start request got through")
             }
             Conclusion::Gaps => {
-                let text =
-                    format!("{} given up, which is more than expect.max_failed", counted(report.tally.gaps, "request"));
+                let text = format!(
+                    "{} given up, which is more than expect.max_failed",
+                    counted(report.tally.all_gaps(), "request")
+                );
                 self.line("gaps", Color::Yellow, &text);
             }
             _ => {}

@@ -20,7 +20,7 @@ mod xml;
 pub use charset::{Syntax, decode};
 pub use links::{Link, scan_links};
 pub use node::{Node, NodeId};
-pub use query::{Match, Query, QueryError, is_xpath};
+pub use query::{Match, Query, is_xpath};
 pub use refresh::{may_refresh, meta_refresh};
 pub use text::collapse_whitespace;
 pub use tree::{Document, TooLarge};

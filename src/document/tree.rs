@@ -102,11 +102,6 @@ impl Document {
         self.at(id.0)
     }
 
-    /// Whether the page was parsed as XML.
-    pub fn is_xml(&self) -> bool {
-        self.is_xml
-    }
-
     /// The text that was parsed.
     pub fn source(&self) -> &Arc<str> {
         &self.source

@@ -43,7 +43,7 @@ impl Limits {
             (ITEM_COUNT, settings.closespider_itemcount, tally.items),
             ("closespider_pagecount", settings.closespider_pagecount, tally.pages),
             ("closespider_pagecount_no_item", settings.closespider_pagecount_no_item, tally.pages_without_item),
-            ("closespider_errorcount", settings.closespider_errorcount, tally.errors + tally.gaps),
+            ("closespider_errorcount", settings.closespider_errorcount, tally.errors + tally.all_gaps()),
         ]
     }
 }

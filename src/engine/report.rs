@@ -120,7 +120,7 @@ impl Report {
             Conclusion::NothingCrawled
         } else if !self.unmet.is_empty() {
             Conclusion::Unmet
-        } else if ran_its_course && self.tally.gaps > expect.max_failed {
+        } else if ran_its_course && self.tally.all_gaps() > expect.max_failed {
             Conclusion::Gaps
         } else {
             Conclusion::Success

@@ -148,7 +148,9 @@ impl Crawl {
             }
         }
         outcome.is_page = true;
-        outcome.failed = gap.map(|failure| self.record_failure(response.request.clone(), &failure));
+        let given_up = gap.map(|failure| self.record_failure(response.request.clone(), &failure));
+        outcome.is_partial = given_up.is_some() && !output.items.is_empty();
+        outcome.failed = given_up.filter(|_| !outcome.is_partial);
         self.downloader.set_referrers(&response, &mut output.requests);
         drop(response);
         self.deliver(output, outcome).await.map(|()| None)

@@ -32,7 +32,7 @@ use writer::Writer;
 
 /// What a crawl's feeds need to know about it.
 #[derive(Clone, Debug)]
-pub struct FeedContext {
+pub(crate) struct FeedContext {
     /// For `%(name)s`.
     pub spider_name: Name,
     /// The spider's arguments, each of which is a placeholder.
@@ -48,10 +48,10 @@ pub struct FeedContext {
 /// The error of a feed whose reader has gone, as with `crawl books | head`.
 #[derive(Debug, thiserror::Error)]
 #[error("the reader of the output has gone")]
-pub struct PipeClosed;
+pub(crate) struct PipeClosed;
 
 /// Finds the mistakes in a command line's feeds, touching nothing.
-pub fn check(specs: &[FeedSpec], context: &FeedContext) -> Result<(), String> {
+pub(crate) fn check(specs: &[FeedSpec], context: &FeedContext) -> Result<(), String> {
     let mut taken = HashSet::new();
     for spec in specs {
         let names = FileNames::new(spec, context)?;
@@ -79,7 +79,7 @@ fn hint<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
 /// Opens a feed, or says why its file cannot be written or extended.
 ///
 /// With `bookmarks`, a feed that appends goes on from where the job's last run left it.
-pub async fn open(
+pub(crate) async fn open(
     spec: &FeedSpec,
     context: &FeedContext,
     bookmarks: Option<Arc<dyn Bookmarks>>,

@@ -151,6 +151,8 @@ pub struct Outcome {
     pub is_handled: bool,
     /// The conversions and expressions that failed.
     pub errors: u64,
+    /// Whether it gave items but could be read only in part: a gap that no retry may fill, lest they come twice.
+    pub is_partial: bool,
     /// The request, if it was given up with no errback.
     pub failed: Option<GivenUp>,
 }

@@ -22,6 +22,8 @@ pub struct Tally {
     pub failed: u64,
     /// Those of them that are gaps.
     pub gaps: u64,
+    /// Responses that could be read only in part, which are gaps too.
+    pub partial: u64,
     /// Failed conversions and expressions.
     pub errors: u64,
     /// Requests in the queue.
@@ -40,12 +42,18 @@ impl Tally {
         self.is_seeded && self.waiting == 0 && self.leased == 0
     }
 
+    /// Every gap.
+    pub fn all_gaps(&self) -> u64 {
+        self.gaps + self.partial
+    }
+
     pub(super) fn count(&mut self, outcome: &Outcome) {
         let items = outcome.parcels.iter().filter(|parcel| parcel.item.is_some()).count() as u64;
         self.items += items;
         self.pages += u64::from(outcome.is_page);
         self.pages_without_item = if items > 0 { 0 } else { self.pages_without_item + u64::from(outcome.is_page) };
         self.handled += u64::from(outcome.is_handled);
+        self.partial += u64::from(outcome.is_partial);
         self.errors += outcome.errors;
         if let Some(failed) = &outcome.failed {
             self.failed += 1;

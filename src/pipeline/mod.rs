@@ -15,11 +15,15 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
-pub use media::{ImageOptions, MediaSpec};
-pub use process::Process;
-pub use set::Assignment;
-pub use sql::{DatabaseUrl, SqlSpec};
-pub use stage::{Condition, Stage, StageKind, StageSpec, Verdict};
+pub(crate) use media::{ImageOptions, MediaSpec};
+pub(crate) use process::Process;
+pub(crate) use set::Assignment;
+#[doc(hidden)]
+pub use sql::SqlSpec;
+pub(crate) use stage::Condition;
+#[doc(hidden)]
+pub use stage::StageKind;
+pub use stage::{Stage, StageSpec, Verdict};
 
 use crate::base::{Bookmarks, Counter, Fetch, FingerprintSet, Item, Name, Outlet, Parcel, Row, Settings, Shape, Stats};
 use dedupe::Dedupe;
@@ -29,6 +33,7 @@ const ITEMS_AT_ONCE: usize = 256;
 
 /// What stages need from the crawl.
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct Context {
     /// The crawl's settings.
     pub settings: Arc<Settings>,
@@ -43,9 +48,9 @@ pub struct Context {
 }
 
 /// A spider's stages, started.
+#[doc(hidden)]
 pub struct Pipeline {
     steps: Vec<(StageSpec, Step)>,
-    shapes: Vec<Shape>,
     context: Context,
 }
 
@@ -57,7 +62,7 @@ enum Step {
 }
 
 /// The items' shapes after `specs`, as the feeds see them.
-pub fn final_shapes(specs: &[StageSpec], mut shapes: Vec<Shape>) -> Vec<Shape> {
+pub(crate) fn final_shapes(specs: &[StageSpec], mut shapes: Vec<Shape>) -> Vec<Shape> {
     specs.iter().for_each(|spec| spec.reshape(&mut shapes));
     shapes
 }
@@ -99,12 +104,7 @@ impl Pipeline {
             spec.reshape(&mut shapes);
             steps.push((spec.clone(), step));
         }
-        Ok(Self { steps, shapes, context })
-    }
-
-    /// The items' shapes as the feeds see them.
-    pub fn shapes(&self) -> &[Shape] {
-        &self.shapes
+        Ok(Self { steps, context })
     }
 
     /// Passes one page's items through every stage. An error ends the crawl.

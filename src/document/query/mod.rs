@@ -92,11 +92,6 @@ impl Query {
         Ok(Query(Arc::new(Compiled { expr, depends_on_scope: false, unknown_tag: None })))
     }
 
-    /// Compiles XPath or CSS, as [`is_xpath`] decides.
-    pub fn new(query: &str) -> Result<Query, QueryError> {
-        if is_xpath(query) { Query::xpath(query) } else { Query::css(query) }
-    }
-
     /// The first CSS type selector that is no HTML, SVG, MathML or hyphenated name.
     pub fn unknown_tag(&self) -> Option<&str> {
         self.0.unknown_tag.as_deref()
@@ -120,16 +115,6 @@ impl Query {
             ControlFlow::Continue(())
         })?;
         Ok(matches)
-    }
-
-    /// The first result.
-    pub fn first<'d>(&self, context: Node<'d>) -> Result<Option<Match<'d>>, QueryError> {
-        let mut first = None;
-        self.for_each(context, |found| {
-            first = Some(found);
-            ControlFlow::Break(())
-        })?;
-        Ok(first)
     }
 
     fn run<'d>(

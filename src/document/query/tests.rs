@@ -1,6 +1,10 @@
 use super::*;
 use crate::document::Document;
 
+fn any_query(text: &str) -> Result<Query, super::QueryError> {
+    if super::is_xpath(text) { Query::xpath(text) } else { Query::css(text) }
+}
+
 /// The results joined by `|`, with an element shown as its id, or else its name.
 fn show(query: Result<Query, QueryError>, context: Node<'_>) -> String {
     let shown = query.unwrap().all(context).unwrap().into_iter().map(|found| match found {
@@ -105,7 +109,7 @@ fn level_4_selectors_match() {
 fn rows_are_children_of_a_table_whose_tbody_was_not_written() {
     let document = html("<table><tr id=a><td><tr id=b><td></table><table><tbody><tr id=c><td></table>");
     assert_results(
-        Query::new,
+        any_query,
         document.root(),
         &[
             ("table > tr", "a|b"),
@@ -227,7 +231,7 @@ fn a_large_page_gives_the_same_answers_once_searches_are_remembered() {
         .map(|row| if row % 1000 == 0 { format!("<h2 id={row}></h2>") } else { format!("<p id={row}>x</p>") })
         .collect();
     let document = html(&rows);
-    let compile = |query| Query::new(query).unwrap();
+    let compile = |query| any_query(query).unwrap();
     let (before, after, third) =
         (compile("./preceding-sibling::h2[1]"), compile("./following::h2"), compile(":scope:nth-child(3n)"));
     let mut random = fastrand::Rng::with_seed(1);
@@ -238,7 +242,7 @@ fn a_large_page_gives_the_same_answers_once_searches_are_remembered() {
         let later: Vec<_> = (row / 1000 + 1..5).map(|heading| (heading * 1000).to_string()).collect();
         assert_eq!(show(Ok(before.clone()), node), (row / 1000 * 1000).to_string());
         assert_eq!(show(Ok(after.clone()), node), later.join("|"));
-        assert_eq!(third.first(node).unwrap().is_some(), row % 3 == 2);
+        assert_eq!(!third.all(node).unwrap().is_empty(), row % 3 == 2);
     }
 }
 
@@ -261,7 +265,7 @@ fn a_bad_query_says_what_is_wrong_and_where() {
         ("//a[re:test(., '(')]", 4, "not valid"),
         ("//a/string()", 4, "cannot be a step"),
     ] {
-        let error = Query::new(query).unwrap_err();
+        let error = any_query(query).unwrap_err();
         assert!(error.offset == offset && error.message.contains(message), "{query}: {error:?}");
     }
     assert_eq!(Query::css("div Burger King").unwrap().unknown_tag(), Some("Burger"));
@@ -277,7 +281,7 @@ fn nesting_is_bounded() {
         "/a".repeat(50_000),
         format!("(1{})", "=1".repeat(50_000)),
     ] {
-        assert!(Query::new(&query).unwrap_err().message.contains("more than"));
+        assert!(any_query(&query).unwrap_err().message.contains("more than"));
     }
 }
 

@@ -49,8 +49,8 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 if call('HGET', job, 'id') ~= job_id then return { 'gone' } end
 if not is_joining and not call('ZSCORE', key('workers'), worker) then return { 'lapsed' } end
 
-local TALLY = { 'items', 'pages', 'pages_without_item', 'handled', 'failed', 'gaps', 'errors', 'waiting', 'leased',
-  'seeded', 'is_seeded', 'last_id', 'session_version', 'stops' }
+local TALLY = { 'items', 'pages', 'pages_without_item', 'handled', 'failed', 'gaps', 'partial', 'errors', 'waiting',
+  'leased', 'seeded', 'is_seeded', 'last_id', 'session_version', 'stops' }
 local HOST = { 'active', 'turns', 'started', 'due', 'paused_until', 'throttled', 'crawl_delay', 'is_probed' }
 local tally = read_numbers(job, TALLY)
 local hosts, callbacks, lines, session_set, called = {}, {}, {}, {}, {}
@@ -186,7 +186,8 @@ function operations.commit()
   local entry = take_held(worker, string.format('%014d', number()))
   if not entry then return end
   count_callbacks(entry, -1)
-  local pages, handled, errors, failed, gaps = number(), number(), number(), text(), number()
+  local pages, handled, errors, partial, failed, gaps = number(), number(), number(), number(), text(), number()
+  tally.partial = tally.partial + partial
   tally.pages, tally.pages_without_item = tally.pages + pages, tally.pages_without_item + pages
   tally.handled, tally.errors, tally.gaps = tally.handled + handled, tally.errors + errors, tally.gaps + gaps
   if failed ~= '' then tally.failed = call('RPUSH', key('failed'), failed) end

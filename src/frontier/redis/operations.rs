@@ -46,6 +46,7 @@ impl Operation {
         let failed = outcome.failed.as_ref();
         let mut commit = (Self::named("commit").with(ticket.id).with(outcome.is_page).with(outcome.is_handled))
             .with(outcome.errors)
+            .with(outcome.is_partial)
             .with(failed.map(|failed| entry_body(&failed.request)).transpose()?.unwrap_or_default())
             .with(failed.is_some_and(|failed| failed.is_gap))
             .with_candidates(&outcome.requests)?

@@ -51,6 +51,7 @@ impl Reply {
             handled: count("handled"),
             failed: count("failed"),
             gaps: count("gaps"),
+            partial: count("partial"),
             errors: count("errors"),
             waiting: count("waiting"),
             leased: count("leased"),

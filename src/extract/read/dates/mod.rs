@@ -137,11 +137,6 @@ impl DateRange {
         self.len
     }
 
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
     /// The date at that position.
     pub fn get(&self, index: usize) -> Option<String> {
         self.moment(index).filter(|_| index < self.len).map(|moment| moment.text())
