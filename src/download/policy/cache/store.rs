@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::base::Fingerprint;
 
-const VERSION_LINE: &[u8] = b"crawl http cache 2\n";
+const VERSION_LINE: &[u8] = b"crawl http cache 1\n";
 
 /// A stored response.
 pub struct Entry {
