@@ -135,6 +135,6 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
     ]
     if saved_pages:
         found.append(
-            Scenario("Saved real pages", partial(sites.saved_pages, saved_pages), 400, "pages", SAVED, "saved")
+            Scenario("Saved real pages", partial(sites.saved_pages, saved_pages), 1000, "pages", SAVED, "saved")
         )
     return found

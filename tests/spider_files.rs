@@ -160,6 +160,9 @@ fn a_spider_may_be_called_crawl_toml() {
     let project = Project::new();
     project.write("crawl.toml", format!("start_urls = '{}/'\nparse.fields.n = 1", site.url));
     assert_eq!(project.run(&["crawl.toml"]).items(), [json!({ "n": 1 })]);
+    project.write("spiders/crawl.toml", project.read("crawl.toml")).write("crawl.toml", "settings.user_agent = 'p'");
+    assert_eq!(project.run(&["crawl"]).items(), [json!({ "n": 1 })]);
+    assert_eq!(site.last("/").header("user-agent"), Some("p"));
 }
 
 #[test]

@@ -58,7 +58,9 @@ impl Project {
     /// The project of `folder`.
     pub fn around(folder: &Path) -> Self {
         let folder = fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
-        let is_root = |folder: &&Path| folder.join(PROJECT_FILE).is_file() || folder.join(SPIDERS).is_dir();
+        // A `crawl.toml` in `spiders/` is a spider of that name.
+        let has_project_file = |folder: &Path| folder.join(PROJECT_FILE).is_file() && !folder.ends_with(SPIDERS);
+        let is_root = |folder: &&Path| has_project_file(folder) || folder.join(SPIDERS).is_dir();
         Self { root: folder.ancestors().find(is_root).map(Path::to_owned) }
     }
 

@@ -11,7 +11,8 @@ use tempfile::NamedTempFile;
 
 use crate::base::BodySink;
 
-const BUFFER: usize = 128 << 10;
+/// Small, since each file under way has one; larger pieces go straight to the disk.
+const BUFFER: usize = 16 << 10;
 
 /// An MD5 digest.
 pub type Checksum = [u8; 16];
