@@ -1,8 +1,5 @@
 //! The `crawl` command.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     crawl::cli::main()
 }

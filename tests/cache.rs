@@ -57,7 +57,7 @@ fn entries_that_are_old_damaged_or_of_another_version_are_misses() {
     project.crawl(TEXT, &site, REPLAY).ok();
     project.crawl(TEXT, &site, &[REPLAY, &["-s", "httpcache_expiration_secs=0.000001"]].concat()).ok();
     let damages: [fn(String) -> String; 2] =
-        [|text| text.replace("cache 2", "cache 1"), |text| text.replace("<p>ok", "<p>")];
+        [|text| text.replace("cache 1", "cache 2"), |text| text.replace("<p>ok", "<p>")];
     for damage in damages {
         for entry in entries(&project) {
             fs::write(&entry, damage(fs::read_to_string(&entry).unwrap())).unwrap();
