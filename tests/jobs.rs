@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Project, Redis, Reply, Site, TREE, links, numbers, tree, wait_until};
+use crate::support::{Project, Redis, Reply, Server, Site, TREE, links, numbers, tree, wait_until};
 
 macro_rules! for_both_kinds {
     ($($test:ident),* $(,)?) => {
@@ -316,6 +316,25 @@ fn a_worker_rides_out_a_restart_and_notices_a_lost_job() {
     assert_eq!(exported.len(), 900);
     redis::cmd("FLUSHALL").exec(&mut redis::Client::open(url).unwrap()).unwrap();
     other.wait().exits(1).says("no longer in Redis");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn redis_over_tls_is_verified() {
+    let (keys, site) = (Project::new(), tree(5, Duration::ZERO));
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    keys.write("cert.pem", identity.cert.pem()).write("key.pem", identity.signing_key.serialize_pem());
+    // The server may run as another user.
+    for name in ["", "cert.pem", "key.pem"] {
+        std::fs::set_permissions(keys.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let [cert, key] = ["cert.pem", "key.pem"].map(|name| keys.path(name).display().to_string());
+    let listen = "redis-server --bind 127.0.0.1 --port 0 --tls-port PORT --tls-auth-clients no".split(' ');
+    let server =
+        Server::new(&[], &listen.chain(["--tls-cert-file", &cert, "--tls-key-file", &key]).collect::<Vec<_>>());
+    let job = ["--job", &format!("rediss://127.0.0.1:{}", server.port)];
+    Project::new().crawl(TREE, &site, &job).exits(1).says("certificate");
+    assert_eq!(Project::new().with_env("SSL_CERT_FILE", &cert).crawl(TREE, &site, &job).items().len(), 5);
 }
 
 #[test]
