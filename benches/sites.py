@@ -75,7 +75,7 @@ def write(path: Path, text: str) -> None:
 
 
 def shop(root: Path, size: int) -> None:
-    """An index, lists of 50 cards, and `size` product pages of about 10 KB, each with a 20 KB file."""
+    """An index, lists of 50 cards, and `size` product pages of about 9 KB, each with a 20 KB file."""
     rng = random.Random(1)
     lists(root, size)
     (root / "file").mkdir()
