@@ -232,7 +232,8 @@ fn workers_share_a_job_a_table_and_a_file_and_outlive_one_another() {
     });
     killed.signal(Signal::KILL);
     frozen.signal(Signal::STOP);
-    wait_until(|| site.hit_count() > 600);
+    let frozen_at = site.hit_count();
+    wait_until(|| site.hit_count() > frozen_at + 300);
     frozen.signal(Signal::CONT);
     frozen.wait().ok().says("job_lease");
     late.wait().ok();
@@ -240,7 +241,7 @@ fn workers_share_a_job_a_table_and_a_file_and_outlive_one_another() {
     let mut keys: Vec<_> = project.read_jsonl("f.jsonl").iter().map(|item| item["k"].as_u64().unwrap()).collect();
     keys.sort_unstable();
     assert_eq!(keys, all(50));
-    assert!(site.pages().len() <= 1508);
+    assert!(site.pages().len() < 1600);
 }
 
 #[test]

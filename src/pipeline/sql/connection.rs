@@ -32,6 +32,12 @@ enum Engine {
     Postgres,
 }
 
+impl DatabaseUrl {
+    pub fn is_file(&self) -> bool {
+        matches!(self.engine, Engine::Sqlite)
+    }
+}
+
 impl FromStr for DatabaseUrl {
     type Err = String;
 

@@ -62,17 +62,27 @@ impl Session {
             doubt: None,
         };
         let started = Instant::now();
-        let mut connection = Connection::open(&session.url).await?;
+        let mut connection = session.connect_at_start(started).await?;
         while let Err(fault) = session.prepare(&mut connection, &[], session.job_stage.is_some()).await {
             connection.close().await;
             session.wait_out(fault, started).await?;
-            connection = Connection::open(&session.url).await?;
+            connection = session.connect_at_start(started).await?;
         }
         if let Some(ledger) = &session.ledger {
             session.position = ledger.position(&mut connection).await?;
         }
         session.connection = Some(connection);
         Ok(session)
+    }
+
+    /// A server that is away at the start is most likely a wrong URL. A locked file is only being made by another worker.
+    async fn connect_at_start(&mut self, started: Instant) -> Result<Connection, Fault> {
+        loop {
+            match Connection::open(&self.url).await {
+                Err(fault) if self.url.is_file() => self.wait_out(fault, started).await?,
+                opened => return opened,
+            }
+        }
     }
 
     /// Stores the next items of the sequence, reconnecting for as long as its patience lasts.
