@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::ensure;
 use async_trait::async_trait;
-use crawl::base::{
-    Action, Field, FieldType, Item, Outgoing, Output, OutputMiddleware, RequestMiddleware, Response,
-    ResponseMiddleware, Shape,
-};
 use crawl::engine::{Engine, Options};
+use crawl::model::{
+    Action, Field, FieldType, Item, ItemSchema, Outgoing, Output, OutputMiddleware, RequestMiddleware, Response,
+    ResponseMiddleware,
+};
 use crawl::pipeline::{Stage, StageSpec, Verdict};
 use crawl::spider::{LoadOptions, Project};
 
@@ -78,8 +78,8 @@ impl Stage for PricePerStar {
         })
     }
 
-    fn reshape(&self, shape: &mut Shape) {
-        shape.fields.push(Field { name: "price_per_star".into(), field_type: FieldType::Number });
+    fn reshape(&self, schema: &mut ItemSchema) {
+        schema.fields.push(Field { name: "price_per_star".into(), field_type: FieldType::Number });
     }
 }
 

@@ -10,8 +10,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crawl::base::Settings;
-use crawl::base::settings::DECLARED;
+use crawl::settings::DECLARED;
+use crawl::settings::Settings;
 use regex::Regex;
 
 use crate::support::{Project, Running};

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::common::{Common, SpiderOptions};
 use super::exit::Exit;
 use crate::engine::Options;
-use crate::feed::FeedSpec;
+use crate::sink::feed::FeedSpec;
 use crate::spider::Project;
 
 /// Runs the spider as any other, so `-s` can change its settings.

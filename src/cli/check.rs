@@ -10,8 +10,8 @@ use super::common::{Common, SpiderOptions};
 use super::exit::{self, Exit};
 use super::terminal::{counted, one_line, print};
 use super::{page, saved_test};
-use crate::base::Output;
 use crate::engine::try_callback;
+use crate::model::Output;
 use crate::spider::{LoadOptions, Project, Spider, SpiderTest};
 
 #[derive(clap::Args)]
@@ -71,12 +71,12 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
 }
 
 async fn run_test(spider: &Spider, test: &SpiderTest, allow_exec: bool) -> Result<Output> {
-    if !allow_exec && !spider.program.exec_commands().is_empty() {
+    if !allow_exec && !spider.extractor.exec_commands().is_empty() {
         bail!("the spider runs a program, so its tests need --allow-exec");
     }
     let url = test.url.clone().map_or_else(|| saved_test::default_url(spider), Ok)?;
     let request =
-        spider.program.trial_request(url, test.callback.as_deref(), test.meta.clone()).map_err(anyhow::Error::msg)?;
+        spider.extractor.trial_request(url, test.callback.as_deref(), test.meta.clone()).map_err(anyhow::Error::msg)?;
     let body = test.read_page().with_context(|| format!("cannot read {}", test.file))?;
     Ok(try_callback(spider, &page::saved(Path::new(&test.file), request, body), test.now).await?.0)
 }

@@ -81,7 +81,7 @@ impl CommandLine {
 
     /// The command that `word` may be a misspelling of.
     pub fn nearest_command(word: &str) -> Option<String> {
-        crate::base::nearest(word, Self::command().get_subcommands().map(clap::Command::get_name)).map(str::to_owned)
+        crate::model::nearest(word, Self::command().get_subcommands().map(clap::Command::get_name)).map(str::to_owned)
     }
 }
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::command_line::CommandLine;
 use super::logger;
-use crate::base::Settings;
 use crate::engine::Misuse;
+use crate::settings::Settings;
 use crate::spider::{LoadOptions, Project, Spider, SpiderFile};
 
 #[derive(clap::Args, Clone)]

@@ -7,8 +7,8 @@ use console::style;
 
 use super::terminal::{harmless, tell};
 use crate::engine::{Conclusion, Misuse};
-use crate::feed::PipeClosed;
-use crate::frontier::WrongJob;
+use crate::scheduler::WrongJob;
+use crate::sink::feed::PipeClosed;
 use crate::spider::LoadError;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

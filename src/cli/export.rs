@@ -6,8 +6,8 @@ use super::common::Common;
 use super::exit::Exit;
 use super::run::Feeds;
 use super::summary;
-use crate::feed::FeedSpec;
-use crate::frontier::JobSpec;
+use crate::scheduler::JobSpec;
+use crate::sink::feed::FeedSpec;
 use crate::spider::Project;
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
         feeds.push(FeedSpec::stdout());
     }
     let settings = common.settings(&Project::discover())?;
-    let receipts = crate::engine::export(&job, args.spider.as_deref(), &feeds, settings).await?;
-    summary::show_receipts(&receipts);
-    Ok(Exit::success_if(receipts.iter().all(|receipt| receipt.rejected == 0)))
+    let sink_reports = crate::engine::export(&job, args.spider.as_deref(), &feeds, settings).await?;
+    summary::show_sink_reports(&sink_reports);
+    Ok(Exit::success_if(sink_reports.iter().all(|sink_report| sink_report.rejected == 0)))
 }

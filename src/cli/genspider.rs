@@ -16,9 +16,9 @@ use super::exit::Exit;
 use super::page::{HowToFetch, PageOptions, Pages, Place};
 use super::terminal::{counted, harmless, print};
 use super::{hints, table};
-use crate::base::{Request, Response};
 use crate::engine::{Misuse, try_callback};
-use crate::infer::{self, Example, Plan, Sample, Site, Template};
+use crate::genspider::{self, Example, Plan, Sample, Site, Template};
+use crate::model::{Request, Response};
 use crate::spider::{Project, Spider};
 
 const SHOWN_ITEMS: usize = 5;
@@ -150,7 +150,7 @@ fn sample(page: &Response) -> Sample<'_> {
 
 /// With no examples to honour, a page that does not suit the template is only a warning.
 fn plan(template: Template, page: &Response, examples: &[Example]) -> Result<Option<Plan>> {
-    let problem = match infer::plan(template, sample(page), examples) {
+    let problem = match genspider::plan(template, sample(page), examples) {
         Ok(plan) => return Ok(Some(plan)),
         Err(why) => format!("cannot learn from {}: {why}", page.request.shown_url()),
     };
@@ -169,7 +169,7 @@ fn create(path: &Path, text: &str) -> std::io::Result<()> {
 /// Runs the new spider's callback on the page, as a crawl would.
 async fn preview(spider: &Spider, template: Template, mut page: Response) -> Result<()> {
     let hint = hints::for_application_shell(&page);
-    page.request = spider.program.trial_request(page.url().clone(), None, Map::new()).map_err(Misuse)?;
+    page.request = spider.extractor.trial_request(page.url().clone(), None, Map::new()).map_err(Misuse)?;
     let (output, _) = try_callback(spider, &page, None).await?;
     let count = output.items.len();
     let shown = if count > SHOWN_ITEMS { format!("; the first {SHOWN_ITEMS}") } else { String::new() };

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::terminal::counted;
-use crate::base::Response;
 use crate::document::{Document, Node, Syntax, decode};
 use crate::engine::{Ending, Report};
-use crate::extract::read::Format;
+use crate::model::Response;
+use crate::parse::Format;
 
 /// A page with less text than this has nothing to read without its scripts.
 const SHELL_TEXT: usize = 300;

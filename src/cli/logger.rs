@@ -11,9 +11,9 @@ use log::{Level, LevelFilter, Metadata, Record};
 use parking_lot::Mutex;
 
 use super::terminal::{one_line, tell};
-use crate::base::Settings;
-use crate::base::settings::LogLevel;
 use crate::engine::Misuse;
+use crate::settings::LogLevel;
+use crate::settings::Settings;
 
 struct Logger {
     file: Mutex<Option<File>>,

@@ -15,7 +15,6 @@ mod logger;
 mod page;
 mod parse;
 mod progress;
-mod prompt;
 mod run;
 mod saved_test;
 mod settings;

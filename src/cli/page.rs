@@ -9,8 +9,8 @@ use http::header::CONTENT_TYPE;
 use url::Url;
 
 use super::common::{Common, SpiderOptions};
-use crate::base::{Render, Request, Response, redact};
 use crate::engine::{Fetcher, Misuse};
+use crate::model::{Render, Request, Response, redact};
 use crate::spider::Project;
 
 /// The extensions that make a bare name a file and not a host, and the content types that they stand for.

@@ -9,9 +9,9 @@ use super::exit::Exit;
 use super::page::{self, HowToFetch, Pages, Place};
 use super::terminal::{counted, harmless, one_line, print, print_data};
 use super::{hints, saved_test, table};
-use crate::base::{Output, Request, Response};
 use crate::engine::{Fetcher, Misuse, try_callback};
 use crate::extract::EmptyField;
+use crate::model::{Output, Request, Response};
 use crate::spider::{Project, Spider};
 
 /// The requests beyond these are only counted.
@@ -73,7 +73,7 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
 async fn get_page(args: &Args, spider: &Spider) -> Result<Response> {
     let request = |url| {
         spider
-            .program
+            .extractor
             .trial_request(url, args.callback.as_deref(), args.meta.clone().unwrap_or_default())
             .map_err(Misuse)
     };

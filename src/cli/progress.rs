@@ -8,8 +8,8 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use super::logger;
 use super::terminal::counted;
-use crate::base::Settings;
 use crate::engine::{Control, Progress};
+use crate::settings::Settings;
 
 const REDRAW: Duration = Duration::from_millis(100);
 /// The live rates are those of this many redraws.

@@ -10,7 +10,7 @@ use super::common::{Common, SpiderOptions};
 use super::exit::Exit;
 use super::{logger, progress, summary};
 use crate::engine::{Control, Engine, Misuse, Options, Report};
-use crate::feed::FeedSpec;
+use crate::sink::feed::FeedSpec;
 use crate::spider::{Project, Spider};
 
 const EXAMPLES: &str = "\

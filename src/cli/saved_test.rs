@@ -9,10 +9,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::terminal::tell;
-use crate::base::{Output, Response};
 use crate::document::{Syntax, decode};
 use crate::engine::Misuse;
-use crate::extract::read::Format;
+use crate::model::{Output, Response};
+use crate::parse::Format;
 use crate::spider::{Spider, SpiderFile};
 
 /// The folder of saved pages, beside the spider file.
@@ -27,7 +27,7 @@ pub struct Example<'a> {
 
 /// The URL that a saved page stands for when none is given.
 pub fn default_url(spider: &Spider) -> Result<Url> {
-    Ok(spider.program.first_start_url().map_or_else(|| Url::parse("http://localhost/"), Ok)?)
+    Ok(spider.extractor.first_start_url().map_or_else(|| Url::parse("http://localhost/"), Ok)?)
 }
 
 /// Saves the page and appends its test, and undoes both if the spider then fails to `reload`.

@@ -8,9 +8,10 @@ use super::common::{Common, SpiderOptions};
 use super::exit::Exit;
 use super::shell::as_text;
 use super::terminal::print;
-use crate::base::settings::{DECLARED, Declaration, Kind};
-use crate::base::{Settings, redact};
 use crate::engine::Misuse;
+use crate::model::redact;
+use crate::settings::Settings;
+use crate::settings::{DECLARED, Declaration, Kind};
 use crate::spider::Project;
 
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
         None => serde_json::to_value(common.settings(&project)?)?,
     };
     if let Some(name) = &args.get {
-        let unknown = |error: crate::base::settings::SettingError| {
+        let unknown = |error: crate::settings::SettingError| {
             Misuse(format!("{error}; {}", error.hint.as_deref().unwrap_or_default()))
         };
         print(as_text(&shown(Settings::declaration(name).map_err(unknown)?, &values)))?;

@@ -7,8 +7,9 @@ use indicatif::HumanCount;
 
 use super::terminal::{counted, harmless, one_line, tell};
 use super::{hints, logger};
-use crate::base::{Counter, Fill, Receipt};
 use crate::engine::{Conclusion, Ending, Report};
+use crate::model::SinkReport;
+use crate::stats::{Counter, Fill};
 
 /// Beyond this many reasons, the rarer ones show no examples.
 const REASONS_WITH_EXAMPLES: usize = 8;
@@ -20,7 +21,7 @@ pub fn show(spider: &str, report: &Report) {
     }
     let mut summary = Summary::default();
     summary.headline(spider, report);
-    summary.receipts(&report.receipts);
+    summary.sink_reports(&report.sink_reports);
     summary.fields(&report.fills);
     summary.skipped(report);
     summary.problems(report);
@@ -32,9 +33,9 @@ pub fn show(spider: &str, report: &Report) {
     }
 }
 
-pub fn show_receipts(receipts: &[Receipt]) {
+pub fn show_sink_reports(sink_reports: &[SinkReport]) {
     let mut summary = Summary::default();
-    summary.receipts(receipts);
+    summary.sink_reports(sink_reports);
     if log::log_enabled!(log::Level::Info) {
         summary.lines.iter().for_each(tell);
     }
@@ -82,12 +83,12 @@ impl Summary {
         self.line(label, colour, &text);
     }
 
-    fn receipts(&mut self, receipts: &[Receipt]) {
-        for receipt in receipts {
-            for (place, count) in &receipt.written {
+    fn sink_reports(&mut self, sink_reports: &[SinkReport]) {
+        for sink_report in sink_reports {
+            for (place, count) in &sink_report.written {
                 self.line("wrote", Color::Green, &format!("{} to {place}", counted(*count, "item")));
             }
-            receipt.notes.iter().for_each(|note| self.line("note", Color::Yellow, note));
+            sink_report.notes.iter().for_each(|note| self.line("note", Color::Yellow, note));
         }
     }
 
@@ -139,7 +140,7 @@ impl Summary {
     fn problems(&mut self, report: &Report) {
         report.errors.iter().for_each(|error| self.line("error", Color::Red, &format!("{error:#}")));
         report.unmet.iter().for_each(|unmet| self.line("expect", Color::Red, unmet));
-        let rejected = report.receipts.iter().map(|receipt| receipt.rejected).sum();
+        let rejected = report.sink_reports.iter().map(|sink_report| sink_report.rejected).sum();
         if rejected > 0 {
             self.line("error", Color::Red, &format!("{} could not be stored", counted(rejected, "item")));
         }

@@ -5,7 +5,7 @@ use console::{Alignment, Term, measure_text_width, pad_str, style};
 
 use super::shell::as_text;
 use super::terminal::{one_line, print};
-use crate::base::{Item, Name};
+use crate::model::{Item, Name};
 
 const GAP: &str = "  ";
 /// A column is not squeezed below this; items with that many fields are listed one field a line.

@@ -10,9 +10,9 @@ use super::common::Common;
 use super::exit::Exit;
 use super::page::{self, PageOptions};
 use super::terminal::tell;
-use crate::base::Response;
 use crate::document::{Document, Syntax, decode};
-use crate::extract::read::{Format, LinkBase};
+use crate::model::Response;
+use crate::parse::{Format, LinkBase};
 
 const AFTER_HELP: &str = "\
 The page's scripts do not run, so what is missing there is missing for a spider too; compare with --render.

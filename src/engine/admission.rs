@@ -1,10 +1,10 @@
-//! Which requests may enter the frontier, and what the duplicate filter knows them by.
+//! Which requests may enter the scheduler, and what the duplicate filter knows them by.
 
 use std::time::Duration;
 
 use super::worker::Crawl;
-use crate::base::{Fingerprint, Request};
-use crate::frontier::Candidate;
+use crate::model::{Fingerprint, Request};
+use crate::scheduler::Candidate;
 
 impl Crawl {
     /// A callback's request, unless a limit or `allowed_domains` rules it out.

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::base::Stats;
-use crate::frontier::Frontier;
+use crate::scheduler::Scheduler;
+use crate::stats::Stats;
 
 /// Why a crawl ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +54,7 @@ pub struct Progress {
 /// A handle on a running crawl.
 #[derive(Clone)]
 pub struct Control {
-    pub(super) frontier: Arc<dyn Frontier>,
+    pub(super) scheduler: Arc<dyn Scheduler>,
     stats: Arc<Stats>,
     state: Arc<Mutex<State>>,
 }
@@ -68,13 +68,13 @@ struct State {
 }
 
 impl Control {
-    pub(super) fn new(frontier: Arc<dyn Frontier>, stats: Arc<Stats>) -> Self {
-        Self { frontier, stats, state: Arc::default() }
+    pub(super) fn new(scheduler: Arc<dyn Scheduler>, stats: Arc<Stats>) -> Self {
+        Self { scheduler, stats, state: Arc::default() }
     }
 
     /// The counts so far.
     pub fn progress(&self) -> Progress {
-        let tally = self.frontier.tally();
+        let tally = self.scheduler.tally();
         let errors = tally.failed + self.stats.get_named(super::limits::ERRORS);
         Progress { pages: tally.pages, items: tally.items, queued: tally.waiting + tally.leased, errors }
     }
@@ -96,7 +96,7 @@ impl Control {
         // Items past the limit would only be thrown away.
         state.is_urgent |= ending == Ending::PipeClosed || ending.reason() == super::limits::ITEM_COUNT;
         let is_for_all_workers = matches!(ending, Ending::Limit(_) | Ending::Stopped(_));
-        self.frontier.stop(is_for_all_workers.then(|| ending.reason()));
+        self.scheduler.stop(is_for_all_workers.then(|| ending.reason()));
         state.ending = Some((ending, Instant::now()));
     }
 

@@ -9,15 +9,17 @@ use tokio::sync::Semaphore;
 
 use super::control::{Control, Ending};
 use super::{MAX_WORKERS, Misuse};
-use crate::base::{BodySink, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response, Settings, Stats};
-use crate::download::{Config, Downloader, Verdict};
-use crate::frontier::{Frontier, Local};
+use crate::downloader::{Attempt, Config, Downloader};
+use crate::model::{BodySink, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response};
+use crate::scheduler::{Local, Scheduler};
+use crate::settings::Settings;
 use crate::spider::Spider;
+use crate::stats::Stats;
 
 /// Takes one request through its redirects and retries, with the downloader and the politeness of a crawl.
 pub struct Fetcher {
     downloader: Arc<Downloader>,
-    frontier: Arc<dyn Frontier>,
+    scheduler: Arc<dyn Scheduler>,
     control: Control,
     slots: Semaphore,
 }
@@ -25,12 +27,12 @@ pub struct Fetcher {
 impl Fetcher {
     pub(super) fn within(
         downloader: Arc<Downloader>,
-        frontier: Arc<dyn Frontier>,
+        scheduler: Arc<dyn Scheduler>,
         settings: &Settings,
         control: Control,
     ) -> Self {
         let slots = if settings.concurrent_requests == 0 { MAX_WORKERS } else { settings.concurrent_requests };
-        Self { downloader, frontier, control, slots: Semaphore::new(slots.min(MAX_WORKERS) as usize) }
+        Self { downloader, scheduler, control, slots: Semaphore::new(slots.min(MAX_WORKERS) as usize) }
     }
 
     /// Fetches as `spider` would.
@@ -55,8 +57,8 @@ impl Fetcher {
     }
 
     fn alone(downloader: Arc<Downloader>, settings: Arc<Settings>, stats: Arc<Stats>) -> Self {
-        let frontier = Local::in_memory(settings.clone(), stats.clone());
-        Self::within(downloader, frontier.clone(), &settings, Control::new(frontier, stats))
+        let scheduler = Local::in_memory(settings.clone(), stats.clone());
+        Self::within(downloader, scheduler.clone(), &settings, Control::new(scheduler, stats))
     }
 
     /// Fetches a URL that the user gave, which may therefore be private and gets the credentials.
@@ -85,27 +87,27 @@ impl Fetch for Fetcher {
         mut sink: Option<&mut (dyn BodySink + '_)>,
     ) -> Result<Response, Box<Failed>> {
         loop {
-            let turn =
-                self.frontier.turn(request.host()).await.map_err(|error| self.abandon(request.clone(), error))?;
+            let permit =
+                self.scheduler.permit(request.host()).await.map_err(|error| self.abandon(request.clone(), error))?;
             let slot = self.slots.acquire().await;
-            let (verdict, visit) = self.downloader.attempt(request.clone(), sink.as_deref_mut()).await;
+            let (verdict, feedback) = self.downloader.attempt(request.clone(), sink.as_deref_mut()).await;
             drop(slot);
-            self.frontier.release(turn, visit);
+            self.scheduler.release(permit, feedback);
             let refusal = match verdict {
-                Verdict::Response(response) => return Ok(response),
-                Verdict::Failed(failed) => return Err(failed),
-                Verdict::Fatal(error) => return Err(self.abandon(request, error)),
-                Verdict::Redirect(next) | Verdict::Postponed(next) => {
+                Attempt::Response(response) => return Ok(response),
+                Attempt::Failed(failed) => return Err(failed),
+                Attempt::Fatal(error) => return Err(self.abandon(request, error)),
+                Attempt::Redirect(next) | Attempt::Postponed(next) => {
                     request = next;
                     continue;
                 }
-                Verdict::Retry(next, wait) => {
+                Attempt::Retry(next, wait) => {
                     tokio::time::sleep(wait).await;
                     request = next;
                     continue;
                 }
-                Verdict::Dropped => "a middleware dropped it, or httpcache_ignore_missing is set".to_owned(),
-                Verdict::Stop(reason) => {
+                Attempt::Dropped => "a middleware dropped it, or httpcache_ignore_missing is set".to_owned(),
+                Attempt::Stop(reason) => {
                     self.control.stop(Ending::Stopped(reason.clone()));
                     format!("a middleware stopped the crawl: {reason}")
                 }

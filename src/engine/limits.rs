@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::base::{Settings, Stats};
-use crate::frontier::Tally;
+use crate::scheduler::Tally;
+use crate::settings::Settings;
+use crate::stats::Stats;
 
 /// The stat that counts failed conversions and expressions.
 pub const ERRORS: &str = "spider_exceptions/count";

@@ -1,17 +1,17 @@
 //! The crawl loop: back-pressure, limits and shutdown.
 //!
-//! `concurrent_requests` workers each take a request from the frontier, download it, run its callback and the
+//! `concurrent_requests` workers each take a request from the scheduler, download it, run its callback and the
 //! pipelines, and commit the outcome. Feeds and tables follow the commits on tasks of their own.
 
 mod admission;
 mod control;
+mod exec_callbacks;
 mod fetcher;
-mod hops;
 mod limits;
-mod outlets;
-mod programs;
+mod redirect_tracker;
 mod report;
 mod seeder;
+mod sinks;
 mod worker;
 
 use std::sync::{Arc, OnceLock};
@@ -22,22 +22,22 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 pub use control::{Control, Ending, Progress};
+pub(crate) use exec_callbacks::try_callback;
 pub(crate) use fetcher::Fetcher;
-pub(crate) use outlets::export;
-pub(crate) use programs::try_callback;
 pub use report::{Conclusion, Report};
+pub(crate) use sinks::export;
 
-use self::hops::Hops;
+use self::exec_callbacks::ExecCallbacks;
 use self::limits::Limits;
-use self::outlets::Outlets;
-use self::programs::Programs;
+use self::redirect_tracker::RedirectTracker;
+use self::sinks::Sinks;
 use self::worker::Crawl;
-use crate::base::Shape;
-use crate::download::{self, Downloader};
-use crate::feed::{self, FeedContext, FeedSpec};
-pub use crate::frontier::Tally;
-use crate::frontier::{Frontier, Job, JobInfo, JobOptions, JobSpec, Local};
+use crate::downloader::{self, Downloader};
+use crate::model::ItemSchema;
 use crate::pipeline::{self, Pipeline, StageKind};
+pub use crate::scheduler::Tally;
+use crate::scheduler::{Job, JobInfo, JobOptions, JobSpec, Local, Scheduler};
+use crate::sink::feed::{self, FeedContext, FeedSpec};
 use crate::spider::{Expect, Spider};
 
 /// What `concurrent_requests = 0` comes to.
@@ -65,9 +65,9 @@ pub struct Misuse(pub String);
 /// A crawl whose job, tables and feeds are open, and which has not yet made a request.
 pub struct Engine {
     crawl: Arc<Crawl>,
-    outlets: Outlets,
+    sinks: Sinks,
     expect: Expect,
-    shapes: Vec<Shape>,
+    schemas: Vec<ItemSchema>,
     in_job: bool,
 }
 
@@ -83,19 +83,19 @@ impl Engine {
             spider_name: spider.name.clone(),
             args: spider.args.clone(),
             started: Timestamp::now(),
-            shapes: pipeline::final_shapes(&spider.pipelines, spider.program.shapes()),
+            schemas: pipeline::final_schemas(&spider.pipelines, spider.extractor.schemas()),
             settings: settings.clone(),
         };
         feed::check(&options.feeds, &context).map_err(Misuse)?;
         let downloader = downloader_of(&spider, job_spec.is_some())?;
 
         let keys = Arc::default();
-        let (frontier, job): (Arc<dyn Frontier>, Option<Job>) = match job_spec {
+        let (scheduler, job): (Arc<dyn Scheduler>, Option<Job>) = match job_spec {
             None => (Local::in_memory(settings.clone(), stats.clone()), None),
             Some(spec) => {
                 let job_options = JobOptions {
-                    info: JobInfo::new(spider.name.clone(), &options.arguments, context.shapes.clone(), &settings),
-                    callbacks: spider.program.callback_names().map(Into::into).collect(),
+                    info: JobInfo::new(spider.name.clone(), &options.arguments, context.schemas.clone(), &settings),
+                    callbacks: spider.extractor.callback_names().map(Into::into).collect(),
                     retry_failed: options.retry_failed,
                     settings: settings.clone(),
                     stats: stats.clone(),
@@ -103,50 +103,50 @@ impl Engine {
                     dedupes: spider.pipelines.iter().any(|stage| matches!(stage.kind, StageKind::Dedupe { .. })),
                     keys: Arc::clone(&keys),
                 };
-                let (frontier, job) = spec.open(job_options).await?;
-                (context.started, context.shapes) =
-                    (Timestamp::from_second(job.info.started)?, job.info.shapes.clone());
-                (frontier, Some(job))
+                let (scheduler, job) = spec.open(job_options).await?;
+                (context.started, context.schemas) =
+                    (Timestamp::from_second(job.info.started)?, job.info.schemas.clone());
+                (scheduler, Some(job))
             }
         };
 
-        let control = Control::new(frontier.clone(), stats.clone());
+        let control = Control::new(scheduler.clone(), stats.clone());
         let opened = async {
-            let fetch = Arc::new(Fetcher::within(downloader.clone(), frontier.clone(), &settings, control.clone()));
+            let fetch = Arc::new(Fetcher::within(downloader.clone(), scheduler.clone(), &settings, control.clone()));
             let folder = spider.folder.clone();
             let stage_context =
                 pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
-            let pipeline = Pipeline::new(&spider.pipelines, spider.program.shapes(), stage_context)?;
-            let programs = Programs::start(&spider)?;
-            let outlets = Outlets::open(&pipeline, options.feeds, &context, job.as_ref(), &control).await?;
-            anyhow::Ok((pipeline, programs, outlets))
+            let pipeline = Pipeline::new(&spider.pipelines, spider.extractor.schemas(), stage_context)?;
+            let exec_callbacks = ExecCallbacks::start(&spider)?;
+            let sinks = Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &control).await?;
+            anyhow::Ok((pipeline, exec_callbacks, sinks))
         };
-        let (pipeline, programs, outlets) = match opened.await {
+        let (pipeline, exec_callbacks, sinks) = match opened.await {
             Ok(opened) => opened,
             Err(error) => {
-                let _the_first_error_matters = frontier.close().await;
+                let _the_first_error_matters = scheduler.close().await;
                 return Err(error);
             }
         };
         let crawl = Crawl {
             limits: Limits::new(settings.clone()),
-            program: spider.program,
+            extractor: spider.extractor,
             output_middlewares: spider.middlewares.output,
-            hops: Hops::default(),
+            redirects: RedirectTracker::default(),
             first_page: OnceLock::new(),
             settings,
             stats,
-            frontier,
+            scheduler,
             downloader,
             pipeline,
-            programs,
+            exec_callbacks,
             control,
         };
         Ok(Self {
             crawl: Arc::new(crawl),
-            outlets,
+            sinks,
             expect: spider.expect,
-            shapes: context.shapes,
+            schemas: context.schemas,
             in_job: job.is_some(),
         })
     }
@@ -158,26 +158,26 @@ impl Engine {
 
     /// Crawls to the end, or until something stops it, and closes every feed and table.
     pub async fn run(self) -> Report {
-        let Self { crawl, mut outlets, expect, shapes, in_job } = self;
+        let Self { crawl, mut sinks, expect, schemas, in_job } = self;
         let (control, started, clock) = (&crawl.control, Timestamp::now(), Instant::now());
         log::debug!("Middlewares, in order: {}", crawl.middleware_names().join(", "));
         work(&crawl).await;
 
-        control.note(crawl.programs.close().await);
+        control.note(crawl.exec_callbacks.close().await);
         control.note(crawl.pipeline.close().await);
         crawl.downloader.close().await;
-        let closed = control.note(crawl.frontier.close().await);
-        let receipts = outlets.close_tables().await;
-        let mut report = Report { receipts, ..Report::new(&crawl, closed, &shapes, in_job) };
+        let closed = control.note(crawl.scheduler.close().await);
+        let sink_reports = sinks.close_tables().await;
+        let mut report = Report { sink_reports, ..Report::new(&crawl, closed, &schemas, in_job) };
         report.conclude(control, &expect);
-        report.receipts.extend(outlets.close_feeds(report.conclusion.is_complete()).await);
+        report.sink_reports.extend(sinks.close_feeds(report.conclusion.is_complete()).await);
         report.conclude(control, &expect);
         report.time(started, clock.elapsed());
         report
     }
 }
 
-/// Runs the workers until the frontier has nothing more for them.
+/// Runs the workers until the scheduler has nothing more for them.
 async fn work(crawl: &Arc<Crawl>) {
     let control = &crawl.control;
     crawl.check_endings();
@@ -198,7 +198,7 @@ async fn work(crawl: &Arc<Crawl>) {
             },
             _ = ticks.tick() => {
                 crawl.check_endings();
-                if let Some(limit) = clock.check(&crawl.frontier.tally()) {
+                if let Some(limit) = clock.check(&crawl.scheduler.tally()) {
                     control.stop(Ending::Limit(limit.into()));
                 }
                 if control.has_waited(GRACE) {
@@ -213,7 +213,7 @@ async fn work(crawl: &Arc<Crawl>) {
 }
 
 fn downloader_of(spider: &Spider, in_job: bool) -> Result<Arc<Downloader>> {
-    fetcher::downloader(download::Config {
+    fetcher::downloader(downloader::Config {
         settings: spider.settings.clone(),
         stats: spider.stats.clone(),
         spider_name: spider.name.clone(),

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 use super::control::{Control, Ending};
 use super::limits::ERRORS;
 use super::worker::Crawl;
-use crate::base::{Census, Counter, Fill, Receipt, Response, Shape, Skipped};
-use crate::frontier::{Closed, Tally, add_stats};
+use crate::model::{ItemSchema, Response, SinkReport};
+use crate::scheduler::{Closed, Tally, add_stats};
 use crate::spider::Expect;
+use crate::stats::{Counter, FieldCoverage, Fill, Skipped};
 
 /// Whether a crawl can be trusted, which is what its exit code says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +58,7 @@ pub struct Report {
     /// How often each field was filled.
     pub fills: Vec<Fill>,
     /// What each feed and table got.
-    pub receipts: Vec<Receipt>,
+    pub sink_reports: Vec<SinkReport>,
     /// The expectations that were not met.
     pub unmet: Vec<String>,
     /// What failed.
@@ -69,9 +70,9 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(crawl: &Crawl, closed: Option<Closed>, shapes: &[Shape], in_job: bool) -> Self {
+    pub(super) fn new(crawl: &Crawl, closed: Option<Closed>, schemas: &[ItemSchema], in_job: bool) -> Self {
         let Closed { mut tally, other_stats } =
-            closed.unwrap_or_else(|| Closed { tally: crawl.frontier.tally(), ..Closed::default() });
+            closed.unwrap_or_else(|| Closed { tally: crawl.scheduler.tally(), ..Closed::default() });
         if crawl.settings.closespider_itemcount > 0 {
             tally.items = tally.items.min(crawl.settings.closespider_itemcount);
         }
@@ -88,10 +89,10 @@ impl Report {
             tally,
             own_pages: crawl.stats.get(Counter::Pages),
             elapsed: Duration::ZERO,
-            fills: Census::extract(&mut counts, shapes),
+            fills: FieldCoverage::extract(&mut counts, schemas),
             stats: counts.into_iter().map(|(key, count)| (key, count.into())).collect(),
             skipped: crawl.stats.skipped(),
-            receipts: Vec::new(),
+            sink_reports: Vec::new(),
             unmet: Vec::new(),
             errors: Vec::new(),
             in_job,
@@ -112,19 +113,20 @@ impl Report {
         } else {
             Vec::new()
         };
-        self.conclusion = if !self.errors.is_empty() || self.receipts.iter().any(|receipt| receipt.rejected > 0) {
-            Conclusion::Failed
-        } else if self.ending == Ending::Interrupted {
-            Conclusion::Interrupted
-        } else if self.tally.handled == 0 && (self.ending == Ending::Finished || self.tally.failed > 0) {
-            Conclusion::NothingCrawled
-        } else if !self.unmet.is_empty() {
-            Conclusion::Unmet
-        } else if ran_its_course && self.tally.all_gaps() > expect.max_failed {
-            Conclusion::Gaps
-        } else {
-            Conclusion::Success
-        };
+        self.conclusion =
+            if !self.errors.is_empty() || self.sink_reports.iter().any(|sink_report| sink_report.rejected > 0) {
+                Conclusion::Failed
+            } else if self.ending == Ending::Interrupted {
+                Conclusion::Interrupted
+            } else if self.tally.handled == 0 && (self.ending == Ending::Finished || self.tally.failed > 0) {
+                Conclusion::NothingCrawled
+            } else if !self.unmet.is_empty() {
+                Conclusion::Unmet
+            } else if ran_its_course && self.tally.all_gaps() > expect.max_failed {
+                Conclusion::Gaps
+            } else {
+                Conclusion::Success
+            };
     }
 
     fn unmet_of(&self, expect: &Expect) -> Vec<String> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::worker::Crawl;
-use crate::frontier::Seeds;
+use crate::scheduler::Seeds;
 
 /// Jobs remember their place by runs of this length, so it is part of their format.
 const RUN: usize = 256;
@@ -18,16 +18,16 @@ pub async fn seed(crawl: Arc<Crawl>) {
 }
 
 async fn seed_all(crawl: &Crawl) -> Result<()> {
-    let mut requests = crawl.program.clone().start_requests(crawl.stats.clone());
+    let mut requests = crawl.extractor.clone().start_requests(crawl.stats.clone());
     let mut position = 0;
     loop {
-        let tally = crawl.frontier.tally();
+        let tally = crawl.scheduler.tally();
         if tally.is_seeded || crawl.control.ending().is_some() {
             return Ok(());
         }
         // Only a Redis that has lost writes forgets start requests.
         if tally.seeded < position {
-            (requests, position) = (crawl.program.clone().start_requests(crawl.stats.clone()), 0);
+            (requests, position) = (crawl.extractor.clone().start_requests(crawl.stats.clone()), 0);
         }
         if tally.waiting >= READ_AHEAD && position >= tally.seeded {
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -38,7 +38,7 @@ async fn seed_all(crawl: &Crawl) -> Result<()> {
         position = range.end;
         let named = run.into_iter().inspect(|request| crawl.downloader.name_origin(&request.url));
         let requests = named.filter_map(|request| crawl.admit(request)).collect();
-        crawl.frontier.seed(Seeds { range, requests, is_last }).await?;
+        crawl.scheduler.seed(Seeds { range, requests, is_last }).await?;
         if is_last {
             return Ok(());
         }

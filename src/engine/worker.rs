@@ -6,17 +6,18 @@ use anyhow::Result;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::control::{Control, Ending};
-use super::hops::{self, Hops, Passage};
+use super::exec_callbacks::ExecCallbacks;
 use super::limits::Limits;
-use super::programs::Programs;
-use crate::base::{
-    Action, Counter, Failed, Failure, FailureKind, Output, OutputMiddleware, Request, Response, Settings, Stats, Visit,
-    redact,
+use super::redirect_tracker::{self, Passage, RedirectTracker};
+use crate::downloader::{Attempt, Downloader};
+use crate::extract::Extractor;
+use crate::model::{
+    Action, Failed, Failure, FailureKind, HostFeedback, Output, OutputMiddleware, Request, Response, redact,
 };
-use crate::download::{Downloader, Verdict};
-use crate::extract::Program;
-use crate::frontier::{Candidate, Frontier, GivenUp, Lease, Outcome};
 use crate::pipeline::Pipeline;
+use crate::scheduler::{Candidate, GivenUp, Lease, Outcome, Scheduler};
+use crate::settings::Settings;
+use crate::stats::{Counter, Stats};
 
 /// A body this large takes long enough to parse that other downloads should not wait behind it.
 const LARGE_BODY: usize = 2 << 20;
@@ -27,13 +28,13 @@ const LOGGED_FAILURES: u64 = 3;
 pub struct Crawl {
     pub settings: Arc<Settings>,
     pub stats: Arc<Stats>,
-    pub frontier: Arc<dyn Frontier>,
+    pub scheduler: Arc<dyn Scheduler>,
     pub downloader: Arc<Downloader>,
-    pub program: Arc<Program>,
-    pub programs: Programs,
+    pub extractor: Arc<Extractor>,
+    pub exec_callbacks: ExecCallbacks,
     pub output_middlewares: Vec<Arc<dyn OutputMiddleware>>,
     pub pipeline: Pipeline,
-    pub hops: Hops,
+    pub redirects: RedirectTracker,
     pub limits: Limits,
     pub control: Control,
     /// Kept to explain a crawl that finds nothing.
@@ -43,8 +44,8 @@ pub struct Crawl {
 impl Crawl {
     pub async fn work(self: Arc<Self>) {
         let work = async {
-            while let Some(lease) = self.frontier.next().await? {
-                self.visit(lease).await?;
+            while let Some(lease) = self.scheduler.next().await? {
+                self.feedback(lease).await?;
                 self.check_limits();
             }
             Ok(())
@@ -54,7 +55,7 @@ impl Crawl {
 
     fn check_limits(&self) {
         if self.limits.are_set()
-            && let Some(limit) = self.limits.reached(&self.frontier.tally())
+            && let Some(limit) = self.limits.reached(&self.scheduler.tally())
         {
             self.control.stop(Ending::Limit(limit.into()));
         }
@@ -63,7 +64,7 @@ impl Crawl {
     /// Checks the limits, and whether another worker has stopped the job.
     pub fn check_endings(&self) {
         self.check_limits();
-        if let Some(reason) = self.frontier.stop_reason() {
+        if let Some(reason) = self.scheduler.stop_reason() {
             self.control.stop(Ending::Stopped(reason));
         }
     }
@@ -73,29 +74,29 @@ impl Crawl {
         self.downloader.middleware_names().into_iter().chain(output).collect()
     }
 
-    async fn visit(&self, Lease { request, ticket, turn }: Lease) -> Result<()> {
+    async fn feedback(&self, Lease { request, ticket, permit }: Lease) -> Result<()> {
         let was_get = request.details.method.is_none();
-        let (verdict, visit) = self.attempt(request).await;
-        if let Verdict::Postponed(request) = verdict {
+        let (verdict, feedback) = self.attempt(request).await;
+        if let Attempt::Postponed(request) = verdict {
             // Before the turn ends, or a later request would overtake it.
-            self.frontier.put_back(ticket, request);
-            self.frontier.release(turn, visit);
+            self.scheduler.put_back(ticket, request);
+            self.scheduler.release(permit, feedback);
             return Ok(());
         }
-        self.frontier.release(turn, visit);
+        self.scheduler.release(permit, feedback);
 
         let mut outcome = Outcome::default();
         let verdict = match verdict {
-            Verdict::Response(response) => self.read(response, &mut outcome).await?,
+            Attempt::Response(response) => self.read(response, &mut outcome).await?,
             other => Some(other),
         };
         match verdict {
-            None | Some(Verdict::Dropped | Verdict::Response(_) | Verdict::Postponed(_)) => {}
-            Some(Verdict::Redirect(request)) => outcome.requests.push(hops::candidate(request, was_get)),
-            Some(Verdict::Retry(request, wait)) => outcome.requests.push(Candidate::again(request, wait)),
-            Some(Verdict::Failed(failed)) => Box::pin(self.give_up(*failed, &mut outcome)).await?,
-            Some(Verdict::Fatal(error)) => return Err(error),
-            Some(Verdict::Stop(reason)) => {
+            None | Some(Attempt::Dropped | Attempt::Response(_) | Attempt::Postponed(_)) => {}
+            Some(Attempt::Redirect(request)) => outcome.requests.push(redirect_tracker::candidate(request, was_get)),
+            Some(Attempt::Retry(request, wait)) => outcome.requests.push(Candidate::again(request, wait)),
+            Some(Attempt::Failed(failed)) => Box::pin(self.give_up(*failed, &mut outcome)).await?,
+            Some(Attempt::Fatal(error)) => return Err(error),
+            Some(Attempt::Stop(reason)) => {
                 // Left uncommitted, so that a job takes it up again.
                 self.control.stop(Ending::Stopped(reason));
                 return Ok(());
@@ -103,30 +104,31 @@ impl Crawl {
         }
         self.stats.add(Counter::Pages, outcome.is_page.into());
         outcome.errors = self.limits.take_new_errors(&self.stats);
-        self.frontier.commit(ticket, outcome).await
+        self.scheduler.commit(ticket, outcome).await
     }
 
-    async fn attempt(&self, mut request: Request) -> (Verdict, Visit) {
-        match self.hops.passage(&request) {
+    async fn attempt(&self, mut request: Request) -> (Attempt, HostFeedback) {
+        match self.redirects.passage(&request) {
             Passage::Go => request.is_repeat = false,
-            Passage::Wait => return (Verdict::Retry(request, hops::REPEAT_WAIT), Visit::default()),
+            Passage::Wait => return (Attempt::Retry(request, redirect_tracker::REPEAT_WAIT), HostFeedback::default()),
             Passage::Duplicate => {
                 let from = request.redirected_from.first().map(|first| redact(first.as_str())).unwrap_or_default();
                 let chain = format_args!("{from} to {}", request.shown_url());
                 self.stats.skip("dupefilter/redirects", "redirects to pages that were already seen", chain);
                 self.stats.add(Counter::Duplicates, 1);
-                return (Verdict::Dropped, Visit::default());
+                return (Attempt::Dropped, HostFeedback::default());
             }
         }
         let hop = (!request.redirected_from.is_empty()).then(|| request.url.clone());
-        let (verdict, visit) = self.downloader.attempt(request, None).await;
-        self.hops.settle(hop, &verdict);
-        (verdict, visit)
+        let (verdict, feedback) = self.downloader.attempt(request, None).await;
+        self.redirects.settle(hop, &verdict);
+        (verdict, feedback)
     }
 
     /// Runs the callback into `outcome`, or returns what is to happen instead.
-    async fn read(&self, response: Response, outcome: &mut Outcome) -> Result<Option<Verdict>> {
-        let extracted = off_the_runtime(response.body.len() >= LARGE_BODY, || self.program.run(&response, &self.stats));
+    async fn read(&self, response: Response, outcome: &mut Outcome) -> Result<Option<Attempt>> {
+        let extracted =
+            off_the_runtime(response.body.len() >= LARGE_BODY, || self.extractor.run(&response, &self.stats));
         let mut extracted = match extracted {
             Ok(extracted) => extracted,
             Err(failure) => return Ok(Some(self.downloader.overrule(Action::Fail(failure), response))),
@@ -135,7 +137,7 @@ impl Crawl {
             self.first_page.get_or_init(|| response.clone());
         }
         let gap = extracted.gap.take();
-        let mut output = self.programs.complete(&self.program, &self.stats, extracted, Some(&response)).await?;
+        let mut output = self.exec_callbacks.complete(&self.extractor, &self.stats, extracted, Some(&response)).await?;
         for middleware in &self.output_middlewares {
             match middleware.on_output(&response, &mut output) {
                 Action::Continue => {}
@@ -160,8 +162,8 @@ impl Crawl {
         outcome.is_handled = true;
         outcome.requests = output.requests.into_iter().filter_map(|request| self.admit_link(request)).collect();
         if !output.items.is_empty() {
-            outcome.parcels = self.pipeline.process(output.items).await?;
-            self.stats.census.count(outcome.parcels.iter().filter_map(|parcel| parcel.item.as_ref()));
+            outcome.pending_items = self.pipeline.process(output.items).await?;
+            self.stats.field_coverage.count(outcome.pending_items.iter().filter_map(|pending| pending.item.as_ref()));
         }
         Ok(())
     }
@@ -176,9 +178,9 @@ impl Crawl {
         }
         let reason = format!("requests handed to an errback: {}", failed.failure.message);
         self.stats.skip(&format!("errback/{}", failed.failure.kind.name()), &reason, failed.request.shown_url());
-        let extracted = self.program.run_errback(&failed, &self.stats);
+        let extracted = self.extractor.run_errback(&failed, &self.stats);
         let mut output =
-            self.programs.complete(&self.program, &self.stats, extracted, failed.response.as_ref()).await?;
+            self.exec_callbacks.complete(&self.extractor, &self.stats, extracted, failed.response.as_ref()).await?;
         if let Some(response) = &failed.response {
             self.downloader.set_referrers(response, &mut output.requests);
         }

@@ -3,13 +3,13 @@
 use minijinja::Value;
 
 use super::data;
-use super::read::Format;
 use super::record::{self, Record};
 use super::request::RequestSpec;
 use super::scope::Scope;
 use super::steps;
 use super::value::ValueSpec;
-use crate::base::{Failure, FailureKind, Item, Name, Output};
+use crate::model::{Failure, FailureKind, Item, Name, Output};
+use crate::parse::Format;
 
 pub struct Callback {
     pub name: Name,

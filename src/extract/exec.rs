@@ -6,9 +6,10 @@ use serde_json::{Map, Value as Json, json};
 use super::page::Page;
 use super::request::{self, Draft};
 use super::scope::Context;
-use super::template::Rendered;
-use super::{Program, data};
-use crate::base::{Details, Fields, Item, Name, Output, Request, Response, Stats};
+use super::{Extractor, data};
+use crate::model::{Fields, Item, Name, Output, Request, RequestOptions, Response};
+use crate::stats::Stats;
+use crate::template::Rendered;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,7 +18,7 @@ struct Answer {
     requests: Option<Vec<Json>>,
 }
 
-impl Program {
+impl Extractor {
     /// Each `exec` callback with its command.
     pub fn exec_commands(&self) -> Vec<(Name, Vec<String>)> {
         self.callbacks.iter().filter_map(|callback| Some((callback.name.clone(), callback.exec.clone()?))).collect()
@@ -73,7 +74,7 @@ impl Program {
             Json::Object(keys) => keys,
             url => Map::from_iter([("url".to_owned(), url)]),
         };
-        let details = Details { callback: Some(callback.clone()), ..Details::default() };
+        let details = RequestOptions { callback: Some(callback.clone()), ..RequestOptions::default() };
         let (mut draft, mut link) = (Draft::new(details, self.callback_names.clone()), None);
         for (key, value) in keys.into_iter().filter(|(_, value)| !value.is_null()) {
             match (key.as_str(), value) {
@@ -83,7 +84,7 @@ impl Program {
                     draft.details.fields =
                         serde_json::from_str(&fields.to_string()).map_err(|why| format!("`fields`: {why}"))?;
                 }
-                (key, value) => draft.set(key, &Rendered { value: data::from_json(value), has_hole: false })?,
+                (key, value) => draft.set(key, &Rendered { value: data::from_json(value), has_null: false })?,
             }
         }
         let url = request::resolve(page.base(), &link.ok_or("a request needs a `url`, as text")?, context);

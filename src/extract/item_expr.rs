@@ -6,7 +6,8 @@ use super::data;
 use super::literal::Condition;
 use super::scope::{Context, Scope};
 use super::value::ValueSpec;
-use crate::base::{FieldType, Item, Stats};
+use crate::model::{FieldType, Item};
+use crate::stats::Stats;
 
 /// A pipeline stage's `when`, or a field that it computes from `item`.
 pub struct ItemExpr(Kind);

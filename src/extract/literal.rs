@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::data;
 use super::scope::{Scope, Site};
-use super::template::{Rendered, Template};
+use crate::template::{Rendered, Template};
 
 /// A value whose strings are text or templates, never selectors.
 pub enum Literal {
@@ -17,10 +17,10 @@ pub enum Literal {
 
 impl Literal {
     pub fn render(&self, scope: &Scope) -> Result<Rendered, String> {
-        let mut has_hole = false;
+        let mut has_null = false;
         let mut member = |literal: &Self| -> Result<Json, String> {
             let rendered = literal.render(scope)?;
-            has_hole |= rendered.has_hole;
+            has_null |= rendered.has_null;
             data::to_json(&rendered.value)
         };
         let value = match self {
@@ -32,7 +32,7 @@ impl Literal {
                 data::from_pairs(members.collect::<Result<Vec<_>, String>>()?)
             }
         };
-        Ok(Rendered { value, has_hole })
+        Ok(Rendered { value, has_null })
     }
 
     pub fn value(&self, scope: &Scope) -> Result<Value, String> {

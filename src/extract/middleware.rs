@@ -9,9 +9,10 @@ use super::literal::{Condition, Literal};
 use super::page::Page;
 use super::scope::{Context, RequestPart, Scope, Site};
 use super::{data, environment, request};
-use crate::base::{
-    Action, Outgoing, Output, OutputMiddleware, Request, RequestMiddleware, Response, ResponseMiddleware, Secret, Stats,
+use crate::model::{
+    Action, Outgoing, Output, OutputMiddleware, Request, RequestMiddleware, Response, ResponseMiddleware, Secret,
 };
+use crate::stats::Stats;
 
 pub struct Middleware {
     pub name: String,
@@ -64,7 +65,7 @@ impl Middleware {
         };
         // A request must not go out without the header or the proxy that it was meant to have.
         for (site, rendered) in rendered {
-            let changed = rendered.filter(|rendered| !rendered.has_hole).and_then(|rendered| {
+            let changed = rendered.filter(|rendered| !rendered.has_null).and_then(|rendered| {
                 let changed = change(outgoing, &site.name, &rendered.value);
                 site.check(&Context::of_request(&self.stats, &outgoing.request, None), changed)
             });

@@ -8,9 +8,9 @@ use http::StatusCode;
 use minijinja::Value;
 
 use super::data::{self, Element, null};
-use super::read::{Format, LinkBase};
-use crate::base::{Failure, FailureKind, Response};
 use crate::document::{self, Document, Syntax};
+use crate::model::{Failure, FailureKind, Response};
+use crate::parse::{Format, LinkBase};
 
 pub struct Page<'r> {
     pub response: &'r Response,

@@ -5,9 +5,10 @@ use serde_json::Value as Json;
 
 use super::page::Page;
 use super::scope::{Context, Scope};
-use super::template::{Files, Stage, Template, Vocabulary, is_template};
 use super::{data, steps};
-use crate::base::{Response, Stats};
+use crate::model::Response;
+use crate::stats::Stats;
+use crate::template::{Files, Phase, Template, Vocabulary, is_template};
 
 /// A page that is parsed once and queried many times.
 pub struct Probe<'r> {
@@ -35,7 +36,7 @@ impl<'r> Probe<'r> {
     fn results(&self, query: &str, scope: &Scope) -> Result<data::Elements, String> {
         let results: Value = if is_template(query) {
             let vocabulary = Vocabulary::new(data::from_json(Json::Object(Default::default())), Files::none(), false);
-            Template::new(query, &vocabulary.at(Stage::Response))?.render(scope)?.value
+            Template::new(query, &vocabulary.at(Phase::Response))?.render(scope)?.value
         } else {
             let selector = steps::selector(query)?;
             steps::gather(true, |visit| steps::select(&selector, &scope.this(), true, scope.context, visit))?

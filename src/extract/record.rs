@@ -6,7 +6,8 @@ use super::data;
 use super::literal::Condition;
 use super::scope::{Context, Scope};
 use super::value::ValueSpec;
-use crate::base::{Counter, Fields, Name};
+use crate::model::{Fields, Name};
+use crate::stats::Counter;
 
 /// A `let` or a field.
 pub struct Binding {
@@ -41,7 +42,7 @@ impl Record {
             }
             if let Some(binding) = self.bindings.get(done) {
                 let rendered = binding.spec.render(&scope);
-                scope.holed.extend(rendered.has_hole.then_some(done));
+                scope.holed.extend(rendered.has_null.then_some(done));
                 scope.values.push(rendered.value);
             }
         }

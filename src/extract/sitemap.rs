@@ -7,12 +7,12 @@ use serde_json::Map;
 use url::Url;
 
 use super::literal::Condition;
-use super::read::{self, LinkBase, Pattern, SitemapEntry};
 use super::request::resolve;
 use super::rules::any_match_url;
 use super::scope::{Scope, Site};
 use super::{Extracted, data};
-use crate::base::{Details, Failure, FailureKind, Request, Response};
+use crate::model::{Failure, FailureKind, Request, RequestOptions, Response};
+use crate::parse::{self, LinkBase, Pattern, SitemapEntry};
 
 pub struct Sitemaps {
     pub site: Site,
@@ -21,7 +21,7 @@ pub struct Sitemaps {
     pub filter: Option<Condition>,
     pub alternate_links: bool,
     /// The patterns of each rule, and the request that it makes. No pattern matches every page.
-    pub rules: Vec<(Vec<Pattern>, Arc<Details>)>,
+    pub rules: Vec<(Vec<Pattern>, Arc<RequestOptions>)>,
     /// Whether anything reads `meta`. If not, the pages of a sitemap can share their details.
     pub passes_entries: bool,
     pub max_size: u64,
@@ -35,7 +35,7 @@ impl Sitemaps {
             parent.redirected_from.iter().chain([&parent.url]).any(|url| url.path().ends_with("/robots.txt"));
         let mut extracted = Extracted::default();
         let mut entries = 0_u64;
-        let read = read::sitemap(&response.body, response.content_type(), self.max_size, |entry| {
+        let read = parse::sitemap(&response.body, response.content_type(), self.max_size, |entry| {
             entries += 1;
             if !entry.is_sitemap && !self.keeps(&entry, scope) {
                 scope.context.stats.skip("sitemap/filtered", "sitemap entries left out by sitemap_filter", &entry.loc);
@@ -74,12 +74,12 @@ impl Sitemaps {
         patterns.is_empty() || self.site.check(scope.context, any_match_url(patterns, url.as_str())).unwrap_or(false)
     }
 
-    fn page_details(&self, url: &Url, entry: &SitemapEntry, scope: &Scope) -> Option<Arc<Details>> {
+    fn page_details(&self, url: &Url, entry: &SitemapEntry, scope: &Scope) -> Option<Arc<RequestOptions>> {
         let (_, details) = self.rules.iter().find(|(allow, _)| self.matches(allow, url, scope))?;
         if !self.passes_entries {
             return Some(details.clone());
         }
         let meta = Map::from_iter([("sitemap".to_owned(), entry.fields.clone().into())]);
-        Some(Arc::new(Details { meta: Some(Arc::new(meta)), ..(**details).clone() }))
+        Some(Arc::new(RequestOptions { meta: Some(Arc::new(meta)), ..(**details).clone() }))
     }
 }

@@ -8,23 +8,23 @@ use minijinja::value::ValueKind;
 use url::Url;
 
 use super::data::{self, Element, null};
-use super::read::{self, Conversion, ConversionOptions, JsonQuery, Pattern};
 use super::scope::Context;
-use super::template::Mistake;
-use crate::base::FieldType;
 use crate::document::{self, Match, Query};
+use crate::model::FieldType;
+use crate::parse::{self, Conversion, ConversionOptions, JsonQuery, Pattern};
+use crate::template::Diagnostic;
 
 /// Takes one result, and says whether more are wanted.
 pub type Visit<'v> = &'v mut dyn FnMut(Value) -> ControlFlow<()>;
 
-pub fn css(selector: &str) -> Result<Query, Mistake> {
+pub fn css(selector: &str) -> Result<Query, Diagnostic> {
     Query::css(selector).map_err(|error| {
-        let mistake = Mistake::new(format!("invalid CSS selector: {}", error.message));
-        let mistake = mistake.at(selector.get(error.offset..).unwrap_or_default());
+        let diagnostic = Diagnostic::new(format!("invalid CSS selector: {}", error.message));
+        let diagnostic = diagnostic.at(selector.get(error.offset..).unwrap_or_default());
         if document::is_xpath(selector) || resembles_xpath(selector) {
-            mistake.hint("this looks like XPath; use `xpath`")
+            diagnostic.hint("this looks like XPath; use `xpath`")
         } else {
-            mistake
+            diagnostic
         }
     })
 }
@@ -34,29 +34,29 @@ pub fn resembles_xpath(text: &str) -> bool {
     text.contains(['/', '(', '@']) && Query::xpath(text).is_ok()
 }
 
-pub fn xpath(path: &str) -> Result<Query, Mistake> {
+pub fn xpath(path: &str) -> Result<Query, Diagnostic> {
     Query::xpath(path).map_err(|error| {
-        Mistake::new(format!("invalid XPath selector: {}", error.message))
+        Diagnostic::new(format!("invalid XPath selector: {}", error.message))
             .at(path.get(error.offset..).unwrap_or_default())
     })
 }
 
 /// CSS or XPath, told apart by how it starts.
-pub fn selector(text: &str) -> Result<Query, Mistake> {
+pub fn selector(text: &str) -> Result<Query, Diagnostic> {
     if document::is_xpath(text) { xpath(text) } else { css(text) }
 }
 
-pub fn json_query(query: &str) -> Result<JsonQuery, Mistake> {
-    JsonQuery::new(query).map_err(|why| Mistake::new(format!("invalid JMESPath query: {why}")))
+pub fn json_query(query: &str) -> Result<JsonQuery, Diagnostic> {
+    JsonQuery::new(query).map_err(|why| Diagnostic::new(format!("invalid JMESPath query: {why}")))
 }
 
-pub fn pattern(regex: &str) -> Result<Pattern, Mistake> {
-    Pattern::new(regex).map_err(|why| Mistake::new(format!("invalid regex: {why}")))
+pub fn pattern(regex: &str) -> Result<Pattern, Diagnostic> {
+    Pattern::new(regex).map_err(|why| Diagnostic::new(format!("invalid regex: {why}")))
 }
 
-pub fn conversion(type_name: &str, options: ConversionOptions) -> Result<Conversion, Mistake> {
-    if !read::TYPE_NAMES.contains(&type_name) {
-        return Err(Mistake::not_among("type", type_name, read::TYPE_NAMES));
+pub fn conversion(type_name: &str, options: ConversionOptions) -> Result<Conversion, Diagnostic> {
+    if !parse::TYPE_NAMES.contains(&type_name) {
+        return Err(Diagnostic::not_among("type", type_name, parse::TYPE_NAMES));
     }
     Ok(Conversion::new(type_name, options)?)
 }
@@ -134,7 +134,7 @@ pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Con
             None | Some("") => Ok(null()),
             Some(text) => {
                 let failure = |why| format!("{} holds no JSON: {why}", data::quote(text));
-                read::json::find_literal(text).map(data::from_json).map_err(failure)
+                parse::json::find_literal(text).map(data::from_json).map_err(failure)
             }
         }
     })
@@ -162,7 +162,7 @@ fn scalar_at(script: &str, start: usize) -> Option<serde_json::Value> {
         }
         false
     });
-    read::json::parse(&rest[..end.unwrap_or(rest.len())]).ok().filter(|value| !value.is_object() && !value.is_array())
+    parse::json::parse(&rest[..end.unwrap_or(rest.len())]).ok().filter(|value| !value.is_object() && !value.is_array())
 }
 
 pub fn query_json(

@@ -7,13 +7,13 @@ use minijinja::Value;
 
 use super::data::{self, null};
 use super::literal::Literal;
-use super::read::{Conversion, JsonQuery, Pattern};
 use super::record::Record;
 use super::scope::{Scope, Site};
 use super::steps::{self, Visit};
-use super::template::{Rendered, Template};
-use crate::base::FieldType;
 use crate::document::Query;
+use crate::model::FieldType;
+use crate::parse::{Conversion, JsonQuery, Pattern};
+use crate::template::{Rendered, Template};
 
 /// A value, or the key of the step that left none.
 type Outcome = Result<Value, &'static str>;
@@ -78,14 +78,14 @@ impl ValueSpec {
             let hole = Cell::new(false);
             match choice.run(scope, &hole) {
                 Ok(value) if !self.is_array || !data::is_blank(&value) => {
-                    return Rendered { value, has_hole: hole.get() };
+                    return Rendered { value, has_null: hole.get() };
                 }
                 Ok(_) => step = choice.select.key(),
                 Err(emptied_at) => step = emptied_at,
             }
         }
         scope.context.note_empty(&self.site, step);
-        Rendered { value: null(), has_hole: false }
+        Rendered { value: null(), has_null: false }
     }
 
     pub fn is_required(&self) -> bool {
@@ -268,7 +268,7 @@ impl Steps {
     /// `{ json = "@" }` on a record that is a string means that string.
     fn is_own_text(&self, query: &JsonQuery, selected: &Value, scope: &Scope) -> bool {
         let is_record = matches!(self.select, Select::This) && !scope.is_page() && self.after.is_none();
-        let is_plain = |text: &str| !text.starts_with(['{', '[']) || super::read::json::parse(text).is_err();
+        let is_plain = |text: &str| !text.starts_with(['{', '[']) || crate::parse::json::parse(text).is_err();
         is_record && query.plain_path().is_some_and(<[_]>::is_empty) && selected.as_str().is_some_and(is_plain)
     }
 
@@ -316,7 +316,7 @@ impl Steps {
 /// Takes the value, and notes in `hole` if it has one.
 fn noting(hole: &Cell<bool>) -> impl Fn(Rendered) -> Value {
     |rendered| {
-        hole.set(hole.get() || rendered.has_hole);
+        hole.set(hole.get() || rendered.has_null);
         rendered.value
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Verdict;
-use crate::base::{Fingerprint, FingerprintSet, Item, Name, Parcel};
+use crate::model::{Fingerprint, FingerprintSet, Item, Name, PendingItem};
 
 pub struct Dedupe {
     /// Keeps its keys apart from those of other stages, which share the set.
@@ -20,13 +20,13 @@ impl Dedupe {
         Self { name, key, seen, reason: "duplicate".into() }
     }
 
-    /// Gives the parcel its item's key, unless another has had it.
-    pub fn claim(&self, parcel: &mut Parcel) -> Verdict {
-        let Some(key) = parcel.item.as_ref().and_then(|item| self.fingerprint(item)) else { return Verdict::Keep };
+    /// Gives the pending item its item's key, unless another has had it.
+    pub fn claim(&self, pending: &mut PendingItem) -> Verdict {
+        let Some(key) = pending.item.as_ref().and_then(|item| self.fingerprint(item)) else { return Verdict::Keep };
         if !self.seen.lock().insert(key) {
             return Verdict::Drop(self.reason.clone());
         }
-        parcel.keys.push(key);
+        pending.keys.push(key);
         Verdict::Keep
     }
 

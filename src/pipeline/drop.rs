@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::{Stage, Verdict};
-use crate::base::{Item, Name};
+use crate::model::{Item, Name};
 
 /// Its `when` and `kind` choose the items, as for every stage.
 pub struct DropAll {

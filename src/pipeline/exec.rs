@@ -4,7 +4,7 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 
 use super::{Process, Stage, Verdict, excerpt};
-use crate::base::Item;
+use crate::model::Item;
 
 pub struct Exec(pub Process);
 

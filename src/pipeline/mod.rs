@@ -6,7 +6,6 @@ mod exec;
 mod media;
 mod process;
 mod set;
-mod sql;
 mod stage;
 
 use std::path::PathBuf;
@@ -15,17 +14,20 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
+#[doc(hidden)]
+pub use crate::sink::sql::SqlSpec;
 pub(crate) use media::{ImageOptions, MediaSpec};
 pub(crate) use process::Process;
 pub(crate) use set::Assignment;
-#[doc(hidden)]
-pub use sql::SqlSpec;
 pub(crate) use stage::Condition;
 #[doc(hidden)]
 pub use stage::StageKind;
 pub use stage::{Stage, StageSpec, Verdict};
 
-use crate::base::{Bookmarks, Counter, Fetch, FingerprintSet, Item, Name, Outlet, Parcel, Row, Settings, Shape, Stats};
+use crate::model::{Checkpoints, Fetch, FingerprintSet, Item, ItemSchema, ItemSink, Name, PendingItem, Row};
+use crate::settings::Settings;
+use crate::sink::sql::TableSink;
+use crate::stats::{Counter, Stats};
 use dedupe::Dedupe;
 
 /// How many of one page's items a stage may work on at once.
@@ -54,22 +56,22 @@ pub struct Pipeline {
     context: Context,
 }
 
-/// `dedupe` and `sql` are no [`Stage`]s because their effects wait in the [`Parcel`] until its page is committed.
+/// `dedupe` and `sql` are no [`Stage`]s because their effects wait in the [`PendingItem`] until its page is committed.
 enum Step {
     Stage(Arc<dyn Stage>),
     Dedupe(Dedupe),
-    Sql { name: Name, spec: SqlSpec, shapes: Vec<Shape> },
+    Sql { name: Name, spec: SqlSpec, schemas: Vec<ItemSchema> },
 }
 
-/// The items' shapes after `specs`, as the feeds see them.
-pub(crate) fn final_shapes(specs: &[StageSpec], mut shapes: Vec<Shape>) -> Vec<Shape> {
-    specs.iter().for_each(|spec| spec.reshape(&mut shapes));
-    shapes
+/// The items' schemas after `specs`, as the feeds see them.
+pub(crate) fn final_schemas(specs: &[StageSpec], mut schemas: Vec<ItemSchema>) -> Vec<ItemSchema> {
+    specs.iter().for_each(|spec| spec.reshape(&mut schemas));
+    schemas
 }
 
 impl Pipeline {
-    /// Starts the stages, `exec` programs included, for items of these `shapes`.
-    pub fn new(specs: &[StageSpec], mut shapes: Vec<Shape>, context: Context) -> anyhow::Result<Self> {
+    /// Starts the stages, `exec` programs included, for items of these `schemas`.
+    pub fn new(specs: &[StageSpec], mut schemas: Vec<ItemSchema>, context: Context) -> anyhow::Result<Self> {
         let mut steps = Vec::new();
         // Jobs know a stage by its name, which must therefore outlast edits to the other stages.
         let mut names: Vec<String> = Vec::new();
@@ -93,7 +95,7 @@ impl Pipeline {
                 StageKind::Sql(sql) => Step::Sql {
                     name: unique(sql.table.clone()).into(),
                     spec: sql.clone(),
-                    shapes: shapes.iter().filter(|shape| spec.takes_kind(&shape.kind)).cloned().collect(),
+                    schemas: schemas.iter().filter(|schema| spec.takes_kind(&schema.kind)).cloned().collect(),
                 },
                 StageKind::Media(media) => Step::Stage(Arc::new(media::Media::new(media.clone(), &context)?)),
                 StageKind::Exec { command } => {
@@ -101,47 +103,51 @@ impl Pipeline {
                 }
                 StageKind::Custom(stage) => Step::Stage(stage.clone()),
             };
-            spec.reshape(&mut shapes);
+            spec.reshape(&mut schemas);
             steps.push((spec.clone(), step));
         }
         Ok(Self { steps, context })
     }
 
     /// Passes one page's items through every stage. An error ends the crawl.
-    pub async fn process(&self, items: Vec<Item>) -> anyhow::Result<Vec<Parcel>> {
-        let mut parcels: Vec<_> = items.into_iter().map(Parcel::from).collect();
+    pub async fn process(&self, items: Vec<Item>) -> anyhow::Result<Vec<PendingItem>> {
+        let mut pending_items: Vec<_> = items.into_iter().map(PendingItem::from).collect();
         for (spec, step) in &self.steps {
             let is_taken = |item: &Item| spec.takes(item, &self.context.stats);
-            let taken = parcels.iter_mut().filter(|parcel| parcel.item.as_ref().is_some_and(is_taken));
+            let taken = pending_items.iter_mut().filter(|pending| pending.item.as_ref().is_some_and(is_taken));
             match step {
                 Step::Stage(stage) => {
-                    let passes: Vec<_> = taken.map(|parcel| self.pass(&**stage, parcel)).collect();
+                    let passes: Vec<_> = taken.map(|pending| self.pass(&**stage, pending)).collect();
                     stream::iter(passes).buffer_unordered(ITEMS_AT_ONCE).try_collect::<()>().await?;
                 }
-                Step::Dedupe(dedupe) => taken.for_each(|parcel| {
-                    let verdict = dedupe.claim(parcel);
-                    self.carry_out(verdict, parcel);
+                Step::Dedupe(dedupe) => taken.for_each(|pending| {
+                    let verdict = dedupe.claim(pending);
+                    self.carry_out(verdict, pending);
                 }),
-                Step::Sql { name, .. } => taken.for_each(|parcel| {
-                    let keys_before = parcel.keys.len();
-                    parcel.rows.extend(parcel.item.clone().map(|item| Row { table: name.clone(), item, keys_before }));
+                Step::Sql { name, .. } => taken.for_each(|pending| {
+                    let keys_before = pending.keys.len();
+                    pending.rows.extend(pending.item.clone().map(|item| Row {
+                        table: name.clone(),
+                        item,
+                        keys_before,
+                    }));
                 }),
             }
         }
-        Ok(parcels)
+        Ok(pending_items)
     }
 
-    /// Connects to the database of each `sql` stage, and gives an outlet for the rows that bear its name.
+    /// Connects to the database of each `sql` stage, and gives a sink for the rows that bear its name.
     pub async fn open_tables(
         &self,
-        bookmarks: Option<Arc<dyn Bookmarks>>,
-    ) -> anyhow::Result<Vec<(Name, Box<dyn Outlet>)>> {
-        let job_id = bookmarks.as_ref().map(|bookmarks| bookmarks.job_id());
+        checkpoints: Option<Arc<dyn Checkpoints>>,
+    ) -> anyhow::Result<Vec<(Name, Box<dyn ItemSink>)>> {
+        let job_id = checkpoints.as_ref().map(|checkpoints| checkpoints.job_id());
         let mut tables = Vec::new();
         for (_, step) in &self.steps {
-            if let Step::Sql { name, spec, shapes } = step {
-                let outlet = sql::TableOutlet::open(name, spec, shapes, job_id, &self.context).await?;
-                tables.push((name.clone(), Box::new(outlet) as Box<dyn Outlet>));
+            if let Step::Sql { name, spec, schemas } = step {
+                let sink = TableSink::open(name, spec, schemas, job_id, &self.context).await?;
+                tables.push((name.clone(), Box::new(sink) as Box<dyn ItemSink>));
             }
         }
         Ok(tables)
@@ -158,17 +164,17 @@ impl Pipeline {
         closed
     }
 
-    async fn pass(&self, stage: &dyn Stage, parcel: &mut Parcel) -> anyhow::Result<()> {
-        if let Some(item) = &mut parcel.item {
+    async fn pass(&self, stage: &dyn Stage, pending: &mut PendingItem) -> anyhow::Result<()> {
+        if let Some(item) = &mut pending.item {
             let verdict = stage.process(item).await?;
-            self.carry_out(verdict, parcel);
+            self.carry_out(verdict, pending);
         }
         Ok(())
     }
 
-    fn carry_out(&self, verdict: Verdict, parcel: &mut Parcel) {
+    fn carry_out(&self, verdict: Verdict, pending: &mut PendingItem) {
         let Verdict::Drop(reason) = verdict else { return };
-        let Some(item) = parcel.item.take() else { return };
+        let Some(item) = pending.item.take() else { return };
         let stats = &self.context.stats;
         stats.add(Counter::ItemsDropped, 1);
         stats.skip(
@@ -180,7 +186,7 @@ impl Pipeline {
 }
 
 /// The start of a value's JSON, for a message. It costs nothing until it is shown.
-fn excerpt(value: &impl serde::Serialize) -> impl std::fmt::Display {
+pub(crate) fn excerpt(value: &impl serde::Serialize) -> impl std::fmt::Display {
     std::fmt::from_fn(move |f| {
         let text = serde_json::to_string(value).unwrap_or_default();
         let end = text.floor_char_boundary(160);

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::excerpt;
-use crate::base::Settings;
+use crate::settings::Settings;
 
 const QUEUED_LINES: usize = 256;
 const MAX_ANSWER: u64 = 256 << 20;

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{Stage, Verdict};
-use crate::base::{FieldType, Item, Name, Stats};
+use crate::model::{FieldType, Item, Name};
+use crate::stats::Stats;
 
 type Compute = dyn Fn(&Item, &Stats) -> Value + Send + Sync;
 

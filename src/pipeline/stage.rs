@@ -5,7 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Assignment, MediaSpec, SqlSpec};
-use crate::base::{Field, FieldType, Item, Name, Shape, Stats};
+use crate::model::{Field, FieldType, Item, ItemSchema, Name};
+use crate::stats::Stats;
 
 /// A step that items take between their callback and the feeds. It is called for many items at once.
 #[async_trait]
@@ -16,8 +17,8 @@ pub trait Stage: Send + Sync {
     /// Declares what it does to the fields of one kind of item, which gives CSV headers and tables their columns.
     ///
     /// By default, it may do anything.
-    fn reshape(&self, shape: &mut Shape) {
-        shape.is_open = true;
+    fn reshape(&self, schema: &mut ItemSchema) {
+        schema.is_open = true;
     }
 
     /// Called once, after the last item.
@@ -102,28 +103,28 @@ impl StageSpec {
         self.takes_kind(&item.kind) && self.when.as_ref().is_none_or(|when| when(item, stats))
     }
 
-    /// Changes `shapes` as the stage will change the items.
-    pub fn reshape(&self, shapes: &mut [Shape]) {
+    /// Changes `schemas` as the stage will change the items.
+    pub fn reshape(&self, schemas: &mut [ItemSchema]) {
         let takes_all = self.when.is_none();
-        for shape in shapes.iter_mut().filter(|shape| self.takes_kind(&shape.kind)) {
+        for schema in schemas.iter_mut().filter(|schema| self.takes_kind(&schema.kind)) {
             match &self.kind {
                 StageKind::Set { fields, remove } => {
-                    fields.iter().for_each(|set| declare(shape, &set.name, set.field_type, takes_all));
-                    shape.fields.retain(|field| !(takes_all && remove.contains(&field.name)));
+                    fields.iter().for_each(|set| declare(schema, &set.name, set.field_type, takes_all));
+                    schema.fields.retain(|field| !(takes_all && remove.contains(&field.name)));
                 }
-                StageKind::Media(media) => declare(shape, &media.into, FieldType::Nested, takes_all),
-                StageKind::Exec { .. } => shape.is_open = true,
-                StageKind::Custom(stage) => stage.reshape(shape),
+                StageKind::Media(media) => declare(schema, &media.into, FieldType::Nested, takes_all),
+                StageKind::Exec { .. } => schema.is_open = true,
+                StageKind::Custom(stage) => stage.reshape(schema),
                 StageKind::Drop { .. } | StageKind::Dedupe { .. } | StageKind::Sql(_) => {}
             }
         }
     }
 }
 
-fn declare(shape: &mut Shape, name: &Name, field_type: FieldType, in_every_item: bool) {
-    match shape.fields.iter_mut().find(|field| field.name == *name) {
+fn declare(schema: &mut ItemSchema, name: &Name, field_type: FieldType, in_every_item: bool) {
+    match schema.fields.iter_mut().find(|field| field.name == *name) {
         Some(field) if in_every_item || field.field_type == field_type => field.field_type = field_type,
         Some(field) => field.field_type = FieldType::Unknown,
-        None => shape.fields.push(Field { name: name.clone(), field_type }),
+        None => schema.fields.push(Field { name: name.clone(), field_type }),
     }
 }

@@ -10,7 +10,7 @@ use minijinja::{Environment, Value, context};
 
 use super::HOST;
 use super::catalogue::{CATEGORIES, category_folder};
-use crate::extract::read::dates::strftime;
+use crate::parse::dates::strftime;
 
 pub(super) const HTML: &str = "text/html; charset=utf-8";
 

@@ -4,21 +4,21 @@ use serde_json::{Map, Value as Json};
 
 use super::compiler::{Compiler, has_template};
 use super::error::{LoadError, Result};
+use super::lints;
 use super::node::{Node, Table};
-use super::slips;
 use crate::extract::data;
-use crate::extract::template::Mistake;
+use crate::template::Diagnostic;
 
 impl Compiler<'_> {
     /// Works out the arguments, and lets every later template see them.
     pub fn read_args(&mut self, spider: Table) -> Result<Map<String, Json>> {
         let (defaults, required) = (spider.entries_of("args")?, spider.list("required_args"));
-        defaults.iter().try_for_each(|entry| slips::check_not_top_level(entry, "an argument"))?;
+        defaults.iter().try_for_each(|entry| lints::check_not_top_level(entry, "an argument"))?;
         let mut declared = required.iter().map(Node::text).collect::<Result<Vec<_>>>()?;
         declared.extend(defaults.iter().map(|entry| entry.key.as_str()));
         let options = self.options;
         if let Some((name, _)) = options.args.iter().find(|(name, _)| !declared.contains(&name.as_str())) {
-            return Err(Mistake::not_among("argument", name, &declared).into());
+            return Err(Diagnostic::not_among("argument", name, &declared).into());
         }
         let given = |name: &str| options.args.iter().rfind(|(known, _)| known == name).map(|(_, text)| text.as_str());
 
@@ -62,7 +62,7 @@ impl Compiler<'_> {
         vocabulary.lenient |= is_replaced;
         let literal = self.literal(node, &vocabulary)?;
         let rendered = self.at_load(|scope| literal.render(scope));
-        let value = rendered.and_then(|rendered| match rendered.has_hole && rendered.value.as_str().is_some() {
+        let value = rendered.and_then(|rendered| match rendered.has_null && rendered.value.as_str().is_some() {
             // Text with a part missing must not pass for a whole URL or token.
             true => Ok(Json::Null),
             false => data::to_json(&rendered.value),

@@ -6,7 +6,7 @@ use super::compiler::Compiler;
 use super::error::Result;
 use super::node::{Entry, Table};
 use crate::extract::record::{Binding, Record};
-use crate::extract::template::Vocabulary;
+use crate::template::Vocabulary;
 
 impl Compiler<'_> {
     /// The `let`s and fields of `table`. Their names are added to `vocabulary`.

@@ -3,14 +3,14 @@
 use super::compiler::Compiler;
 use super::error::Result;
 use super::keys::{CALLBACK, is_callback};
+use super::lints;
 use super::node::{Entry, Node, Table};
-use super::slips;
-use crate::base::{Details, Name};
 use crate::extract::callback::Callback;
-use crate::extract::read::Format;
 use crate::extract::record::Record;
 use crate::extract::request;
-use crate::extract::template::{Stage, Vocabulary};
+use crate::model::{Name, RequestOptions};
+use crate::parse::Format;
+use crate::template::{Phase, Vocabulary};
 
 /// Every start, rule and `follow` of a spider, as written.
 fn requests<'n>(spider: Table<'n>) -> impl Iterator<Item = &'n Node> {
@@ -42,7 +42,7 @@ pub fn declared_fields(spider: Table) -> Vec<Name> {
 
 impl Compiler<'_> {
     pub fn callbacks(&self, spider: Table, spider_name: &Name) -> Result<Vec<Callback>> {
-        let mut vocabulary = self.vocabulary.at(Stage::Response);
+        let mut vocabulary = self.vocabulary.at(Phase::Response);
         vocabulary.bound = requests(spider).flat_map(field_names).collect();
         let runs_program = |entry: &Entry| entry.value.get("exec").is_some();
         if requests(spider).any(|request| request.get("errback").is_some())
@@ -68,7 +68,7 @@ impl Compiler<'_> {
         if table.has("exec") {
             table.refuse(&["page", "each", "let", "when", "fields", "follow", "format"], "cannot go with `exec`")?;
         }
-        table.entries_of("fields")?.iter().try_for_each(slips::check_field)?;
+        table.entries_of("fields")?.iter().try_for_each(lints::check_field)?;
         let format = table.read("format", |format| format.choice("format", Format::NAMES))?.and_then(Format::from_name);
         vocabulary.reads_xml = format == Some(Format::Xml);
 
@@ -89,7 +89,7 @@ impl Compiler<'_> {
 
         // Without `each` the page is the record, so `follow` sees its values too.
         let of_follow = if each.is_some() { &vocabulary } else { &of_record }.giving(&["records", "items"]);
-        let details = Details { callback: Some(name.clone()), ..Details::default() };
+        let details = RequestOptions { callback: Some(name.clone()), ..RequestOptions::default() };
         let (follow, reads) =
             self.watching(|| table.read_all("follow", |one| self.request("follow", one, &details, &of_follow)))?;
 

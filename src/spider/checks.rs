@@ -14,9 +14,9 @@ use super::error::Result;
 use super::file::{FilePath, Merged};
 use super::keys::{EXPECT, TEST};
 use super::node::{Entry, Node, Table};
-use crate::base::{Location, Name};
 use crate::extract::request;
-use crate::extract::template::Mistake;
+use crate::model::{Location, Name};
+use crate::template::Diagnostic;
 
 /// What a healthy crawl gives.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +69,7 @@ pub fn expect(spider: Table) -> Result<Expect> {
     let is_open = makers.into_iter().any(|maker| maker.get("exec").or(maker.get("command")).is_some());
     let filled = |entry: &Entry| {
         if !is_open && !fields.iter().any(|field| **field == entry.key) {
-            return Err(entry.error(Mistake::unknown("field", &entry.key, fields.iter().map(|field| &**field))));
+            return Err(entry.error(Diagnostic::unknown("field", &entry.key, fields.iter().map(|field| &**field))));
         }
         match entry.value.number()? {
             share @ 0.0..=1.0 => Ok((entry.key.as_str().into(), share)),

@@ -8,11 +8,12 @@ use minijinja::Value;
 use super::LoadOptions;
 use super::error::Result;
 use super::node::{Kind, Node};
-use crate::base::{Name, Stats};
 use crate::extract::data;
 use crate::extract::literal::{Condition, Literal};
 use crate::extract::scope::{Context, Scope, Site};
-use crate::extract::template::{Files, Rendered, Template, Vocabulary, is_template};
+use crate::model::Name;
+use crate::stats::Stats;
+use crate::template::{Files, Rendered, Template, Vocabulary, is_template};
 
 pub struct Compiler<'o> {
     pub options: &'o LoadOptions,
@@ -99,7 +100,7 @@ impl<'o> Compiler<'o> {
     pub fn value_now(&self, node: &Node) -> Result<Option<Value>> {
         let literal = self.literal(node, &self.vocabulary)?;
         match self.at_load(|scope| literal.render(scope)) {
-            Ok(Rendered { value, has_hole: false }) if !value.is_none() => Ok(Some(value)),
+            Ok(Rendered { value, has_null: false }) if !value.is_none() => Ok(Some(value)),
             _ if self.excuses(node) => Ok(None),
             Ok(_) => {
                 let hint = "set the environment variable or the argument that it reads, or give it a `| default(...)`";

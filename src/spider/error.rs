@@ -5,10 +5,10 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use regex::Regex;
 
-use crate::base::Location;
-use crate::base::settings::SettingError;
 use crate::extract::environment::hide_secrets;
-use crate::extract::template::{Mistake, is_template};
+use crate::model::Location;
+use crate::settings::SettingError;
+use crate::template::{Diagnostic, is_template};
 
 pub type Result<T> = std::result::Result<T, LoadError>;
 
@@ -31,8 +31,8 @@ impl LoadError {
     }
 
     /// A mistake in the text at `location`, narrowed to its culprit if that can be found there.
-    pub(super) fn within(location: &Location, mistake: impl Into<Mistake>) -> Self {
-        let Mistake { message, hint, culprit } = mistake.into();
+    pub(super) fn within(location: &Location, diagnostic: impl Into<Diagnostic>) -> Self {
+        let Diagnostic { message, hint, culprit } = diagnostic.into();
         let mut location = location.clone();
         let written = location.source.text.get(location.span.clone()).unwrap_or_default();
         if let Some(culprit) = culprit.filter(|culprit| !culprit.is_empty()) {
@@ -89,13 +89,13 @@ impl fmt::Display for LoadError {
 
 impl std::error::Error for LoadError {}
 
-impl From<Mistake> for LoadError {
-    fn from(Mistake { message, hint, .. }: Mistake) -> Self {
+impl From<Diagnostic> for LoadError {
+    fn from(Diagnostic { message, hint, .. }: Diagnostic) -> Self {
         Self { message, location: None, hint }
     }
 }
 
-impl From<SettingError> for Mistake {
+impl From<SettingError> for Diagnostic {
     fn from(SettingError { message, hint }: SettingError) -> Self {
         Self { message, hint, culprit: None }
     }

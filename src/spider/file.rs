@@ -8,7 +8,7 @@ use include_dir::{Dir, include_dir};
 
 use super::error::{LoadError, Result};
 use super::node::{Entry, Kind, Node};
-use crate::base::{Location, Source};
+use crate::model::{Location, Source};
 
 /// The example spiders.
 pub static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/spiders");

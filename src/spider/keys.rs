@@ -1,6 +1,6 @@
 //! The keys of every table in a spider file, declared once for the check of unknown keys and for the JSON Schema.
 
-use crate::extract::read::{Format, TYPE_NAMES};
+use crate::parse::{Format, TYPE_NAMES};
 
 /// The keys that one kind of table may have.
 pub struct Keys {

@@ -11,10 +11,10 @@ use super::keys::SPIDER;
 use super::node::{Node, Table};
 use super::project::PROJECT_FILE;
 use super::{LoadOptions, Spider, SpiderFile, checks, settings};
-use crate::base::{Details, Name};
-use crate::extract::Program;
+use crate::extract::Extractor;
 use crate::extract::request::RequestSpec;
-use crate::extract::template::Files;
+use crate::model::{Name, RequestOptions};
+use crate::template::Files;
 
 pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadOptions) -> Result<Spider> {
     let merged = Merged::read(&file.file)?;
@@ -40,7 +40,7 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         ))
     })?;
     let reads_meta = reads.has("meta") || callbacks.iter().any(|callback| callback.exec.is_some());
-    let program = Program {
+    let extractor = Extractor {
         sitemaps: compiler.sitemaps(spider, reads_meta, settings.download_maxsize)?,
         starts: starts(&compiler, spider, !rules.is_empty())?,
         callback_names: compiler.callbacks.clone(),
@@ -55,8 +55,8 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         args,
         settings: Arc::new(settings),
         allowed_domains: compiler.domains(spider.list("allowed_domains"))?,
-        pipelines: compiler.pipelines(spider.list("pipelines"), program.shapes())?,
-        program: Arc::new(program),
+        pipelines: compiler.pipelines(spider.list("pipelines"), extractor.schemas())?,
+        extractor: Arc::new(extractor),
         middlewares,
         expect: checks::expect(spider)?,
         tests: spider.read_all("tests", |test| compiler.test(test, &merged))?,
@@ -65,14 +65,14 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
 }
 
 fn starts(compiler: &Compiler, spider: Table, has_rules: bool) -> Result<Vec<Arc<RequestSpec>>> {
-    let of_page = |node: &Node| -> Result<Details> {
+    let of_page = |node: &Node| -> Result<RequestOptions> {
         let callback = match compiler.parse_callback(node) {
             Err(_) if has_rules || node.get("callback").is_some() => None,
             parse => Some(parse?),
         };
-        Ok(Details { callback, follow_rules: has_rules, ..Details::default() })
+        Ok(RequestOptions { callback, follow_rules: has_rules, ..RequestOptions::default() })
     };
-    let of_sitemap = Details { sitemap: true, ..Details::default() };
+    let of_sitemap = RequestOptions { sitemap: true, ..RequestOptions::default() };
     let mut starts = spider.read_all("start_urls", |url| compiler.start_url("start_urls", url, &of_page(url)?))?;
     for node in spider.list("start") {
         starts.push(Arc::new(compiler.request("start", node, &of_page(node)?, &compiler.vocabulary)?));

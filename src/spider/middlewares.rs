@@ -6,10 +6,10 @@ use super::compiler::Compiler;
 use super::error::Result;
 use super::keys::{ACTIONS, MIDDLEWARE, SEAMS};
 use super::node::{Node, Table};
-use crate::base::{Action, Middlewares};
 use crate::extract::middleware::Middleware;
 use crate::extract::scope::Site;
-use crate::extract::template::Stage;
+use crate::model::{Action, Middlewares};
+use crate::template::Phase;
 
 const CHANGES: [&str; 3] = ["headers", "cookies", "proxy"];
 
@@ -33,9 +33,9 @@ impl Compiler<'_> {
 
     fn middleware(&self, table: Table, seam: &str) -> Result<Middleware> {
         let vocabulary = match seam {
-            "request" => self.vocabulary.at(Stage::Request),
-            "response" => self.vocabulary.at(Stage::Response),
-            _ => self.vocabulary.at(Stage::Response).giving(&["items", "requests"]),
+            "request" => self.vocabulary.at(Phase::Request),
+            "response" => self.vocabulary.at(Phase::Response),
+            _ => self.vocabulary.at(Phase::Response).giving(&["items", "requests"]),
         };
         if seam != "request" {
             table.refuse(&CHANGES, "needs on = \"request\"")?;

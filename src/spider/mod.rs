@@ -11,6 +11,7 @@ mod compiler;
 mod error;
 mod file;
 mod keys;
+mod lints;
 mod load;
 mod middlewares;
 mod node;
@@ -20,7 +21,6 @@ mod requests;
 mod rules;
 mod schema;
 mod settings;
-mod slips;
 mod values;
 
 use std::path::PathBuf;
@@ -32,9 +32,11 @@ pub use self::checks::{Expect, SpiderTest};
 pub use self::error::LoadError;
 pub use self::project::{Project, SpiderFile};
 pub use self::schema::schema;
-use crate::base::{Middlewares, Name, Settings, Stats};
-use crate::extract::Program;
+use crate::extract::Extractor;
+use crate::model::{Middlewares, Name};
 use crate::pipeline::StageSpec;
+use crate::settings::Settings;
+use crate::stats::Stats;
 
 /// A spider that is ready to run.
 pub struct Spider {
@@ -55,7 +57,7 @@ pub struct Spider {
     /// Hosts in lower case, perhaps with a port. None is any host.
     pub allowed_domains: Vec<String>,
     /// Its starts, callbacks, rules and sitemaps.
-    pub program: Arc<Program>,
+    pub extractor: Arc<Extractor>,
     /// Its `[[middlewares]]`.
     pub middlewares: Middlewares,
     /// Its `[[pipelines]]`.

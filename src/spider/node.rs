@@ -8,9 +8,9 @@ use toml::de::{DeTable, DeValue};
 
 use super::error::{LoadError, Result};
 use super::keys::Keys;
-use super::slips;
-use crate::base::{Location, Source};
-use crate::extract::template::Mistake;
+use super::lints;
+use crate::model::{Location, Source};
+use crate::template::Diagnostic;
 
 /// A value in a file.
 pub struct Node {
@@ -51,7 +51,7 @@ impl Node {
                 .text
                 .lines()
                 .nth(source.text.bytes().take(location.span.start).filter(|byte| *byte == b'\n').count());
-            LoadError::within(&location, slips::invalid_toml(error.message(), line.unwrap_or_default()))
+            LoadError::within(&location, lints::invalid_toml(error.message(), line.unwrap_or_default()))
         })?;
         Self::new(Spanned::new(0..0, DeValue::Table(table.into_inner())), source)
     }
@@ -86,13 +86,13 @@ impl Node {
         Ok(Self { location, kind })
     }
 
-    pub fn error(&self, mistake: impl Into<Mistake>) -> LoadError {
-        LoadError::within(&self.location, mistake)
+    pub fn error(&self, diagnostic: impl Into<Diagnostic>) -> LoadError {
+        LoadError::within(&self.location, diagnostic)
     }
 
     /// The result, or its mistake shown at this node.
-    pub fn check<T>(&self, result: std::result::Result<T, impl Into<Mistake>>) -> Result<T> {
-        result.map_err(|mistake| self.error(mistake))
+    pub fn check<T>(&self, result: std::result::Result<T, impl Into<Diagnostic>>) -> Result<T> {
+        result.map_err(|diagnostic| self.error(diagnostic))
     }
 
     pub fn expected(&self, what: &str) -> LoadError {
@@ -132,7 +132,7 @@ impl Node {
     /// One of `words`, which are each a `what`.
     pub fn choice(&self, what: &str, words: &[&str]) -> Result<&str> {
         let word = self.text()?;
-        if words.contains(&word) { Ok(word) } else { Err(self.error(Mistake::not_among(what, word, words))) }
+        if words.contains(&word) { Ok(word) } else { Err(self.error(Diagnostic::not_among(what, word, words))) }
     }
 
     /// The elements of a list. Where a list is expected, one element will do.
@@ -159,7 +159,7 @@ impl Node {
     pub fn table(&self, keys: &'static Keys) -> Result<Table<'_>> {
         let entries = self.entries()?;
         match entries.iter().find(|entry| !keys.has(&entry.key)) {
-            Some(entry) => Err(entry.error(slips::unknown_key(entry, keys))),
+            Some(entry) => Err(entry.error(lints::unknown_key(entry, keys))),
             None => Ok(Table { node: self, entries, keys }),
         }
     }
@@ -177,8 +177,8 @@ impl Node {
 
 impl Entry {
     /// A mistake in the key itself.
-    pub fn error(&self, mistake: impl Into<Mistake>) -> LoadError {
-        LoadError::within(&self.key_location, mistake)
+    pub fn error(&self, diagnostic: impl Into<Diagnostic>) -> LoadError {
+        LoadError::within(&self.key_location, diagnostic)
     }
 }
 

@@ -7,9 +7,9 @@ use super::error::Result;
 use super::keys::Type::{Choice, Count, Either, List, Object, Table as TableOf, Text, Values};
 use super::keys::{CONDITION, Key, Keys, TEXTS, Type, keys};
 use super::node::{Kind, Node, Table};
-use crate::base::{Name, Shape};
-use crate::extract::template::Mistake;
+use crate::model::{ItemSchema, Name};
 use crate::pipeline::{Assignment, Condition, ImageOptions, MediaSpec, SqlSpec, StageKind, StageSpec};
+use crate::template::Diagnostic;
 
 /// Declares the keys of each type of stage, beside those that all have.
 macro_rules! stages {
@@ -71,28 +71,28 @@ struct Known {
 }
 
 impl Compiler<'_> {
-    /// The stages, for items that come with `shapes`.
-    pub fn pipelines(&self, list: &[Node], mut shapes: Vec<Shape>) -> Result<Vec<StageSpec>> {
+    /// The stages, for items that come with `schemas`.
+    pub fn pipelines(&self, list: &[Node], mut schemas: Vec<ItemSchema>) -> Result<Vec<StageSpec>> {
         let mut stages = Vec::new();
         for node in list {
-            let stage = self.stage(node, &shapes)?;
-            stage.iter().for_each(|stage| stage.reshape(&mut shapes));
+            let stage = self.stage(node, &schemas)?;
+            stage.iter().for_each(|stage| stage.reshape(&mut schemas));
             stages.extend(stage);
         }
         Ok(stages)
     }
 
     /// `None` is for a lenient load that lacks a database's URL.
-    fn stage(&self, node: &Node, shapes: &[Shape]) -> Result<Option<StageSpec>> {
+    fn stage(&self, node: &Node, schemas: &[ItemSchema]) -> Result<Option<StageSpec>> {
         let (type_name, table) = typed_table(node)?;
-        let all_kinds: Vec<_> = shapes.iter().map(|shape| &*shape.kind).collect();
+        let all_kinds: Vec<_> = schemas.iter().map(|schema| &*schema.kind).collect();
         let kinds = self.texts_now(table.list("kind"), |node, kind| match all_kinds.contains(&&*kind) {
             true => Ok(Name::from(kind)),
-            false => Err(node.error(Mistake::not_among("kind of item", &kind, &all_kinds))),
+            false => Err(node.error(Diagnostic::not_among("kind of item", &kind, &all_kinds))),
         })?;
-        let taken = || shapes.iter().filter(|shape| kinds.is_empty() || kinds.contains(&shape.kind));
-        let mut known = Known { fields: Vec::new(), is_open: taken().any(|shape| shape.is_open) };
-        taken().flat_map(|shape| &shape.fields).for_each(|field| known.add(&field.name));
+        let taken = || schemas.iter().filter(|schema| kinds.is_empty() || kinds.contains(&schema.kind));
+        let mut known = Known { fields: Vec::new(), is_open: taken().any(|schema| schema.is_open) };
+        taken().flat_map(|schema| &schema.fields).for_each(|field| known.add(&field.name));
 
         let when = table.read("when", |when| {
             known.check_reads(when, true)?;
@@ -157,7 +157,7 @@ impl Compiler<'_> {
             let names: Vec<_> = columns.iter().map(|(column, _)| &**column).collect();
             found
                 .map(|(column, _)| column.clone())
-                .ok_or_else(|| node.error(Mistake::not_among("column", name, &names)))
+                .ok_or_else(|| node.error(Diagnostic::not_among("column", name, &names)))
         };
         let key = table.read_all("key", column)?;
         if key.is_empty() {
@@ -183,7 +183,7 @@ fn typed_table(node: &Node) -> Result<(&'static str, Table<'_>)> {
     let written = type_node.text()?;
     match TYPES.iter().find(|(name, _)| *name == written) {
         Some((name, keys)) => Ok((name, node.table(keys)?)),
-        None => Err(type_node.error(Mistake::not_among("type of stage", written, &names))),
+        None => Err(type_node.error(Diagnostic::not_among("type of stage", written, &names))),
     }
 }
 
@@ -224,7 +224,7 @@ impl Known {
         if self.is_open || fields.contains(&name) {
             Ok(())
         } else {
-            Err(node.error(Mistake::not_among("field", name, &fields)))
+            Err(node.error(Diagnostic::not_among("field", name, &fields)))
         }
     }
 

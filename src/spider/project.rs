@@ -9,8 +9,8 @@ use super::error::{LoadError, Result};
 use super::file::{BUNDLED, FilePath};
 use super::node::Node;
 use super::{LoadOptions, Spider, load, settings};
-use crate::base::Settings;
-use crate::extract::template::Mistake;
+use crate::settings::Settings;
+use crate::template::Diagnostic;
 
 pub const PROJECT_FILE: &str = "crawl.toml";
 const SPIDERS: &str = "spiders";
@@ -103,7 +103,7 @@ impl Project {
             }
             (None, _) => {
                 let unknown =
-                    Mistake::unknown("spider", name_or_path, spiders.iter().map(|spider| spider.name.as_str()));
+                    Diagnostic::unknown("spider", name_or_path, spiders.iter().map(|spider| spider.name.as_str()));
                 Err(unknown.or_hint(self.where_spiders_are()).into())
             }
         }

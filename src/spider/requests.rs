@@ -5,24 +5,24 @@ use std::sync::Arc;
 use super::compiler::Compiler;
 use super::error::Result;
 use super::keys::{RENDER, REQUEST, REQUEST_OPTIONS};
+use super::lints;
 use super::node::{Kind, Node, Table};
-use super::slips;
 use super::values::fixed_selector;
-use crate::base::Details;
 use crate::extract::literal::Literal;
 use crate::extract::record::Record;
 use crate::extract::request::{self, Button, Draft, Options, RequestSpec, Target};
 use crate::extract::scope::Site;
-use crate::extract::template::{Stage, Vocabulary, is_template};
 use crate::extract::value::{Gather, Select, Steps};
 use crate::extract::{data, steps};
+use crate::model::RequestOptions;
+use crate::template::{Phase, Vocabulary, is_template};
 
 const CHECKED_URLS: usize = 100;
 const LINK_KEYS: [&str; 5] = ["css", "xpath", "json", "after", "re"];
 
 impl Compiler<'_> {
     /// One entry of `start_urls` or `sitemap_urls`, given as `key`.
-    pub fn start_url(&self, key: &str, node: &Node, details: &Details) -> Result<Arc<RequestSpec>> {
+    pub fn start_url(&self, key: &str, node: &Node, details: &RequestOptions) -> Result<Arc<RequestSpec>> {
         node.text()?;
         let site = Site::new(key, &node.location);
         let (each, target) = match self.url(node, &self.vocabulary)? {
@@ -37,10 +37,16 @@ impl Compiler<'_> {
     }
 
     /// A `[[start]]` or a `follow`, given as `key`. `details` holds its defaults.
-    pub fn request(&self, key: &str, node: &Node, details: &Details, vocabulary: &Vocabulary) -> Result<RequestSpec> {
+    pub fn request(
+        &self,
+        key: &str,
+        node: &Node,
+        details: &RequestOptions,
+        vocabulary: &Vocabulary,
+    ) -> Result<RequestSpec> {
         let site = Site::new(key, &node.location);
         if let Some(text) = node.as_text() {
-            let target = match is_template(text) || vocabulary.stage == Stage::Load {
+            let target = match is_template(text) || vocabulary.stage == Phase::Load {
                 true => Target::Url(self.url(node, vocabulary)?),
                 false => Target::Links(self.many(key, node, vocabulary)?),
             };
@@ -55,7 +61,7 @@ impl Compiler<'_> {
         let table = node.table(&REQUEST)?;
         let each = table.read("each", |each| self.many("each", each, vocabulary))?;
         if each.is_none() && (table.has("css") || table.has("xpath")) {
-            table.entries.iter().try_for_each(slips::check_not_the_link)?;
+            table.entries.iter().try_for_each(lints::check_not_the_link)?;
         }
         let mut vocabulary = Vocabulary { has_record: vocabulary.has_record || each.is_some(), ..vocabulary.clone() };
         let record = self.carrying_record(table, &mut vocabulary)?;
@@ -65,12 +71,12 @@ impl Compiler<'_> {
 
     /// The record of a request or a rule.
     pub fn carrying_record(&self, table: Table, vocabulary: &mut Vocabulary) -> Result<Record> {
-        table.entries_of("fields")?.iter().try_for_each(slips::check_carried_field)?;
+        table.entries_of("fields")?.iter().try_for_each(lints::check_carried_field)?;
         Ok(Record { is_item: true, ..self.record(table, vocabulary)? })
     }
 
     fn target(&self, key: &str, table: Table, vocabulary: &Vocabulary) -> Result<Target> {
-        if vocabulary.stage == Stage::Load {
+        if vocabulary.stage == Phase::Load {
             table.refuse(
                 &["css", "xpath", "from_form"],
                 "needs a page; request the page here, and use it in `follow`",
@@ -108,7 +114,7 @@ impl Compiler<'_> {
     fn url(&self, node: &Node, vocabulary: &Vocabulary) -> Result<Literal> {
         node.list().iter().try_for_each(|one| one.text().map(drop))?;
         let url = self.literal(node, vocabulary)?;
-        if vocabulary.stage == Stage::Load && url.is_constant() {
+        if vocabulary.stage == Phase::Load && url.is_constant() {
             // A null or a blank is no request. A long list is checked by its first few, and the rest when their turn comes.
             let known = self.value_now(node).ok().flatten().into_iter().flat_map(data::stream);
             for text in known.take(CHECKED_URLS).filter(|text| !data::is_blank(text)) {
@@ -118,7 +124,7 @@ impl Compiler<'_> {
         Ok(url)
     }
 
-    fn no_options(&self, details: &Details) -> Options {
+    fn no_options(&self, details: &RequestOptions) -> Options {
         Options::new(Draft::new(details.clone(), self.callbacks.clone()), Vec::new(), true)
     }
 
@@ -126,7 +132,7 @@ impl Compiler<'_> {
     pub fn options(
         &self,
         table: Table,
-        details: &Details,
+        details: &RequestOptions,
         passes_fields: bool,
         vocabulary: &Vocabulary,
     ) -> Result<Options> {
@@ -136,7 +142,7 @@ impl Compiler<'_> {
         for entry in table.entries.iter().filter(|entry| REQUEST_OPTIONS.iter().any(|key| key.name == entry.key)) {
             let (key, node) = (entry.key.as_str(), &entry.value);
             match (key, &node.kind) {
-                ("meta", _) => slips::check_meta(node)?,
+                ("meta", _) => lints::check_meta(node)?,
                 ("render", Kind::Table(_)) => drop(node.table(&RENDER)?),
                 ("callback" | "errback", Kind::Text(name)) if !is_template(name) => {
                     node.check(request::callback(&self.callbacks, name))?;

@@ -8,20 +8,21 @@ use super::compiler::Compiler;
 use super::error::Result;
 use super::keys::{RULE, SITEMAP_RULE};
 use super::node::{Node, Table};
-use crate::base::{Details, redact};
 use crate::document::Query;
-use crate::extract::read::Pattern;
 use crate::extract::rules::{IGNORED_EXTENSIONS, LinkFilter, LinkSource, Rule};
 use crate::extract::scope::Site;
 use crate::extract::sitemap::Sitemaps;
-use crate::extract::template::{Mistake, Stage, is_template};
 use crate::extract::{data, request, steps};
+use crate::model::{RequestOptions, redact};
+use crate::parse::Pattern;
+use crate::template::{Diagnostic, Phase, is_template};
 
 impl Compiler<'_> {
     pub fn rule(&self, node: &Node) -> Result<Rule> {
         let table = node.table(&RULE)?;
-        let on_page = self.vocabulary.at(Stage::Response);
-        let details = Details { follow_rules: table.flag("follow", !table.has("callback"))?, ..Details::default() };
+        let on_page = self.vocabulary.at(Phase::Response);
+        let details =
+            RequestOptions { follow_rules: table.flag("follow", !table.has("callback"))?, ..RequestOptions::default() };
         let ((record, options), reads) = self.watching(|| {
             let mut vocabulary = on_page.giving(&["link"]);
             Ok((self.carrying_record(table, &mut vocabulary)?, self.options(table, &details, false, &vocabulary)?))
@@ -66,7 +67,7 @@ impl Compiler<'_> {
             let keys = ["sitemap_follow", "sitemap_alternate_links", "sitemap_filter", "sitemap_rules"];
             return spider.refuse(&keys, "needs `sitemap_urls`").map(|()| None);
         };
-        let leading_to = |callback| Arc::new(Details { callback: Some(callback), ..Details::default() });
+        let leading_to = |callback| Arc::new(RequestOptions { callback: Some(callback), ..RequestOptions::default() });
         let mut rules = spider.read_all("sitemap_rules", |node| {
             let table = node.table(&SITEMAP_RULE)?;
             let callback =
@@ -77,7 +78,7 @@ impl Compiler<'_> {
         if rules.is_empty() {
             rules.push((Vec::new(), leading_to(self.parse_callback(urls)?)));
         }
-        let of_entry = self.vocabulary.at(Stage::Request).giving(&["entry"]);
+        let of_entry = self.vocabulary.at(Phase::Request).giving(&["entry"]);
         Ok(Some(Sitemaps {
             site: Site::new("sitemap_rules", &urls.location),
             follow: self.patterns(spider.list("sitemap_follow"))?,
@@ -90,7 +91,7 @@ impl Compiler<'_> {
     }
 
     /// `parse`, to which the pages of `node` go.
-    pub fn parse_callback(&self, node: &Node) -> Result<crate::base::Name> {
+    pub fn parse_callback(&self, node: &Node) -> Result<crate::model::Name> {
         request::callback(&self.callbacks, "parse").map_err(|_| {
             let hint = "add [parse.fields], to say what to take from a page";
             node.error("these pages go to the callback `parse`, but there is none".to_owned()).hint(hint)
@@ -104,15 +105,15 @@ impl Compiler<'_> {
     /// Hosts as URLs spell them, each with its port if it names one.
     pub fn domains(&self, list: &[Node]) -> Result<Vec<String>> {
         self.texts_now(list, |node, entry| {
-            let mistake = || format!("{} is not a host name", data::quote(&redact(&entry)));
+            let diagnostic = || format!("{} is not a host name", data::quote(&redact(&entry)));
             domain(&entry)
-                .ok_or_else(|| node.error(mistake()).hint("write it as example.com, which takes in its subdomains"))
+                .ok_or_else(|| node.error(diagnostic()).hint("write it as example.com, which takes in its subdomains"))
         })
     }
 }
 
 /// A `restrict_css` or `restrict_xpaths`, which would hold no link if it selected attributes or text.
-fn region(node: &Node, text: &str, compile: fn(&str) -> std::result::Result<Query, Mistake>) -> Result<Query> {
+fn region(node: &Node, text: &str, compile: fn(&str) -> std::result::Result<Query, Diagnostic>) -> Result<Query> {
     let ending = text.rsplit(']').next().unwrap_or_default();
     if ["/@", "/text()", "::attr(", "::text"].iter().any(|part| ending.contains(part)) {
         let hint = "select the elements that hold the links; `attrs` names the attributes to read";

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::keys::{CALLBACK, Keys, SPIDER, Type, VALUE};
-use crate::base::settings::DECLARED;
+use crate::settings::DECLARED;
 
 /// The JSON Schema (draft 7) of a spider file.
 pub fn schema() -> Value {

@@ -8,10 +8,10 @@ use super::file::FilePath;
 use super::keys::PROJECT;
 use super::node::Entry;
 use super::project::PROJECT_FILE;
-use super::{LoadOptions, slips};
-use crate::base::Settings;
+use super::{LoadOptions, lints};
 use crate::extract::data;
-use crate::extract::template::{Files, Mistake};
+use crate::settings::Settings;
+use crate::template::{Diagnostic, Files};
 
 /// `spider` is a spider's `[settings]`, with the compiler that knows its arguments.
 pub fn read(root: Option<&Path>, spider: Option<(&Compiler, &[Entry])>, options: &LoadOptions) -> Result<Settings> {
@@ -29,12 +29,12 @@ pub fn read(root: Option<&Path>, spider: Option<(&Compiler, &[Entry])>, options:
     }
     if let Some((compiler, entries)) = spider {
         for entry in entries {
-            slips::check_not_top_level(entry, "a setting")?;
+            lints::check_not_top_level(entry, "a setting")?;
             apply(&mut settings, entry, is_overridden(entry), compiler)?;
         }
     }
     for (name, text) in &options.settings {
-        settings.set(name, text.as_str().into()).map_err(Mistake::from)?;
+        settings.set(name, text.as_str().into()).map_err(Diagnostic::from)?;
     }
     Ok(settings)
 }

@@ -3,16 +3,16 @@
 use super::compiler::Compiler;
 use super::error::Result;
 use super::keys::VALUE;
+use super::lints;
 use super::node::{Kind, Node, Table};
-use super::slips;
-use crate::base::Name;
 use crate::document::{self, Query};
-use crate::extract::read::{Conversion, ConversionOptions};
 use crate::extract::record::Record;
 use crate::extract::scope::Site;
-use crate::extract::template::{Mistake, Stage, Vocabulary, is_template};
 use crate::extract::value::{Gather, Select, Steps, ValueSpec};
 use crate::extract::{ItemExpr, steps};
+use crate::model::Name;
+use crate::parse::{Conversion, ConversionOptions};
+use crate::template::{Diagnostic, Phase, Vocabulary, is_template};
 
 const CONVERSION_OPTIONS: [&str; 4] = ["decimal_mark", "locale", "date_format", "timezone"];
 
@@ -32,8 +32,8 @@ impl Compiler<'_> {
     /// A value of which every result counts, and where an array is the results themselves.
     pub fn many(&self, name: &str, node: &Node, vocabulary: &Vocabulary) -> Result<ValueSpec> {
         if matches!(node.kind, Kind::List(_)) {
-            if vocabulary.stage == Stage::Response {
-                slips::warn_of_selector_list(node);
+            if vocabulary.stage == Phase::Response {
+                lints::warn_of_selector_list(node);
             }
             let records = Select::Literal(self.literal(node, vocabulary)?);
             return Ok(Steps::new(Site::new(name, &node.location), records, Gather::All).into());
@@ -87,7 +87,7 @@ impl Compiler<'_> {
                 let (text, trim) = (entry.value.text()?, table.flag("trim", true)?);
                 let compile = if entry.key == "css" { steps::css } else { steps::xpath };
                 let query = fixed_selector(text, compile)
-                    .map_err(|mistake| slips::prefixed_name(text, mistake, vocabulary.reads_xml));
+                    .map_err(|diagnostic| lints::prefixed_name(text, diagnostic, vocabulary.reads_xml));
                 query_select(entry.key == "css", text, entry.value.check(query)?, trim)
             }
             None => {
@@ -173,16 +173,17 @@ fn is_text_template(then: &str) -> bool {
     is_template(then) && minijinja::machinery::parse_expr(then).is_err()
 }
 
-fn bare_selector(text: &str, vocabulary: &Vocabulary) -> std::result::Result<Select, Mistake> {
-    if vocabulary.stage < Stage::Response {
-        return Err(slips::not_a_selector(text, Mistake::new("there is no page to select from here")));
+fn bare_selector(text: &str, vocabulary: &Vocabulary) -> std::result::Result<Select, Diagnostic> {
+    if vocabulary.stage < Phase::Response {
+        return Err(lints::not_a_selector(text, Diagnostic::new("there is no page to select from here")));
     }
-    let query = steps::selector(text)
-        .map_err(|mistake| slips::prefixed_name(text, slips::not_a_selector(text, mistake), vocabulary.reads_xml))?;
+    let query = steps::selector(text).map_err(|diagnostic| {
+        lints::prefixed_name(text, lints::not_a_selector(text, diagnostic), vocabulary.reads_xml)
+    })?;
     match query.unknown_tag().filter(|_| !vocabulary.reads_xml) {
-        Some(tag) => Err(slips::not_a_selector(
+        Some(tag) => Err(lints::not_a_selector(
             text,
-            Mistake::new(format!("this selector looks for <{tag}>, which is no HTML tag")),
+            Diagnostic::new(format!("this selector looks for <{tag}>, which is no HTML tag")),
         )),
         None => Ok(query_select(!document::is_xpath(text), text, query, true)),
     }
@@ -191,13 +192,13 @@ fn bare_selector(text: &str, vocabulary: &Vocabulary) -> std::result::Result<Sel
 /// Compiles the text of a key that is never a template.
 pub fn fixed_selector<T>(
     text: &str,
-    compile: fn(&str) -> std::result::Result<T, Mistake>,
-) -> std::result::Result<T, Mistake> {
+    compile: fn(&str) -> std::result::Result<T, Diagnostic>,
+) -> std::result::Result<T, Diagnostic> {
     let hint = "a query here is not a template; build it inside one: value = \"{{ css('#row-' ~ id) }}\"";
     match compile(text) {
-        Err(mistake) if is_template(text) => Err(mistake.hint(hint)),
+        Err(diagnostic) if is_template(text) => Err(diagnostic.hint(hint)),
         Ok(_) if text.contains("{{ ") && text.contains(" }}") => {
-            Err(Mistake::new("this query holds a `{{ }}`").hint(hint))
+            Err(Diagnostic::new("this query holds a `{{ }}`").hint(hint))
         }
         compiled => compiled,
     }

@@ -5,7 +5,7 @@ mod harness;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use crawl::base::{BodySink, Bookmarks, Failed, Fetch, Item, Request, Response, Shape};
+use crawl::model::{BodySink, Checkpoints, Failed, Fetch, Item, ItemSchema, Request, Response};
 use crawl::pipeline::{Context, Pipeline, SqlSpec, StageKind, StageSpec};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -278,7 +278,7 @@ fn a_killed_job_stores_each_row_once(database: &Database) {
 struct Worker;
 
 #[async_trait]
-impl Bookmarks for Worker {
+impl Checkpoints for Worker {
     fn job_id(&self) -> &str {
         "shared"
     }
@@ -308,8 +308,8 @@ fn workers_that_replay_one_log_store_each_row_once(database: &Database) {
     let work = async |step: usize| {
         let (settings, stats, keys) = Default::default();
         let context = Context { settings, stats, keys, fetch: Arc::new(Worker), folder: ".".into() };
-        let shapes = vec![Shape { kind: "row".into(), fields: vec![], is_open: true }];
-        let tables = Pipeline::new(&specs, shapes, context).unwrap().open_tables(Some(Arc::new(Worker))).await;
+        let schemas = vec![ItemSchema { kind: "row".into(), fields: vec![], is_open: true }];
+        let tables = Pipeline::new(&specs, schemas, context).unwrap().open_tables(Some(Arc::new(Worker))).await;
         let (_, mut table) = tables.unwrap().remove(0);
         for items in log[table.position() as usize..].chunks(step) {
             table.write(items.into()).await.unwrap();

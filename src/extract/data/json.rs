@@ -10,9 +10,9 @@ use serde_json::{Number, Value as Json};
 
 use super::large::Source;
 use super::{Element, Generator, MAX_GENERATED, null};
-use crate::base::Item;
-use crate::extract::read::json::{Outline, Part};
-use crate::extract::read::{self, JsonQuery, JsonStep};
+use crate::model::Item;
+use crate::parse::json::{Outline, Part};
+use crate::parse::{self, JsonQuery, JsonStep};
 
 /// A text of more bytes than this is parsed a record at a time, which takes a second pass but far less memory.
 const LARGE_TEXT: usize = 1 << 20;
@@ -46,7 +46,7 @@ impl Shared {
         let json = self.json();
         member(json, key).or_else(|| {
             let is_row = matches!(self, Self::Child(parent, _) if matches!(**parent, Self::Rows(_)));
-            read::find_column(json.as_object().filter(|_| is_row)?, key.as_str()?)
+            parse::find_column(json.as_object().filter(|_| is_row)?, key.as_str()?)
         })
     }
 
@@ -151,7 +151,7 @@ pub fn from_json(json: Json) -> Value {
 /// The value of JSON text.
 pub fn from_json_text(text: &Arc<str>) -> Result<Value, String> {
     if text.len() <= LARGE_TEXT {
-        return read::json::parse(text).map(from_json);
+        return parse::json::parse(text).map(from_json);
     }
     Ok(Source::new(text.clone()).value(&Part::of(text)?))
 }
@@ -159,17 +159,17 @@ pub fn from_json_text(text: &Arc<str>) -> Result<Value, String> {
 /// The list of the readable lines of JSON Lines, and a message on any others.
 pub fn from_json_lines(text: &Arc<str>) -> Result<(Value, Option<String>), String> {
     if text.len() <= LARGE_TEXT {
-        let (values, problem) = read::json::read_lines(text, |line| read::json::parse(&text[line]))?;
+        let (values, problem) = parse::json::read_lines(text, |line| parse::json::parse(&text[line]))?;
         return Ok((from_json(values.into()), problem));
     }
     let (parts, problem) =
-        read::json::read_lines(text, |line| Part::of(&text[line.clone()]).map(|_| Part::Small(line)))?;
+        parse::json::read_lines(text, |line| Part::of(&text[line.clone()]).map(|_| Part::Small(line)))?;
     Ok((Source::new(text.clone()).value(&Part::large(parts, None)), problem))
 }
 
 /// The rows of CSV text, as a list of tables.
 pub fn from_csv(text: &str) -> Result<Value, String> {
-    Ok(Value::from_object(Shared::Rows(read::csv_rows(text)?.into())))
+    Ok(Value::from_object(Shared::Rows(parse::csv_rows(text)?.into())))
 }
 
 /// A table of the given members.

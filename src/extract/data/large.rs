@@ -6,7 +6,7 @@ use minijinja::Value;
 use parking_lot::Mutex;
 
 use super::json::{Shared, from_json};
-use crate::extract::read::json::Part;
+use crate::parse::json::Part;
 
 /// How many parsed parts are kept, so that one which every record looks at is not parsed for each of them.
 const KEPT: usize = 16;

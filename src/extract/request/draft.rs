@@ -8,19 +8,19 @@ use minijinja::value::ValueKind;
 use url::Url;
 
 use super::Prepared;
-use crate::base::{Details, Name, Render, Request, Secret};
 use crate::extract::query_string::{self, Params};
-use crate::extract::read::Submission;
-use crate::extract::template::{Mistake, Rendered};
 use crate::extract::{data, steps};
+use crate::model::{Name, Render, Request, RequestOptions, Secret};
+use crate::parse::Submission;
+use crate::template::{Diagnostic, Rendered};
 
 const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 
 #[derive(Clone)]
 pub struct Draft {
-    pub details: Details,
+    pub details: RequestOptions,
     /// Whether a null was inserted where that means no request.
-    pub has_hole: bool,
+    pub has_null: bool,
     priority: i32,
     query: Params,
     form: Option<Params>,
@@ -32,15 +32,15 @@ pub struct Draft {
 
 impl Draft {
     /// `callbacks` are the names that `callback` and `errback` may take.
-    pub fn new(details: Details, callbacks: Arc<[Name]>) -> Self {
-        let (has_hole, priority, query, form, has_body, implied_headers) = Default::default();
-        Self { details, has_hole, priority, query, form, has_body, implied_headers, callbacks }
+    pub fn new(details: RequestOptions, callbacks: Arc<[Name]>) -> Self {
+        let (has_null, priority, query, form, has_body, implied_headers) = Default::default();
+        Self { details, has_null, priority, query, form, has_body, implied_headers, callbacks }
     }
 
     /// Sets one key. A null leaves it as it was.
-    pub fn set(&mut self, key: &str, Rendered { value, has_hole }: &Rendered) -> Result<(), String> {
-        self.has_hole |= (*has_hole && key != "meta") || (key == "body" && value.is_none());
-        if value.is_none() || self.has_hole {
+    pub fn set(&mut self, key: &str, Rendered { value, has_null }: &Rendered) -> Result<(), String> {
+        self.has_null |= (*has_null && key != "meta") || (key == "body" && value.is_none());
+        if value.is_none() || self.has_null {
             return Ok(());
         }
         let details = &mut self.details;
@@ -120,7 +120,7 @@ impl Draft {
     }
 
     /// Whether a child of a request with these details takes anything from it.
-    pub(super) fn inherits_from(parent: &Details, passes_fields: bool) -> bool {
+    pub(super) fn inherits_from(parent: &RequestOptions, passes_fields: bool) -> bool {
         let has_fields = passes_fields && !parent.fields.is_empty();
         has_fields || parent.meta.is_some() || parent.proxy.is_some() || parent.cookiejar.is_some()
     }
@@ -146,7 +146,7 @@ impl Draft {
     }
 }
 
-fn inherit(details: &mut Details, parent: &Details, passes_fields: bool) {
+fn inherit(details: &mut RequestOptions, parent: &RequestOptions, passes_fields: bool) {
     details.proxy = details.proxy.take().or_else(|| parent.proxy.clone());
     details.cookiejar = details.cookiejar.take().or_else(|| parent.cookiejar.clone());
     details.meta = match (details.meta.take(), &parent.meta) {
@@ -164,12 +164,12 @@ fn inherit(details: &mut Details, parent: &Details, passes_fields: bool) {
 }
 
 /// The known callback of that name.
-pub fn callback(known: &[Name], name: &str) -> Result<Name, Mistake> {
+pub fn callback(known: &[Name], name: &str) -> Result<Name, Diagnostic> {
     known
         .iter()
         .find(|known| ***known == *name)
         .cloned()
-        .ok_or_else(|| Mistake::not_among("callback", name, &known.iter().map(|known| &**known).collect::<Vec<_>>()))
+        .ok_or_else(|| Diagnostic::not_among("callback", name, &known.iter().map(|known| &**known).collect::<Vec<_>>()))
 }
 
 fn method(name: &str) -> Result<Name, String> {
@@ -234,7 +234,7 @@ fn render(value: &Value) -> Result<Option<Render>, String> {
             "wait_for" => render.wait_for = selector()?,
             "click" => render.click = selector()?,
             "scroll" => render.scroll = data::integer(&value)?.try_into().map_err(|_| "`scroll` is out of range")?,
-            _ => return Err(Mistake::not_among("key", &key, &["wait_for", "scroll", "click"]).into()),
+            _ => return Err(Diagnostic::not_among("key", &key, &["wait_for", "scroll", "click"]).into()),
         }
     }
     Ok(Some(render))

@@ -1,4 +1,4 @@
-//! Making requests: the one shape of `[[start]]` and `follow`.
+//! Making requests: the one schema of `[[start]]` and `follow`.
 
 mod draft;
 mod options;
@@ -12,14 +12,15 @@ pub use self::draft::{Draft, callback, cookies, headers};
 pub use self::options::{Options, Prepared};
 use super::data::{self, Element};
 use super::literal::Literal;
-use super::read::{self, Click, LinkBase, NotALink};
 use super::record::{self, Record};
 use super::scope::{Context, Scope, Site};
-use super::template::Rendered;
 use super::value::ValueSpec;
 use super::{environment, steps};
-use crate::base::{Request, Stats, redact};
 use crate::document::Query;
+use crate::model::{Request, redact};
+use crate::parse::{self, Click, LinkBase, NotALink};
+use crate::stats::Stats;
+use crate::template::Rendered;
 
 pub struct RequestSpec {
     pub site: Site,
@@ -98,11 +99,11 @@ impl RequestSpec {
 
     /// `None`, which is counted, if a null means that there is no request.
     fn render_url(&self, url: &Literal, scope: &Scope) -> Result<Option<Value>, String> {
-        let Rendered { value, has_hole } = match url {
+        let Rendered { value, has_null } = match url {
             Literal::Template(template) => template.render_url(scope)?,
             other => other.render(scope)?,
         };
-        if has_hole || is_no_link(&value) {
+        if has_null || is_no_link(&value) {
             count_null(&self.site, scope.context);
             return Ok(None);
         }
@@ -164,7 +165,7 @@ impl RequestSpec {
             }
         };
         let Some(mut draft) = self.options.draft(&self.record, &self.site, scope) else { return Ok(None) };
-        let mut submission = read::submit_form(form, click, &draft.take_form(), page.base())?;
+        let mut submission = parse::submit_form(form, click, &draft.take_form(), page.base())?;
         if let Some(action) = action {
             let Some(action) = self.render_url(action, scope)? else { return Ok(None) };
             let Some(mut url) = resolve(page.base(), &steps::link_text(&action)?, context) else { return Ok(None) };

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 use url::Url;
 
 use super::{Draft, count_null};
-use crate::base::{Details, Request};
 use crate::extract::literal::Literal;
 use crate::extract::query_string::{self, Params};
 use crate::extract::record::Record;
 use crate::extract::scope::{Scope, Site};
+use crate::model::{Request, RequestOptions};
 
 pub struct Options {
     /// The keys whose values are known at load.
@@ -25,7 +25,7 @@ pub struct Options {
 /// All of a request but its URL.
 #[derive(Clone)]
 pub struct Prepared {
-    pub(super) details: Arc<Details>,
+    pub(super) details: Arc<RequestOptions>,
     pub(super) priority: i32,
     /// A form sent by GET, which replaces the URL's query.
     pub(super) form_query: Option<String>,
@@ -49,7 +49,7 @@ impl Options {
     pub fn prepare(&self, record: &Record, site: &Site, scope: &Scope) -> Option<Prepared> {
         let parent = scope.context.request;
         let inherits = parent.is_some_and(|parent| Draft::inherits_from(&parent.details, self.passes_fields));
-        if !inherits && self.computed.is_empty() && !self.fixed.has_hole && record.fields().next().is_none() {
+        if !inherits && self.computed.is_empty() && !self.fixed.has_null && record.fields().next().is_none() {
             return Some(self.shared.get_or_init(|| self.fixed.clone().finish(None, false)).clone());
         }
         Some(self.draft(record, site, scope)?.finish(parent, self.passes_fields))
@@ -60,7 +60,7 @@ impl Options {
         for (key, literal) in &self.computed {
             key.check(scope.context, literal.render(scope).and_then(|rendered| draft.set(&key.name, &rendered)))?;
         }
-        if draft.has_hole {
+        if draft.has_null {
             count_null(site, scope.context);
             return None;
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 use url::Url;
 
-use crate::extract::read::Pattern;
+use crate::parse::Pattern;
 
 /// The files that a rule passes over unless it has its own `deny_extensions`: archives, media, documents and programs.
 pub const IGNORED_EXTENSIONS: &str = "3gp 7z 7zip aac ai aiff apk asf asx au avi bat bin bmp bz2 cdr cpl css dmg doc docb \

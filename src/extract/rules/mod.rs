@@ -10,14 +10,14 @@ use minijinja::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::filter::{IGNORED_EXTENSIONS, LinkFilter, any_match_url};
-use self::source::Link;
+use self::source::FoundLink;
 pub use self::source::LinkSource;
 use super::page::Page;
 use super::query_string;
 use super::record::Record;
 use super::request::{Options, Prepared};
 use super::scope::{Scope, Site};
-use crate::base::Request;
+use crate::model::Request;
 
 pub struct Rule {
     pub site: Site,
@@ -38,7 +38,7 @@ pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>
         page.root();
     }
     // Rules that look in the same places share their links, and take them out one by one.
-    let mut found: Vec<(&LinkSource, Vec<Option<Link>>)> = Vec::new();
+    let mut found: Vec<(&LinkSource, Vec<Option<FoundLink>>)> = Vec::new();
     let mut takers = HashMap::new();
     for (number, rule) in rules.iter().enumerate() {
         let at = found.iter().position(|(source, _)| source.finds_the_same_as(&rule.source)).unwrap_or_else(|| {
@@ -78,7 +78,7 @@ pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>
 }
 
 impl Rule {
-    fn admits(&self, link: &Link, scope: &Scope) -> bool {
+    fn admits(&self, link: &FoundLink, scope: &Scope) -> bool {
         self.site.check(scope.context, self.filter.admits(&link.url, &link.text)).unwrap_or(false)
     }
 
@@ -88,7 +88,7 @@ impl Rule {
     }
 }
 
-impl Link {
+impl FoundLink {
     fn value(&self) -> Value {
         let (url, text) = (Value::from(self.url.as_str()), Value::from(&self.text));
         Value::from_pairs([("url", url), ("text", text), ("nofollow", self.nofollow.into())])

@@ -6,10 +6,10 @@ use url::Url;
 use crate::document::{self, Match, Node, Query};
 use crate::extract::data::{self, Element};
 use crate::extract::page::Page;
-use crate::extract::read::LinkBase;
 use crate::extract::request::{resolve, without_fragment};
 use crate::extract::scope::{Scope, Site};
-use crate::extract::template::Template;
+use crate::parse::LinkBase;
+use crate::template::Template;
 
 pub struct LinkSource {
     /// `restrict_xpaths`, then `restrict_css`. None is the whole page.
@@ -25,7 +25,7 @@ pub struct LinkSource {
     pub keeps_fragments: bool,
 }
 
-pub struct Link {
+pub struct FoundLink {
     pub url: Url,
     /// Empty unless the source reads it.
     pub text: String,
@@ -50,7 +50,7 @@ impl LinkSource {
     }
 
     /// The page's links in order, made absolute.
-    pub fn links(&self, page: &Page, scope: &Scope, site: &Site) -> Vec<Link> {
+    pub fn links(&self, page: &Page, scope: &Scope, site: &Site) -> Vec<FoundLink> {
         let mut written = Vec::new();
         if let Some(tree) = page.built_tree() {
             site.check(scope.context, self.walk(tree, &mut written));
@@ -83,7 +83,7 @@ impl LinkSource {
         Ok(())
     }
 
-    fn resolve_all(&self, written: &[Written], base: &LinkBase, scope: &Scope) -> Vec<Link> {
+    fn resolve_all(&self, written: &[Written], base: &LinkBase, scope: &Scope) -> Vec<FoundLink> {
         let drops_repeats = self.unique && !self.reads_text;
         let mut seen = HashSet::with_capacity(if drops_repeats { written.len() } else { 0 });
         let mut links = Vec::with_capacity(written.len());
@@ -98,7 +98,7 @@ impl LinkSource {
                 Some((site, template)) => self.process(&link.value, site, template, base, scope),
             };
             let element = element.filter(|_| self.reads_text);
-            links.extend(url.map(|url| Link {
+            links.extend(url.map(|url| FoundLink {
                 url,
                 text: element.map(|element| element.text()).unwrap_or_default(),
                 nofollow: link.nofollow,
@@ -114,7 +114,7 @@ impl LinkSource {
         let value = absolute.as_ref().map_or(link.trim(), Url::as_str);
         let rendered = site.check(scope.context, template.render_url(&scope.with("value", value.into())))?;
         let text = site.check(scope.context, data::optional_text(&rendered.value))?;
-        let text = text.filter(|text| !rendered.has_hole && !text.is_empty())?;
+        let text = text.filter(|text| !rendered.has_null && !text.is_empty())?;
         resolve(base, if self.keeps_fragments { &text } else { without_fragment(&text) }, scope.context)
     }
 }

@@ -10,11 +10,12 @@ use minijinja::value::ValueKind;
 use url::Url;
 
 use super::{EmptyField, Site};
-use crate::base::{Fields, Request, Stats};
 use crate::document::Document;
 use crate::extract::data::{self, Element, null};
 use crate::extract::environment::hide_secrets;
 use crate::extract::page::Page;
+use crate::model::{Fields, Request};
+use crate::stats::Stats;
 
 /// How many parsed texts are kept, so that the fields of a record, or all the records of a page, parse theirs once.
 const REMEMBERED: usize = 8;

@@ -12,8 +12,8 @@ pub use self::context::{Context, RequestPart, ResponsePart};
 pub use self::site::{EmptyField, Site};
 pub use self::structured::Structured;
 use super::data::{self, Element, null};
-use super::read::Pattern;
 use super::record::Binding;
+use crate::parse::Pattern;
 
 /// One record and the names that it sees.
 pub struct Scope<'a> {
@@ -149,7 +149,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether a null was inserted into the text of the nearest `let` or field of that name.
-    pub fn has_hole(&self, name: &str) -> bool {
+    pub fn has_null(&self, name: &str) -> bool {
         let in_scope = |scope: &Scope| {
             let at = scope.bindings[..scope.values.len()].iter().rposition(|binding| *binding.name == *name)?;
             Some(scope.holed.contains(&at))

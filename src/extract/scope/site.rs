@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use super::Context;
-use crate::base::{Location, Name};
 use crate::extract::environment::hide_secrets;
+use crate::model::{Location, Name};
 
 /// How many of one place's failures are logged. All of them are counted.
 const LOGGED: u64 = 3;

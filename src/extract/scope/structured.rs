@@ -6,7 +6,7 @@ use super::{Context, Scope};
 use crate::document::Node;
 use crate::extract::data::{self, Element, null};
 use crate::extract::page::Page;
-use crate::extract::read;
+use crate::parse;
 
 /// A kind of structured data, and the types that are wanted.
 #[derive(Debug)]
@@ -60,10 +60,10 @@ impl Structured {
             None => context.markup(source)?,
         };
         let found = match self {
-            Self::Microdata(item_type) => read::microdata(&tree.document, item_type, page.base())?,
+            Self::Microdata(item_type) => parse::microdata(&tree.document, item_type, page.base())?,
             Self::Jsonld(types) => {
                 let types: Vec<_> = types.iter().map(String::as_str).collect();
-                let (found, unreadable) = read::jsonld(&tree.document, &types);
+                let (found, unreadable) = parse::jsonld(&tree.document, &types);
                 match unreadable.first() {
                     Some(why) if found.is_empty() => return Err(format!("a JSON-LD script cannot be read: {why}")),
                     Some(_) => {

@@ -22,7 +22,8 @@ use url::Url;
 pub use images::ImageOptions;
 
 use super::{Context, Stage, Verdict, excerpt};
-use crate::base::{BodySink, Fetch, Item, Name, Request, Response, Stats};
+use crate::model::{BodySink, Fetch, Item, Name, Request, Response};
+use crate::stats::Stats;
 use store::{Checksum, NewFile};
 
 /// How many of one item's files may be under way at once.

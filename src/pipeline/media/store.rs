@@ -9,7 +9,7 @@ use std::time::Duration;
 use md5::{Digest, Md5};
 use tempfile::NamedTempFile;
 
-use crate::base::BodySink;
+use crate::model::BodySink;
 
 /// Small, since each file under way has one; larger pieces go straight to the disk.
 const BUFFER: usize = 16 << 10;

@@ -1,0 +1,336 @@
+//! Answering everything that a page asks for, through our own transport.
+
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use http::header::{self, COOKIE};
+use http::{HeaderMap, HeaderName, StatusCode};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::cookies::Lent;
+use super::devtools::{Events, Fault};
+use super::tab::TabChannel;
+use crate::downloader::Downloader;
+use crate::downloader::handler::http::{Error, Reply, SizeLimit, is_redirect};
+use crate::downloader::middleware::cookies::site;
+use crate::downloader::middleware::headers::{header_value, is_secret};
+use crate::downloader::middleware::origins::origin;
+use crate::downloader::middleware::redirect;
+use crate::downloader::middleware::retry::{is_retryable, status_text};
+use crate::downloader::middleware::robots::Permission;
+use crate::model::{Failure, FailureKind, HostFeedback, Outgoing, Request, RequestMiddleware, RequestOptions};
+use crate::settings::Settings;
+
+/// The most requests that one page has under way, and that it may make in all.
+const MAX_AT_ONCE: usize = 8;
+const MAX_REQUESTS: usize = 5000;
+/// Stands in for images, since a page that sees one fail often swaps its `src` for a placeholder's.
+const BLANK_IMAGE: &[u8] = br#"<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>"#;
+
+struct State {
+    /// The latest answer for the top frame.
+    document: Reply,
+    /// How many documents the top frame has asked for.
+    navigations: u32,
+    is_navigating: bool,
+    under_way: usize,
+    last_activity: Instant,
+}
+
+pub struct Resources<'a> {
+    downloader: &'a Downloader,
+    settings: &'a Settings,
+    page: &'a Outgoing,
+    cookies: &'a Lent<'a>,
+    session: &'a TabChannel,
+    slots: Semaphore,
+    state: Mutex<State>,
+}
+
+/// Whether the page goes on after a request.
+enum Course {
+    Continues,
+    /// The top frame went to something that is not to be rendered.
+    Ends,
+}
+
+impl<'a> Resources<'a> {
+    pub fn new(
+        downloader: &'a Downloader,
+        settings: &'a Settings,
+        page: &'a Outgoing,
+        cookies: &'a Lent<'a>,
+        session: &'a TabChannel,
+        document: Reply,
+    ) -> Self {
+        let state =
+            State { document, navigations: 0, is_navigating: false, under_way: 0, last_activity: Instant::now() };
+        Self { downloader, settings, page, cookies, session, slots: Semaphore::new(MAX_AT_ONCE), state: state.into() }
+    }
+
+    pub fn into_last_document(self) -> Reply {
+        self.state.into_inner().document
+    }
+
+    /// How long the page has had nothing under way.
+    pub fn idle_time(&self) -> Duration {
+        let state = self.state.lock();
+        if state.under_way > 0 { Duration::ZERO } else { state.last_activity.elapsed() }
+    }
+
+    pub fn is_navigating(&self) -> bool {
+        self.state.lock().is_navigating
+    }
+
+    /// Returns only if the page fails, or leaves for something that is not to be rendered.
+    pub async fn serve(&self, events: &mut Events) -> Result<(), Error> {
+        let mut answering = FuturesUnordered::new();
+        let mut requests = 0;
+        loop {
+            let event = tokio::select! {
+                event = events.recv() => event.ok_or(Fault::Gone)?,
+                Some(course) = answering.next() => match course? {
+                    Course::Continues => continue,
+                    Course::Ends => return Ok(()),
+                },
+            };
+            match event.method.as_str() {
+                "Fetch.requestPaused" if requests >= MAX_REQUESTS => {
+                    let message = format!("the page makes more than {MAX_REQUESTS} requests");
+                    return Err(Error::lasting(FailureKind::TooLarge, message));
+                }
+                "Fetch.requestPaused" => {
+                    requests += 1;
+                    answering.push(self.answer(event.params));
+                }
+                "Page.javascriptDialogOpening" => {
+                    self.session.tell("Page.handleJavaScriptDialog", json!({ "accept": true }))
+                }
+                "Log.entryAdded"
+                    if event.params["entry"]["text"].as_str().is_some_and(|text| text.starts_with("WebSocket")) =>
+                {
+                    let reason = "WebSockets of rendered pages blocked";
+                    self.downloader.stats.skip("browser/websocket_blocked", reason, self.page.request.shown_url());
+                }
+                "Inspector.targetCrashed" | "Inspector.detached" => return Err(Fault::Gone.into()),
+                _ => {}
+            }
+        }
+    }
+
+    async fn answer(&self, paused: Value) -> Result<Course, Error> {
+        let id = &paused["requestId"];
+        let kind = paused["resourceType"].as_str().unwrap_or_default();
+        let is_icon = kind == "Other"
+            && paused["request"]["headers"]["Accept"].as_str().is_some_and(|accept| accept.starts_with("image/"));
+        match (kind, self.outgoing(&paused["request"])) {
+            (_, None) | ("Ping" | "CSPViolationReport" | "Manifest" | "Prefetch", _) => self.refuse(id),
+            _ if is_icon => self.refuse(id),
+            ("Font" | "Media", _) if !self.settings.browser_load_media => self.refuse(id),
+            ("Image", _) if !self.settings.browser_load_media => {
+                let headers = [(header::CONTENT_TYPE, "image/svg+xml"), (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")];
+                let headers = headers.map(|(name, value)| (name, header_value(value)));
+                self.fulfil(id, StatusCode::OK, &HeaderMap::from_iter(headers), BLANK_IMAGE);
+            }
+            // A stream of events has no end to wait for.
+            ("EventSource", Some(outgoing)) => self.load(id, outgoing).await?,
+            (_, Some(outgoing)) => {
+                let _under_way = UnderWay::begin(&self.state);
+                if kind == "Document" && paused["frameId"] == self.session.frame {
+                    return self.navigate(id, outgoing).await;
+                }
+                let _slot = self.slots.acquire().await;
+                self.load(id, outgoing).await?;
+            }
+        }
+        Ok(Course::Continues)
+    }
+
+    /// The first document is the one that we already hold. Any other is a page, and meets the rules for pages.
+    async fn navigate(&self, id: &Value, mut outgoing: Outgoing) -> Result<Course, Error> {
+        let hops = {
+            let mut state = self.state.lock();
+            state.navigations += 1;
+            state.is_navigating = state.navigations > 1;
+            state.navigations - 1
+        };
+        if hops > 0 {
+            redirect::check_hops(self.settings, hops as usize).map_err(Error::Lasting)?;
+            self.ask_permission(&outgoing.request).await?;
+            let mut reply = self.fetch(&mut outgoing).await?;
+            reply.moved_to = Some(Box::new(outgoing.request.url));
+            let state = &mut *self.state.lock();
+            state.is_navigating = is_redirect(reply.status, &reply.headers);
+            // After "no content", a browser stays on the page that it has.
+            if state.is_navigating || reply.status == StatusCode::NO_CONTENT {
+                self.fulfil(id, reply.status, &reply.headers, b"");
+                return Ok(Course::Continues);
+            }
+            state.document = Reply { latency: state.document.latency, ..reply };
+            if !super::is_renderable(self.settings, &self.page.request, &state.document) {
+                return Ok(Course::Ends);
+            }
+        }
+        let Reply { status, headers, body, .. } = &self.state.lock().document;
+        let mut headers = headers.clone();
+        headers.remove(header::CONTENT_DISPOSITION);
+        self.fulfil(id, *status, &headers, body);
+        Ok(Course::Continues)
+    }
+
+    async fn ask_permission(&self, request: &Request) -> Result<(), Error> {
+        loop {
+            match self.downloader.permission(request, &mut HostFeedback::default()).await {
+                Permission::Granted => return Ok(()),
+                Permission::AskAgain => {}
+                Permission::Fatal(error) => return Err(Error::Fatal(error)),
+                Permission::Refused(failure) => {
+                    return Err(Error::Lasting(Failure {
+                        message: format!("the page goes on to another: {failure}"),
+                        ..failure
+                    }));
+                }
+            }
+        }
+    }
+
+    /// A page goes on without a resource that fails, as it would for a person, but the summary says so.
+    async fn load(&self, id: &Value, mut outgoing: Outgoing) -> Result<(), Error> {
+        let cause = match self.fetch(&mut outgoing).await {
+            Ok(reply) => {
+                self.fulfil(id, reply.status, &reply.headers, &reply.body);
+                is_retryable(self.settings, reply.status).then(|| format!("HTTP {}", status_text(reply.status)))
+            }
+            Err(Error::Transient(failure) | Error::Lasting(failure) | Error::Proxy(failure)) => {
+                self.refuse(id);
+                Some(failure.message)
+            }
+            Err(fatal) => return Err(fatal),
+        };
+        if let Some(cause) = cause {
+            let reason = format!("resources of rendered pages not loaded: {cause}");
+            self.downloader.stats.skip("browser/resource_failed", &reason, outgoing.request.shown_url());
+        }
+        Ok(())
+    }
+
+    /// Only the page's own site is worth waiting for a retry.
+    async fn fetch(&self, outgoing: &mut Outgoing) -> Result<Reply, Error> {
+        let Downloader { network, retries, .. } = self.downloader;
+        let may_retry =
+            is_same_site(&outgoing.request.url, &self.page.request.url) && outgoing.request.method() == "GET";
+        loop {
+            let outcome = network.send(outgoing, SizeLimit::refuse_over(self.settings.download_maxsize), None).await;
+            let outcome = outcome.and_then(|reply| network.check_damage(&outgoing.request, reply, false));
+            let pause = match &outcome {
+                Ok(reply) if may_retry && is_retryable(self.settings, reply.status) => {
+                    retries.pause(reply.status, &reply.headers, outgoing.request.retries)
+                }
+                Err(Error::Transient(_) | Error::Proxy(_)) if may_retry => None,
+                _ => return outcome,
+            };
+            let Some(backoff) = retries.again(&mut outgoing.request, "resource") else { return outcome };
+            tokio::time::sleep(backoff.max(pause.unwrap_or_default())).await;
+        }
+    }
+
+    /// The browser's request, as ours. It takes the page's way to the network, and its secrets only to its origin.
+    fn outgoing(&self, asked: &Value) -> Option<Outgoing> {
+        let url = Url::parse(asked["url"].as_str()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        let page = &self.page.request;
+        let is_same_origin = origin(&url) == origin(&page.url);
+        let is_sibling = url.host() != page.url.host() && is_same_site(&url, &page.url);
+        let pieces = asked["postDataEntries"].as_array().into_iter().flatten();
+        let details = RequestOptions {
+            method: asked["method"].as_str().map(Into::into),
+            body: pieces.filter_map(|piece| BASE64_STANDARD.decode(piece["bytes"].as_str()?).ok()).flatten().collect(),
+            proxy: self.page.proxy.clone().or_else(|| page.details.proxy.clone()),
+            cookiejar: page.details.cookiejar.clone(),
+            pool_entry: page.details.pool_entry,
+            dont_merge_cookies: page.details.dont_merge_cookies,
+            dont_retry: page.details.dont_retry,
+            download_timeout: page.details.download_timeout,
+            ..RequestOptions::default()
+        };
+        let mut outgoing = Outgoing::new(Request::new(url, details.into()));
+        if self.downloader.origins.is_trusted(page) {
+            self.downloader.auth.on_request(&mut outgoing);
+        }
+        for (name, value) in self.page.headers.iter().filter(|(name, _)| is_inherited(name, is_same_origin)) {
+            outgoing.headers.insert(name, value.clone());
+        }
+        for (name, value) in asked["headers"].as_object().into_iter().flatten() {
+            let (Ok(name), Some(value)) = (HeaderName::try_from(name), value.as_str().map(header_value)) else {
+                continue;
+            };
+            match name {
+                COOKIE => {
+                    outgoing.headers.extend(self.cookies.filter(&value, is_same_origin).map(|value| (COOKIE, value)))
+                }
+                header::USER_AGENT | header::ACCEPT_ENCODING | header::ACCEPT_LANGUAGE => {}
+                header::REFERER if !self.settings.referer_enabled => {}
+                name => _ = outgoing.headers.insert(name, value),
+            }
+        }
+        // The tab was lent only the cookies of the page's own host.
+        if is_sibling {
+            self.downloader.cookies.on_request(&mut outgoing);
+        }
+        Some(outgoing)
+    }
+
+    fn fulfil(&self, id: &Value, status: StatusCode, headers: &HeaderMap, body: &[u8]) {
+        let lines =
+            headers.iter().filter(|&(name, _)| name != header::CONTENT_LENGTH && name != header::TRANSFER_ENCODING);
+        let lines: Vec<_> =
+            lines.map(|(name, value)| [name.as_ref(), b": ".as_slice(), value.as_bytes()].concat()).collect();
+        let mut answer = json!({
+            "requestId": id,
+            "responseCode": status.as_u16(),
+            "responsePhrase": status.canonical_reason().unwrap_or("Unknown"),
+            "binaryResponseHeaders": BASE64_STANDARD.encode(lines.join(&0)),
+        });
+        answer["body"] = BASE64_STANDARD.encode(body).into();
+        self.session.tell("Fetch.fulfillRequest", answer);
+    }
+
+    fn refuse(&self, id: &Value) {
+        self.session.tell("Fetch.failRequest", json!({ "requestId": id, "errorReason": "BlockedByClient" }));
+    }
+}
+
+/// Whether a header of the page's request also goes with what the page loads.
+fn is_inherited(name: &HeaderName, is_same_origin: bool) -> bool {
+    match *name {
+        header::USER_AGENT | header::ACCEPT_ENCODING | header::ACCEPT_LANGUAGE => true,
+        COOKIE => false,
+        _ => is_same_origin && (is_secret(name) || name.as_str().starts_with("x-")),
+    }
+}
+
+fn is_same_site(a: &Url, b: &Url) -> bool {
+    site(a) == site(b)
+}
+
+/// Marks the page as busy for as long as it lives.
+struct UnderWay<'a>(&'a Mutex<State>);
+
+impl<'a> UnderWay<'a> {
+    fn begin(state: &'a Mutex<State>) -> Self {
+        state.lock().under_way += 1;
+        Self(state)
+    }
+}
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.lock();
+        state.under_way -= 1;
+        state.last_activity = Instant::now();
+    }
+}

@@ -1,0 +1,92 @@
+//! A tab, with cookies and storage of its own.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use url::Url;
+
+use super::devtools::{DevTools, Events, Fault};
+use crate::downloader::middleware::origins::origin;
+
+/// Reuse saves starting a process for each page; renewal keeps a leaky page from piling up memory.
+const PAGES_PER_TAB: u32 = 50;
+
+/// The line to one tab, which closes with it.
+pub struct TabChannel {
+    devtools: Arc<DevTools>,
+    context: Value,
+    id: String,
+    /// Names the top frame in events.
+    pub frame: Value,
+}
+
+impl TabChannel {
+    pub fn is_open(&self) -> bool {
+        self.devtools.is_open()
+    }
+
+    pub async fn call(&self, method: &str, params: Value) -> Result<Value, Fault> {
+        self.devtools.call(Some(&self.id), method, params).await
+    }
+
+    pub fn tell(&self, method: &str, params: Value) {
+        self.devtools.tell(Some(&self.id), method, params);
+    }
+
+    /// Runs a command of the browser's that concerns this tab's cookies and storage.
+    pub async fn call_on_context(&self, method: &str, mut params: Value) -> Result<Value, Fault> {
+        params["browserContextId"] = self.context.clone();
+        self.devtools.call(None, method, params).await
+    }
+}
+
+impl Drop for TabChannel {
+    fn drop(&mut self) {
+        self.devtools.tell(None, "Target.disposeBrowserContext", json!({ "browserContextId": self.context }));
+    }
+}
+
+pub struct Tab {
+    pub session: TabChannel,
+    pub events: Events,
+    /// The cookie jar of its pages. What other sites' frames store outlasts a page, and must not cross jars.
+    pub jar: String,
+    pages: u32,
+}
+
+impl Tab {
+    pub async fn open(devtools: &Arc<DevTools>, jar: &str) -> Result<Self, Fault> {
+        let context = devtools.call(None, "Target.createBrowserContext", json!({})).await?["browserContextId"].take();
+        let mut session = TabChannel { devtools: devtools.clone(), context, id: String::new(), frame: Value::Null };
+        session.call_on_context("Browser.setDownloadBehavior", json!({ "behavior": "deny" })).await?;
+        let mut target = session.call_on_context("Target.createTarget", json!({ "url": "about:blank" })).await?;
+        session.frame = target["targetId"].take();
+        let attach = json!({ "targetId": session.frame, "flatten": true });
+        let attached = devtools.call(None, "Target.attachToTarget", attach).await?;
+        session.id = attached["sessionId"].as_str().unwrap_or_default().to_owned();
+        let events = devtools.listen(&session.id);
+        for domain in ["Fetch.enable", "Page.enable", "Inspector.enable", "Log.enable"] {
+            session.call(domain, json!({})).await?;
+        }
+        Ok(Self { session, events, jar: jar.to_owned(), pages: 0 })
+    }
+
+    /// Leaves the page at `url` and forgets what it stored. Tells whether the tab may take another.
+    pub async fn reset(&mut self, url: &Url) -> Result<bool, Fault> {
+        self.pages += 1;
+        if self.pages >= PAGES_PER_TAB {
+            return Ok(false);
+        }
+        let session = &self.session;
+        session.call("Runtime.evaluate", json!({ "expression": "sessionStorage.clear(); name = ''" })).await?;
+        session.call("Page.navigate", json!({ "url": "about:blank" })).await?;
+        let storage = json!({ "origin": origin(url), "storageTypes": "local_storage,indexeddb,cache_storage" });
+        session.call("Storage.clearDataForOrigin", storage).await?;
+        session.call_on_context("Storage.clearCookies", json!({})).await?;
+        let mut is_sound = true;
+        while let Ok(event) = self.events.try_recv() {
+            is_sound &= !matches!(event.method.as_str(), "Inspector.targetCrashed" | "Page.javascriptDialogOpening");
+        }
+        Ok(is_sound)
+    }
+}

@@ -1,0 +1,196 @@
+//! The HTTP cache: `replay` for developing a spider offline, `rfc9111` for cheap re-crawls.
+
+mod freshness;
+mod login;
+mod store;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
+use http::{HeaderMap, StatusCode};
+
+pub use self::login::CachedLogin;
+use self::login::{CachedLogins, cookie_names};
+use self::store::{Entry, Store};
+use crate::downloader::Config;
+use crate::downloader::handler::http::{Error, Reply};
+use crate::downloader::middleware::cookies::Cookies;
+use crate::downloader::middleware::headers::is_secret;
+use crate::downloader::middleware::retry::is_retryable;
+use crate::model::{Fingerprint, Outgoing, Request};
+use crate::settings::CachePolicy;
+use crate::settings::Settings;
+use crate::stats::Stats;
+
+/// What the cache has for a request.
+pub enum Lookup {
+    Hit(Box<Reply>),
+    /// Ask the site, and pass its answer to [`Cache::settle`].
+    Miss(Box<Miss>),
+    /// Ask the site, and leave the cache out of it.
+    Bypass,
+    /// Nothing, and the network may not be used.
+    Offline,
+}
+
+pub struct Miss {
+    key: Fingerprint,
+    /// The entry that the site is asked to confirm.
+    stale: Option<Entry>,
+}
+
+pub struct Cache {
+    store: Store,
+    pub sessions: CachedLogins,
+    settings: Arc<Settings>,
+    stats: Arc<Stats>,
+}
+
+impl Cache {
+    pub fn new(Config { settings, stats, root, spider_name, .. }: &Config, cookies: Arc<Cookies>) -> Self {
+        let spider = spider_name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
+        let store = Store { folder: root.join(".crawl").join(&settings.httpcache_dir).join(spider) };
+        Self { store, sessions: CachedLogins::new(cookies), settings: settings.clone(), stats: stats.clone() }
+    }
+
+    /// May make the request conditional. Stored files are not cached, since their store already is a cache.
+    pub fn look_up(&self, outgoing: &mut Outgoing, session: Option<&CachedLogin>, is_file: bool) -> Lookup {
+        let is_offline = self.settings.httpcache_ignore_missing;
+        let request = &outgoing.request;
+        // The headers of a rendered page say nothing about the data that its scripts load.
+        if is_file || request.details.dont_cache || request.details.render.is_some() && self.follows_rfc() {
+            return if is_offline { Lookup::Offline } else { Lookup::Bypass };
+        }
+        let key = key(request);
+        // A retry is made in the hope of a different answer.
+        let stale = match (request.retries == 0).then(|| self.read(key, outgoing)).flatten() {
+            Some(entry) if is_offline || !self.follows_rfc() || freshness::is_fresh(&entry, outgoing) => {
+                self.count("httpcache/hit");
+                session.inspect(|session| session.note_replay(outgoing, &entry));
+                return Lookup::Hit(Box::new(reply(entry)));
+            }
+            Some(_) if [IF_NONE_MATCH, IF_MODIFIED_SINCE].iter().any(|own| outgoing.headers.contains_key(own)) => None,
+            stale => stale,
+        };
+        match &stale {
+            // A 304 need not repeat the cookies.
+            Some(entry) if session.is_some_and(|session| session.lacks_cookies_of(entry)) => {}
+            Some(entry) => freshness::add_validators(entry, &mut outgoing.headers),
+            None => self.count("httpcache/miss"),
+        }
+        if is_offline { Lookup::Offline } else { Lookup::Miss(Box::new(Miss { key, stale })) }
+    }
+
+    /// Stores the site's answer, or gives the stored one in its place.
+    pub fn settle(&self, miss: Miss, outgoing: &Outgoing, outcome: Result<Reply, Error>) -> Result<Reply, Error> {
+        let has_failed = match &outcome {
+            Ok(answer) => answer.status.is_server_error(),
+            Err(error) => matches!(error, Error::Transient(_) | Error::Proxy(_)),
+        };
+        match (miss.stale, outcome) {
+            (Some(mut entry), Ok(answer)) if answer.status == StatusCode::NOT_MODIFIED => {
+                self.count("httpcache/revalidate");
+                freshness::refresh(&mut entry, without_secrets(&answer.headers));
+                self.report(self.store.write(miss.key, &entry), "httpcache/store_error");
+                Ok(Reply { latency: answer.latency, ..reply(entry) })
+            }
+            (Some(entry), _) if has_failed && freshness::may_be_stale(&entry) => {
+                let reason = "answered from a stale cache entry, since the site failed";
+                self.stats.skip("httpcache/errorrecovery", reason, outgoing.request.shown_url());
+                Ok(reply(entry))
+            }
+            (stale, outcome) => {
+                let answer = outcome?;
+                self.count(if stale.is_some() { "httpcache/invalidate" } else { "httpcache/firsthand" });
+                self.write(miss.key, outgoing, &answer);
+                Ok(answer)
+            }
+        }
+    }
+
+    pub fn remove(&self, request: &Request) {
+        self.report(self.store.remove(key(request)), "httpcache/store_error");
+    }
+
+    fn read(&self, key: Fingerprint, outgoing: &Outgoing) -> Option<Entry> {
+        let entry = self.report(self.store.read(key), "httpcache/retrieve_error")??;
+        let age = entry.stored_at.elapsed().unwrap_or_default();
+        let has_expired = self.settings.httpcache_expiration_secs.limit().is_some_and(|lifetime| age > lifetime);
+        let is_other_variant =
+            self.follows_rfc() && entry.variant != freshness::variant(&entry.headers, &outgoing.headers);
+        (!has_expired && !is_other_variant && self.keeps(entry.status)).then_some(entry)
+    }
+
+    fn write(&self, key: Fingerprint, outgoing: &Outgoing, answer: &Reply) {
+        let entry = Entry {
+            stored_at: SystemTime::now(),
+            status: answer.status,
+            headers: without_secrets(&answer.headers),
+            body: answer.body.clone(),
+            moved_to: answer.moved_to.clone().filter(|url| url.as_str() != outgoing.request.shown_url()),
+            variant: freshness::variant(&answer.headers, &outgoing.headers),
+            cookie_names: cookie_names(&answer.headers),
+        };
+        if answer.damage.is_some()
+            || !self.keeps(entry.status)
+            || self.follows_rfc() && !freshness::is_storable(&entry, outgoing)
+        {
+            self.count("httpcache/uncacheable");
+        } else if self.report(self.store.write(key, &entry), "httpcache/store_error").is_some() {
+            self.count("httpcache/store");
+        }
+    }
+
+    /// A 304, 401 or 407 says more about the request than about the page.
+    fn keeps(&self, status: StatusCode) -> bool {
+        let is_ignored = self.settings.httpcache_ignore_http_codes.contains(&status.as_u16());
+        !is_ignored && !is_retryable(&self.settings, status) && !matches!(status.as_u16(), 304 | 401 | 407)
+    }
+
+    fn follows_rfc(&self) -> bool {
+        self.settings.httpcache_policy == CachePolicy::Rfc9111
+    }
+
+    fn count(&self, key: &str) {
+        self.stats.add_named(key, 1);
+    }
+
+    /// A cache that does not work costs time but no data, so the crawl goes on.
+    fn report<T>(&self, outcome: io::Result<T>, key: &str) -> Option<T> {
+        let warn_once = |error: &io::Error| {
+            if self.stats.add_named(key, 1) == 1 {
+                log::warn!("cannot use the HTTP cache in {}: {error}", self.store.folder.display());
+            }
+        };
+        outcome.inspect_err(warn_once).ok()
+    }
+}
+
+/// The request's fingerprint, with whatever else the spider uses to get different pages from one URL.
+fn key(request: &Request) -> Fingerprint {
+    let details = &request.details;
+    let is_selector = |name: &str| {
+        name.eq_ignore_ascii_case(RANGE.as_str())
+            || name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("accept"))
+    };
+    let selectors: Vec<_> = details.headers.iter().filter(|(name, _)| is_selector(name)).collect();
+    // A page changes with a login, and with a redirect that sets a cookie and comes back.
+    let earlier_visits = request.redirected_from.iter().filter(|&url| *url == request.url).count();
+    let history = (request.forms_sent, details.hop_of, earlier_visits);
+    let extras = (&details.cookiejar, &details.render, selectors, history);
+    let extras = serde_json::to_vec(&extras).expect("they are plain data");
+    Fingerprint::of(&[&request.fingerprint().0[..], &extras].concat())
+}
+
+fn without_secrets(headers: &HeaderMap) -> HeaderMap {
+    // A token that only turns the page is data, and a replay needs it.
+    let is_cursor = |name: &str| ["page", "next", "continuation"].iter().any(|word| name.contains(word));
+    let kept = headers.iter().filter(|(name, _)| !is_secret(name) || is_cursor(name.as_str()));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+fn reply(Entry { status, headers, body, moved_to, .. }: Entry) -> Reply {
+    Reply { status, headers, body, latency: Duration::ZERO, damage: None, moved_to }
+}

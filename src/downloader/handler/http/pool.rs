@@ -1,0 +1,185 @@
+//! Connections kept for reuse, and the bound on how many are open.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use url::{Position, Url};
+
+use super::Proxy;
+use super::connection::Connection;
+use crate::model::Fingerprint;
+use crate::settings::Settings;
+
+/// Routers forget a quiet connection without a word, and a request on it would wait for its whole timeout.
+const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
+/// Idle connections kept beyond the number of requests that can be under way.
+const SPARE_IDLE: usize = 256;
+/// The descriptor limit to ask for: macOS grants no more.
+const WANTED_DESCRIPTORS: u64 = 10_240;
+
+/// Where a connection leads: an origin, by way of any proxy.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Route {
+    origin: Fingerprint,
+    proxy: Option<Fingerprint>,
+}
+
+impl Route {
+    pub fn of(url: &Url, proxy: Option<&Proxy>) -> Self {
+        let origin = Fingerprint::of(url[..Position::AfterPort].as_bytes());
+        Self { origin, proxy: proxy.map(|proxy| proxy.identity) }
+    }
+}
+
+struct Kept {
+    connection: Connection,
+    last_used: Instant,
+}
+
+#[derive(Default)]
+struct Idle {
+    /// The most recently used comes last.
+    routes: HashMap<Route, Vec<Kept>>,
+    count: usize,
+}
+
+pub struct Pool {
+    idle: Mutex<Idle>,
+    max_idle: usize,
+    /// One for each connection that may still be opened.
+    permits: Arc<Semaphore>,
+    /// How many requests wait for a permit. While any does, nothing is kept.
+    waiting: AtomicUsize,
+}
+
+impl Pool {
+    pub fn new(settings: &Settings) -> Self {
+        let max_open = max_open_connections();
+        let concurrency =
+            if settings.concurrent_requests == 0 { max_open } else { settings.concurrent_requests as usize };
+        Self {
+            idle: Mutex::default(),
+            max_idle: concurrency + SPARE_IDLE,
+            permits: Arc::new(Semaphore::new(max_open)),
+            waiting: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn take(&self, route: Route, now: Instant) -> Option<Connection> {
+        let idle = &mut *self.idle.lock();
+        let links = idle.routes.get_mut(&route)?;
+        while let Some(kept) = links.pop() {
+            let is_fresh = now.duration_since(kept.last_used) < MAX_IDLE_TIME;
+            if let Some(shared) = kept.connection.share().filter(|_| is_fresh) {
+                links.push(Kept { last_used: now, ..kept });
+                return Some(shared);
+            }
+            idle.count -= 1;
+            if is_fresh && !kept.connection.is_http2() {
+                return Some(kept.connection);
+            }
+        }
+        None
+    }
+
+    /// Takes back a connection whose exchange ended well.
+    pub fn give_back(&self, route: Route, mut connection: Connection, last_used: Instant) {
+        if connection.release() {
+            self.keep(route, Kept { connection, last_used });
+        }
+    }
+
+    /// Offers a new HTTP/2 connection to other requests, in place of any that the route had.
+    pub fn share(&self, route: Route, connection: Connection) {
+        self.forget(route);
+        self.keep(route, Kept { connection, last_used: Instant::now() });
+    }
+
+    pub fn forget(&self, route: Route) {
+        let mut idle = self.idle.lock();
+        idle.count -= idle.routes.remove(&route).map_or(0, |links| links.len());
+    }
+
+    pub fn clear(&self) {
+        *self.idle.lock() = Idle::default();
+    }
+
+    /// Waits until one more connection may be open.
+    pub async fn make_room(&self) -> Option<OwnedSemaphorePermit> {
+        let try_acquire = || self.permits.clone().try_acquire_owned().ok();
+        let permit = try_acquire().or_else(|| {
+            self.idle.lock().close_older_half();
+            try_acquire()
+        });
+        if permit.is_some() {
+            return permit;
+        }
+        let _waiting = Waiting::among(&self.waiting);
+        self.clear();
+        self.permits.clone().acquire_owned().await.ok()
+    }
+
+    fn keep(&self, route: Route, kept: Kept) {
+        let mut idle = self.idle.lock();
+        if self.waiting.load(SeqCst) > 0 {
+            return;
+        }
+        if idle.count >= self.max_idle {
+            idle.close_older_half();
+        } else if idle.routes.len() >= 2 * self.max_idle {
+            idle.routes.retain(|_, links| !links.is_empty());
+        }
+        idle.routes.entry(route).or_default().push(kept);
+        idle.count += 1;
+    }
+}
+
+impl Idle {
+    /// Closing many at once keeps the cost for each constant, with no order to maintain.
+    fn close_older_half(&mut self) {
+        let mut times: Vec<_> = self.routes.values().flatten().map(|kept| kept.last_used).collect();
+        if times.is_empty() {
+            return;
+        }
+        let middle = times.len() / 2;
+        let (_, &mut median, _) = times.select_nth_unstable(middle);
+        self.routes.retain(|_, links| {
+            links.retain(|kept| kept.last_used > median);
+            !links.is_empty()
+        });
+        self.count = self.routes.values().map(Vec::len).sum();
+    }
+}
+
+/// Counts a waiter for as long as it lives, since its request can time out at any moment.
+struct Waiting<'a>(&'a AtomicUsize);
+
+impl<'a> Waiting<'a> {
+    fn among(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, SeqCst);
+        Self(count)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Raises the descriptor limit if it can, and leaves a share of it to feeds, databases and the resolver.
+fn max_open_connections() -> usize {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_DESCRIPTORS);
+    let current = current.unwrap_or(u64::MAX);
+    let is_granted =
+        current >= wanted || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
+    let descriptors = if is_granted { wanted } else { current } as usize;
+    (descriptors - (descriptors / 2).min(200)).max(1)
+}

@@ -1,0 +1,218 @@
+//! Fetching each origin's robots.txt, and obeying it.
+
+mod memory;
+mod rules;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+use url::{Position, Url};
+
+use self::memory::Memory;
+use self::rules::{Rules, product_token};
+use super::origins::origin;
+use super::retry::{Retries, is_retryable, status_text};
+use super::{redirect, user_agent};
+use crate::downloader::Downloader;
+use crate::downloader::handler::http::{Error, Reply, SizeLimit, is_redirect};
+use crate::model::{Failure, FailureKind, Fingerprint, HostFeedback, Outgoing, Request, RequestOptions};
+use crate::settings::Settings;
+use crate::stats::Stats;
+
+/// RFC 9309 asks for at least 500 KiB and five redirects.
+const MAX_SIZE: u64 = 1 << 20;
+const MAX_REDIRECTS: usize = 10;
+
+/// Whether a request may be sent.
+pub enum Permission {
+    Granted,
+    /// This turn was spent on robots.txt.
+    AskAgain,
+    Refused(Failure),
+    Fatal(anyhow::Error),
+}
+
+/// The fetching of one origin's file, which only one request does at a time.
+struct Fetching {
+    retries: u32,
+    not_before: Instant,
+}
+
+pub struct Robots {
+    /// The names that we answer to, the most specific first.
+    agents: Vec<String>,
+    known: RwLock<Memory>,
+    fetching: Mutex<HashMap<Fingerprint, Arc<tokio::sync::Mutex<Fetching>>>>,
+    settings: Arc<Settings>,
+    stats: Arc<Stats>,
+    retries: Arc<Retries>,
+}
+
+impl Robots {
+    pub fn new(settings: Arc<Settings>, stats: Arc<Stats>, retries: Arc<Retries>) -> Self {
+        let agents = agent_names(&settings);
+        Self { agents, known: RwLock::default(), fetching: Mutex::default(), settings, stats, retries }
+    }
+
+    /// Decides from what is already known, if that is enough.
+    pub fn recall(&self, url: &Url, feedback: &mut HostFeedback) -> Option<Permission> {
+        let target = &url[Position::BeforePath..Position::AfterQuery];
+        if target == "/robots.txt" {
+            return Some(Permission::Granted);
+        }
+        let known = self.known.read();
+        let rules = match known.get(key(url), Instant::now())? {
+            Ok(rules) => rules,
+            Err(failure) => return Some(Permission::Refused(failure.clone())),
+        };
+        feedback.crawl_delay = rules.crawl_delay;
+        if rules.allow(target) {
+            return Some(Permission::Granted);
+        }
+        self.stats.add_named("robotstxt/forbidden", 1);
+        let message = "forbidden by robots.txt (robotstxt_obey = false lifts this)";
+        Some(Permission::Refused(Failure::new(FailureKind::Robots, message)))
+    }
+
+    /// Makes one attempt at the robots.txt that governs `request`.
+    pub async fn learn(&self, request: &Request, downloader: &Downloader, feedback: &mut HostFeedback) -> Permission {
+        let key = key(&request.url);
+        let first_attempt = || Arc::new(Fetching { retries: 0, not_before: Instant::now() }.into());
+        let turn = self.fetching.lock().entry(key).or_insert_with(first_attempt).clone();
+        let mut fetching = turn.lock().await;
+        if let Some(permission) = self.recall(&request.url, feedback) {
+            return permission;
+        }
+        if fetching.retries > 0 {
+            tokio::time::sleep_until(fetching.not_before.into()).await;
+        }
+
+        let mut file = file_request(request, fetching.retries);
+        let rules = match self.fetch(file.clone(), downloader, feedback).await {
+            Ok(rules) => Ok(rules),
+            Err(Error::Fatal(error)) => return Permission::Fatal(error),
+            Err(Error::Lasting(failure)) if failure.kind == FailureKind::PrivateAddress => {
+                self.fetching.lock().remove(&key);
+                return Permission::Refused(failure);
+            }
+            Err(Error::Lasting(failure)) => Err(failure),
+            Err(Error::Transient(failure) | Error::Proxy(failure)) => {
+                if let Some(backoff) = self.retries.again(&mut file, "robots.txt") {
+                    // Pausing the host, and not this task, leaves the slot to other hosts.
+                    let pause = backoff.max(feedback.pause.unwrap_or_default());
+                    *fetching = Fetching { retries: file.retries, not_before: Instant::now() + pause };
+                    feedback.pause = Some(pause);
+                    return Permission::AskAgain;
+                }
+                Err(failure)
+            }
+        };
+        let rules = rules.map_err(|failure| {
+            self.stats.add_named(&format!("robotstxt/exception_count/{}", failure.kind.name()), 1);
+            unreachable_failure(failure)
+        });
+        self.known.write().insert(key, rules, Instant::now());
+        self.fetching.lock().remove(&key);
+        // A refusal need not wait for another turn, by which time a failure could have been forgotten.
+        match self.recall(&request.url, feedback) {
+            Some(refused @ Permission::Refused(_)) => refused,
+            _ => Permission::AskAgain,
+        }
+    }
+
+    /// A file that is absent, or behind redirects that lead nowhere, allows everything.
+    async fn fetch(
+        &self,
+        mut file: Request,
+        downloader: &Downloader,
+        feedback: &mut HostFeedback,
+    ) -> Result<Rules, Error> {
+        self.stats.add_named("robotstxt/request_count", 1);
+        for hop in 0..=MAX_REDIRECTS {
+            let mut outgoing = Outgoing::new(file.clone());
+            downloader.before_sending.iter().for_each(|middleware| middleware.on_robots_request(&mut outgoing));
+            let reply = match downloader
+                .network
+                .cached(downloader, &mut outgoing, SizeLimit::cut_at(MAX_SIZE), None, feedback)
+                .await
+            {
+                Ok(Some(reply)) => reply,
+                Ok(None) => break,
+                Err(Error::Lasting(why)) if why.kind == FailureKind::PrivateAddress && hop > 0 => {
+                    break;
+                }
+                Err(error) => return Err(error),
+            };
+            if !is_redirect(reply.status, &reply.headers) {
+                feedback.pause = self.retries.pause(reply.status, &reply.headers, file.retries);
+                return self.read(reply);
+            }
+            let Ok(next) = redirect::location(&file.url, &reply.headers) else { break };
+            file.redirected_from.push(std::mem::replace(&mut file.url, next));
+        }
+        Ok(Rules::default())
+    }
+
+    fn read(&self, Reply { status, body, damage, .. }: Reply) -> Result<Rules, Error> {
+        self.stats.add_named("robotstxt/response_count", 1);
+        self.stats.add_named(&format!("robotstxt/response_status_count/{}", status.as_str()), 1);
+        if status.is_server_error() || status == 429 || status == 407 {
+            let failure = Failure::new(FailureKind::Robots, format!("HTTP {}", status_text(status)));
+            return Err(if is_retryable(&self.settings, status) {
+                Error::Transient(failure)
+            } else {
+                Error::Lasting(failure)
+            });
+        }
+        let text = match damage {
+            _ if !status.is_success() => &[][..],
+            None => &body,
+            Some(damage) if damage.kind == FailureKind::Body && self.settings.download_fail_on_dataloss => {
+                return Err(Error::Transient(damage));
+            }
+            // Half a line could forbid or allow far more than the whole.
+            Some(_) => &body[..memchr::memrchr2(b'\n', b'\r', &body).unwrap_or(0)],
+        };
+        let mut rules = Rules::parse(text, &self.agents);
+        rules.crawl_delay = rules.crawl_delay.map(|delay| delay.min(self.settings.retry_after_max.0));
+        Ok(rules)
+    }
+}
+
+fn key(url: &Url) -> Fingerprint {
+    Fingerprint::of(origin(url).as_bytes())
+}
+
+/// The request for the file, which takes the same way to the site as the page that it governs.
+fn file_request(page: &Request, retries: u32) -> Request {
+    let mut url = page.url.clone();
+    url.set_path("/robots.txt");
+    url.set_query(None);
+    url.set_fragment(None);
+    let agent = page.details.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("user-agent"));
+    let details = RequestOptions {
+        headers: agent.cloned().collect(),
+        proxy: page.details.proxy.clone(),
+        download_timeout: page.details.download_timeout,
+        ..RequestOptions::default()
+    };
+    // Where the page was redirected from decides which secrets may come along.
+    let redirected_from = page.redirected_from.iter().take(1).cloned().collect();
+    Request { retries, redirected_from, ..Request::new(url, details.into()) }
+}
+
+fn unreachable_failure(cause: Failure) -> Failure {
+    let hint = if cause.kind == FailureKind::Robots { " (robotstxt_obey = false lifts this)" } else { "" };
+    Failure::new(cause.kind, format!("the site's robots.txt could not be read: {cause}{hint}")).as_gap()
+}
+
+/// The product tokens of the user agents, after any name of the form `Mozilla/5.0 (compatible; NAME/1.0)`.
+fn agent_names(settings: &Settings) -> Vec<String> {
+    let agents =
+        settings.robotstxt_user_agent.as_deref().map_or_else(|| user_agent::configured(settings), |name| vec![name]);
+    let compatible = agents.iter().filter_map(|agent| Some(agent.split_once("compatible;")?.1));
+    let tokens = compatible.chain(agents.iter().copied()).map(|agent| product_token(agent.trim().as_bytes()));
+    tokens.map(|token| String::from_utf8_lossy(token).into_owned()).collect()
+}

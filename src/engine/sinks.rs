@@ -1,0 +1,194 @@
+//! The tasks that carry committed items to the feeds and tables.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use jiff::Timestamp;
+use tokio::task::JoinHandle;
+
+use super::Misuse;
+use super::control::{Control, Ending};
+use crate::model::{Busy, Checkpoints, ItemSink, SinkReport};
+use crate::pipeline::Pipeline;
+use crate::scheduler::{Batches, Channel, Job, JobSpec};
+use crate::settings::Settings;
+use crate::sink::feed::{self, FeedContext, FeedSpec, PipeClosed};
+
+/// Gives its sink back when the items end, unless the sink never opened.
+type Pump = JoinHandle<Option<Box<dyn ItemSink>>>;
+
+pub struct Sinks {
+    tables: Vec<Pump>,
+    feeds: Vec<Pump>,
+    drained_feeds: Vec<Box<dyn ItemSink>>,
+    control: Control,
+}
+
+/// What every pump of a crawl knows.
+#[derive(Clone)]
+struct Pumping {
+    control: Control,
+    in_job: bool,
+    /// How many sinks are still wanted by their readers.
+    wanted: Arc<AtomicUsize>,
+}
+
+impl Sinks {
+    /// Opens every table and then every feed, or none.
+    pub async fn open(
+        pipeline: &Pipeline,
+        mut specs: Vec<FeedSpec>,
+        context: &FeedContext,
+        job: Option<&Job>,
+        control: &Control,
+    ) -> Result<Self> {
+        let checkpoints = job.map(|job| job.checkpoints.clone());
+        let tables = pipeline.open_tables(checkpoints.clone()).await?;
+        if specs.is_empty() && tables.is_empty() {
+            specs.push(FeedSpec::stdout());
+        }
+        let wanted = Arc::new(AtomicUsize::new(specs.len() + tables.len()));
+        let (mut feeds, mut busy) = (Vec::new(), Vec::new());
+        for spec in specs {
+            // Each worker has a standard output of its own, which no earlier one has printed to.
+            let is_own = spec.is_stdout() && job.is_some_and(|job| job.is_shared);
+            match feed::open(&spec, context, checkpoints.clone().filter(|_| !is_own)).await {
+                Ok(feed) => feeds.push(feed),
+                Err(error) if error.is::<Busy>() && job.is_some_and(|job| job.is_shared) => busy.push(spec),
+                Err(error) => {
+                    for sink in tables.into_iter().map(|(_, table)| table).chain(feeds) {
+                        let _the_first_error_matters = sink.close(false).await;
+                    }
+                    return Err(error);
+                }
+            }
+        }
+
+        let pumping = Pumping { control: control.clone(), in_job: job.is_some(), wanted };
+        let start = |channel, sink: Box<dyn ItemSink>| {
+            let items = control.scheduler.subscribe(channel, sink.position());
+            tokio::spawn(pumping.clone().pump(items, sink))
+        };
+        let tables = tables.into_iter().map(|(name, table)| start(Channel::Table(name), table)).collect();
+        let feeds = feeds.into_iter().map(|feed| start(Channel::Feeds, feed));
+        let wait = |spec| tokio::spawn(pumping.clone().take_over(spec, context.clone(), checkpoints.clone()));
+        let feeds = feeds.chain(busy.into_iter().map(wait)).collect();
+        Ok(Self { tables, feeds, drained_feeds: Vec::new(), control: control.clone() })
+    }
+
+    /// Waits until every item is written, and closes the tables. How they fared decides whether the feeds are complete.
+    pub async fn close_tables(&mut self) -> Vec<SinkReport> {
+        let tables = drain(&mut self.tables, &self.control).await;
+        self.drained_feeds = drain(&mut self.feeds, &self.control).await;
+        close(tables, true, &self.control).await
+    }
+
+    pub async fn close_feeds(self, complete: bool) -> Vec<SinkReport> {
+        close(self.drained_feeds, complete, &self.control).await
+    }
+}
+
+async fn drain(pumps: &mut Vec<Pump>, control: &Control) -> Vec<Box<dyn ItemSink>> {
+    let mut sinks = Vec::new();
+    for pump in pumps.drain(..) {
+        sinks.extend(control.note(pump.await.map_err(Into::into)).flatten());
+    }
+    sinks
+}
+
+async fn close(sinks: Vec<Box<dyn ItemSink>>, complete: bool, control: &Control) -> Vec<SinkReport> {
+    let mut sink_reports = Vec::new();
+    for sink in sinks {
+        match sink.close(complete).await {
+            Err(error) if error.is::<PipeClosed>() => {}
+            closed => sink_reports.extend(control.note(closed)),
+        }
+    }
+    sink_reports
+}
+
+impl Pumping {
+    async fn pump(self, mut items: Batches, mut sink: Box<dyn ItemSink>) -> Option<Box<dyn ItemSink>> {
+        while let Some(batch) = items.next().await {
+            let Some(batch) = self.control.note(batch) else { break };
+            let Err(error) = sink.write(batch).await else { continue };
+            if error.is::<PipeClosed>() {
+                if self.wanted.fetch_sub(1, Relaxed) == 1 {
+                    self.control.stop(Ending::PipeClosed);
+                }
+                break;
+            }
+            self.control.fail(error);
+            // A job keeps the items. Without one, the sink is their last chance of being saved.
+            if self.in_job {
+                break;
+            }
+        }
+        Some(sink)
+    }
+
+    /// Waits for a file that another worker of the job is writing, in case that worker dies before it has them all.
+    async fn take_over(
+        self,
+        spec: FeedSpec,
+        context: FeedContext,
+        checkpoints: Option<Arc<dyn Checkpoints>>,
+    ) -> Option<Box<dyn ItemSink>> {
+        loop {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            match feed::open(&spec, &context, checkpoints.clone()).await {
+                Err(error) if error.is::<Busy>() => {
+                    if matches!(self.control.ending(), Some(Ending::Interrupted | Ending::Failed)) {
+                        return None;
+                    }
+                }
+                opened => {
+                    let feed = self.control.note(opened)?;
+                    return self
+                        .clone()
+                        .pump(self.control.scheduler.subscribe(Channel::Feeds, feed.position()), feed)
+                        .await;
+                }
+            }
+        }
+    }
+}
+
+/// Writes the items that a job holds now. `spider` chooses among the jobs that share a Redis.
+pub async fn export(
+    job: &JobSpec,
+    spider: Option<&str>,
+    specs: &[FeedSpec],
+    settings: Settings,
+) -> Result<Vec<SinkReport>> {
+    let (info, mut items) = job.export(spider).await?;
+    let context = FeedContext {
+        spider_name: info.spider,
+        args: serde_json::Map::new(),
+        started: Timestamp::from_second(info.started)?,
+        schemas: info.schemas,
+        settings: Arc::new(settings),
+    };
+    feed::check(specs, &context).map_err(Misuse)?;
+    let mut feeds = Vec::new();
+    let written = async {
+        for spec in specs {
+            feeds.push(feed::open(spec, &context, None).await?);
+        }
+        while let Some(batch) = items.next().await.transpose()? {
+            for feed in &mut feeds {
+                feed.write(batch.clone()).await?;
+            }
+        }
+        anyhow::Ok(())
+    };
+    let written = written.await;
+    let mut sink_reports = Vec::new();
+    for feed in feeds {
+        sink_reports.push(feed.close(written.is_ok()).await);
+    }
+    written.and(sink_reports.into_iter().collect())
+}

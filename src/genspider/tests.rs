@@ -1,0 +1,210 @@
+use super::selector_candidates::{ClassKind, classify};
+use super::*;
+
+/// The spider written for a page, without its start and its headers.
+fn inferred(page: &str, examples: &[(&str, &str)]) -> Result<String, String> {
+    let url = Url::parse("http://shop.test/list").unwrap();
+    let sample = Sample { url: &url, content_type: None, body: page.as_bytes() };
+    let examples: Vec<_> =
+        examples.iter().map(|(field, text)| Example { field: field.to_string(), text: text.to_string() }).collect();
+    let template = Template::for_sample(sample);
+    let site = Site { url: &url, final_url: &url, render: false, schema: None };
+    let text = template.write(&site, &plan(template, sample, &examples)?);
+    assert!(text.parse::<toml::Table>().is_ok(), "{text}");
+    Ok(text
+        .lines()
+        .skip(1)
+        .filter(|line| !line.is_empty() && !line.starts_with(['[', '#']))
+        .collect::<Vec<_>>()
+        .join("\n"))
+}
+
+#[track_caller]
+fn assert_inferred(body: &str, examples: &[(&str, &str)], expected: &[&str]) {
+    let found = inferred(&format!("<!doctype html><html><title>Shop</title>{MENU}{body}"), examples).unwrap();
+    assert!(found == expected.join("\n"), "found:\n{found}");
+}
+
+const MENU: &str = "<nav><ul><li><a href=/>Home</a><li><a href=/tea>Tea</a><li><a href=/about>About us</a></ul></nav>";
+const GOODS: [&str; 4] = ["Tea", "Coffee beans", "Cocoa", "Green mate"];
+
+fn each(record: impl Fn(usize, &str) -> String) -> String {
+    GOODS.iter().enumerate().map(|(number, name)| record(number + 1, name)).collect()
+}
+
+#[test]
+fn cards_in_rows_with_optional_parts() {
+    let card = |n: usize, name: &str| {
+        let badge = if n == 2 { "<span class=badge>Sale</span>" } else { "" };
+        format!(
+            "{}<div class='col-md-6 card item-{n}'>{badge}<a href=/p/{n}><img src=/{n}.png></a><h3><a href=/p/{n}>{name}</a></h3>\
+             <span class='text-lg price'>{n},50 €</span><ul class=tags><li>t{n}<li>u</ul><button>Add</button></div>",
+            if n == 3 { "</div><div class=row>" } else { "" }
+        )
+    };
+    let page = format!("<main><div class=row>{}</div></main><a class=pager-next href=?p=2>›</a>", each(card));
+    let (start, price) = (
+        ["each = \".card\"", "follow = \"a.pager-next\"", "title = \"h3 a\""],
+        "price = { css = \".price\", type = \"number\", decimal_mark = \",\" }",
+    );
+    assert_inferred(&page, &[("title", "TEA"), ("price", "1,50")], &[&start[..], &[price]].concat());
+    let rest = [
+        "badge = \".badge\"",
+        price,
+        "tags = { css = \".tags li\", all = true }",
+        "url = { css = \"h3 a::attr(href)\", type = \"url\" }",
+        "image = { css = \"img::attr(src)\", type = \"url\" }",
+    ];
+    assert_inferred(&page, &[], &[&start[..], &rest].concat());
+}
+
+#[test]
+fn a_table_with_a_header_row_and_numbered_pages() {
+    let rows =
+        each(|n, name| format!("<tr class={}><td>00{n}<td>{name}<td>{n},200<td>{n} May 2024", ["odd", "even"][n % 2]));
+    let page = format!(
+        "<table><tr><td>Layout</table><table id=stock><tr><th>Code<th>Product name<th>In stock<th>Added{rows}</table>\
+         <div class=pages><b>1</b> <a href=?p=2>2</a> <a href=?p=3>3</a></div>"
+    );
+    let start = ["each = \"#stock tr:has(td)\"", "follow = \".pages b + a\""];
+    let fields = [
+        "code = \"td:nth-child(1)\"",
+        "product_name = \"td:nth-child(2)\"",
+        "in_stock = { css = \"td:nth-child(3)\", type = \"int\" }",
+        "added = { css = \"td:nth-child(4)\", type = \"date\" }",
+    ];
+    assert_inferred(&page, &[], &[&start[..], &fields].concat());
+    assert_inferred(&page, &[("product_name", "Cocoa")], &[&start[..], &fields[1..2]].concat());
+}
+
+#[test]
+fn a_definition_list_has_no_element_around_a_record() {
+    let page = format!("<dl class=terms>{}</dl>", each(|n, name| format!("<dt>{name}<dd>Drink number {n}")));
+    let expected = ["each = \".terms dt\"", "title = \".\"", "description = \"+ dd\""];
+    assert_inferred(&page, &[("title", "Cocoa"), ("description", "Drink number 3")], &expected);
+    assert_inferred(&page, &[], &expected);
+}
+
+#[test]
+fn generated_class_names_are_avoided() {
+    let card = |n, name: &str| {
+        format!(
+            "<div class='Tile_root__x7Yz1 css-1q2w3e'><div class=sc-bdfBwQ>{name}</div><div class=jsx-41 data-testid=cost>${n}</div></div>"
+        )
+    };
+    let expected = [
+        "each = \"[class*=Tile_root]\"",
+        "name = \"> div:nth-of-type(1)\"",
+        "cost = { css = \"[data-testid=cost]\", type = \"number\" }",
+    ];
+    assert_inferred(&each(card), &[("name", "Cocoa"), ("cost", "$3")], &expected);
+}
+
+#[test]
+fn values_are_found_in_attributes_and_inside_longer_text() {
+    let record = |n: usize, name: &str| {
+        let shown = if name.len() > 6 { format!("{}...", &name[..6]) } else { name.to_owned() };
+        format!(
+            "<article><a href=/p/{n} title='{name}'>{shown}</a><p class='stars {}'></p><p class=by>Sold by Shop {name} (since 200{n})</p></article>",
+            ["One", "Two"][n % 2]
+        )
+    };
+    let examples = [
+        ("name", "Cocoa"),
+        ("stars", "Two"),
+        ("seller", "Shop Cocoa"),
+        ("since", "2003"),
+        ("link", "http://shop.test/p/3"),
+    ];
+    assert_inferred(
+        &each(record),
+        &examples,
+        &[
+            "each = \"article\"",
+            "name = \"a::attr(title)\"",
+            "stars = { css = \".stars::attr(class)\", re = \"stars (.+)\" }",
+            r#"seller = { css = ".by", re = 'by (.+?) \(since' }"#,
+            "since = { css = \".by\", type = \"int\" }",
+            "link = { css = \"a::attr(href)\", type = \"url\" }",
+        ],
+    );
+}
+
+#[test]
+fn a_page_about_one_thing_is_one_record() {
+    let page = "<h1>Tea</h1><table><tr><th>Origin<td>Assam<tr><th>Weight<td>250<tr><th>Grade<td>A</table>";
+    let expected = ["name = \"h1\"", "page = { css = 'th:contains(\"Weight\") + td', type = \"int\" }"];
+    assert_inferred(page, &[("name", "Tea"), ("page", "250")], &expected);
+    assert_inferred(page, &[("page", "250")], &expected[1..]);
+    assert_inferred(page, &[], &["url = \"{{ response.url }}\"", "title = \"title\"", "heading = \"h1\""]);
+}
+
+#[test]
+fn labels_tell_values_apart_when_a_record_lacks_one() {
+    let card = |n: usize, name: &str| {
+        let origin = if n == 2 { "" } else { "<dt>Origin<dd>Peru" };
+        format!("<section><h2>{name}</h2><dl>{origin}<dt>Weight<dd>{n}00</dl></section>")
+    };
+    let expected = ["each = \"section:has(h2)\"", "name = \"h2\"", "origin = 'dt:contains(\"Origin\") + dd'"];
+    assert_inferred(&each(card), &[("name", "Tea"), ("origin", "Peru")], &expected);
+}
+
+#[test]
+fn feeds_and_json_give_their_columns() {
+    let entry = "<entry><title>a</title><link rel='alternate' href='/a'/><updated>2024-05-01T10:00:00Z</updated><author><name>n</name></author></entry>";
+    let atom = inferred(&format!("<?xml version='1.0'?><feed><title>t</title>{entry}</feed>"), &[]).unwrap();
+    let expected = "format = \"xml\"\neach = \"entry\"\ntitle = \"title\"\nlink = { css = \"link::attr(href)\", type = \"url\" }\n\
+        updated = { css = \"updated\", type = \"datetime\" }\nauthor_name = \"author > name\"";
+    assert_eq!(atom, expected);
+    let json = r#"{"tags": [1, 2, 3], "data": {"hits": [{"id": 1, "unit price": {"netAmount": "1.50"}}]}, "links": {"next": "/2"}}"#;
+    let expected = "each = { json = \"data.hits\" }\nfollow = { json = \"links.next\" }\nid = { json = \"id\" }\n\
+        unit_price_net_amount = { json = '\"unit price\".netAmount', type = \"number\" }";
+    assert_eq!(inferred(json, &[]).unwrap(), expected);
+    assert!(inferred(json, &[("cost", "1.50")]).unwrap().contains("\ncost = { json = '\"unit price\".netAmount'"));
+}
+
+#[test]
+fn classes_are_told_apart() {
+    for (classes, kind) in [
+        ("price product_pod card__title productTitle titleLine h2-heading", ClassKind::Meaningful),
+        ("col-sm-6 mt-2 text-lg odd flex", ClassKind::Styling),
+        ("css-1q2w3e sc-bdfBwQ _3xk2f post-1234 kXbYzq a8Pemb", ClassKind::Generated),
+        ("Card_title__x7Yz1 Card_title-3fKq9", ClassKind::Hashed("Card_title")),
+    ] {
+        classes.split(' ').for_each(|class| assert!(classify(class) == kind, "{class}"));
+    }
+}
+
+#[test]
+fn any_page_gives_a_spider_or_a_reason() {
+    let pieces = [
+        "<div>",
+        "<div class='a {{b}}'>",
+        "</div>",
+        "<li>",
+        "<table><tr><th>x\"'<td>",
+        "<tr><td>",
+        "<dt>",
+        "<dd>",
+        "<odd:tag>",
+        "<a href=/2 class=next>",
+        "</a>",
+        "<h1>",
+        "<img src=é>",
+        "x",
+        "é 1",
+        "İx ",
+        "2",
+        "<b>n:</b>",
+    ];
+    for seed in 0..150 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let record: String = (0..random.usize(..10)).map(|_| random.choice(pieces).unwrap()).collect();
+        let page = format!("<html>{}", record.repeat(random.usize(1..4)));
+        assert!(inferred(&page, &[]).unwrap().contains(" = "), "{page}");
+        match inferred(&page, &[("a b", "é")]) {
+            Ok(spider) => assert!(spider.contains("\"a b\" = ") && !spider.contains("{{"), "{page}"),
+            Err(reason) => assert!(reason.contains("is not in it"), "{page}: {reason}"),
+        }
+    }
+}

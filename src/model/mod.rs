@@ -1,0 +1,30 @@
+//! The plain data and the traits that every other module shares.
+
+mod failure;
+mod fetch;
+mod fingerprint;
+mod item;
+mod item_sink;
+mod location;
+mod middleware;
+mod request;
+mod response;
+mod secret;
+mod session;
+mod suggest;
+
+pub use failure::{Failed, Failure, FailureKind};
+pub use fetch::{BodySink, Fetch, HostFeedback};
+pub use fingerprint::{Fingerprint, FingerprintSet};
+pub use item::{Field, FieldType, Fields, Item, ItemSchema, PendingItem, Row};
+pub use item_sink::{Busy, Checkpoints, ItemSink, SinkReport};
+pub use location::{Location, Source};
+pub use middleware::{Action, Middlewares, Outgoing, Output, OutputMiddleware, RequestMiddleware, ResponseMiddleware};
+pub use request::{Render, Request, RequestOptions};
+pub use response::Response;
+pub use secret::{Secret, redact};
+pub use session::Session;
+pub use suggest::nearest;
+
+/// A short name that many values share: a field, a kind of item, a callback.
+pub type Name = std::sync::Arc<str>;

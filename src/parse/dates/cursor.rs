@@ -1,0 +1,61 @@
+//! A position in a text, with the small steps that dates are read in.
+
+use std::ops::RangeInclusive;
+
+use crate::parse::number::split_digits;
+
+/// The text that is still to be read. A step that fails leaves it as it was.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'t>(pub &'t str);
+
+impl<'t> Cursor<'t> {
+    /// Runs several steps as one.
+    pub fn attempt<T>(&mut self, steps: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut ahead = *self;
+        let result = steps(&mut ahead)?;
+        *self = ahead;
+        Some(result)
+    }
+
+    /// A whole run of digits, if it has one of these lengths.
+    pub fn number(&mut self, lengths: RangeInclusive<usize>) -> Option<i32> {
+        let (digits, rest) = split_digits(self.0);
+        let number = digits.parse().ok().filter(|_| lengths.contains(&digits.len()))?;
+        self.0 = rest;
+        Some(number)
+    }
+
+    /// One of these characters.
+    pub fn one_of(&mut self, chars: &str) -> Option<char> {
+        let c = self.0.chars().next().filter(|c| chars.contains(*c))?;
+        self.0 = &self.0[c.len_utf8()..];
+        Some(c)
+    }
+
+    /// Passes white space and any of these characters.
+    pub fn skip(&mut self, chars: &str) -> &mut Self {
+        self.0 = self.0.trim_start_matches(|c: char| c.is_whitespace() || chars.contains(c));
+        self
+    }
+
+    /// A whole run of letters.
+    pub fn word(&mut self) -> Option<&'t str> {
+        let (word, rest) = self.0.split_at(self.0.find(|c: char| !c.is_alphabetic()).unwrap_or(self.0.len()));
+        self.0 = rest;
+        (!word.is_empty()).then_some(word)
+    }
+
+    /// One of these words, in either letter case.
+    pub fn word_among(&mut self, words: &[&str]) -> Option<&'t str> {
+        self.attempt(|c| c.word().filter(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word))))
+    }
+}
+
+/// The offsets in `text` at which a run of digits or of letters starts.
+pub(super) fn starts(text: &str) -> impl Iterator<Item = usize> {
+    let mut previous = (false, false);
+    text.char_indices().filter_map(move |(at, c)| {
+        let class = (c.is_ascii_digit(), c.is_alphabetic());
+        (std::mem::replace(&mut previous, class) != class && class != (false, false)).then_some(at)
+    })
+}

@@ -1,0 +1,4 @@
+//! Where committed items go: feeds and database tables.
+
+pub mod feed;
+pub(crate) mod sql;
