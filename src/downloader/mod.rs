@@ -1,19 +1,24 @@
-//! From a request to a response: the policies, in the order that [`Downloader::new`] lists, over the transport.
+//! From a request to a response: the middlewares, in the order that [`Downloader::new`] lists, around the handlers.
 
 mod handler;
 mod middleware;
-mod network;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::HeaderValue;
+use http::header::ACCEPT_ENCODING;
 use url::Url;
 
-use self::handler::browser::Browser;
-use self::handler::http::Error;
+use self::handler::browser::{self, Browser};
+use self::handler::cache::{Cache, CacheHandler};
+pub use self::handler::http::HostOverride;
+use self::handler::http::{HttpHandler, SizeLimit};
+use self::handler::{Download, Error, Handler, layers};
 use self::middleware::auth::{Auth, RedirectedSecrets};
 use self::middleware::cookies::Cookies;
+use self::middleware::gate::{Gate, Permission};
 use self::middleware::headers::{DefaultHeaders, OwnHeaders};
 use self::middleware::http_error::HttpErrors;
 use self::middleware::meta_refresh::MetaRefresh;
@@ -22,9 +27,8 @@ use self::middleware::origins::Origins;
 use self::middleware::redirect::Redirects;
 use self::middleware::referrer::Referrers;
 use self::middleware::retry::Retries;
-use self::middleware::robots::{Permission, Robots};
+use self::middleware::robots::Robots;
 use self::middleware::user_agent::UserAgents;
-use self::network::Network;
 use crate::model::{
     Action, BodySink, Failed, Failure, FailureKind, HostFeedback, Middlewares, Name, Outgoing, Request,
     RequestMiddleware, Response, ResponseMiddleware, Session,
@@ -34,15 +38,12 @@ use crate::stats::Stats;
 
 /// What a [`Downloader`] is made from.
 pub struct Config {
-    /// The crawl's settings.
     pub settings: Arc<Settings>,
-    /// The crawl's counters.
     pub stats: Arc<Stats>,
     /// Names the spider's folder in the HTTP cache.
     pub spider_name: Name,
     /// The project's folder, under which the HTTP cache lies.
     pub root: PathBuf,
-    /// The spider's `allowed_domains`.
     pub allowed_domains: Vec<String>,
     /// The spider's own middlewares. Those on output are the engine's to run.
     pub middlewares: Middlewares,
@@ -50,7 +51,7 @@ pub struct Config {
     pub in_job: bool,
 }
 
-/// What became of a request in one turn at its host.
+/// What became of a request in one attempt.
 #[derive(Debug)]
 pub enum Attempt {
     /// The response for its callback.
@@ -59,11 +60,11 @@ pub enum Attempt {
     Redirect(Request),
     /// Queue it again after this long, which is beside any [`HostFeedback::pause`] of its host.
     Retry(Request, Duration),
-    /// The turn went to robots.txt. Queue it again, first in line.
+    /// The attempt was spent on robots.txt. Queue it again, first in line.
     Postponed(Request),
     /// Given up, perhaps over a status that its callback does not take.
     Failed(Box<Failed>),
-    /// Discarded by a middleware or the cache, and already counted.
+    /// Discarded by a middleware or a handler, and already counted.
     Dropped,
     /// A middleware ends the crawl, for this reason.
     Stop(String),
@@ -73,23 +74,21 @@ pub enum Attempt {
 
 /// Downloads requests under a crawl's rules. Delays and concurrency are the caller's to keep.
 pub struct Downloader {
+    settings: Arc<Settings>,
     stats: Arc<Stats>,
-    offsite: Arc<Offsite>,
+    gate: Arc<Gate>,
     origins: Arc<Origins>,
-    robots: Option<Robots>,
-    auth: Arc<Auth>,
     referrers: Arc<Referrers>,
     cookies: Arc<Cookies>,
     retries: Arc<Retries>,
     before_sending: Vec<Arc<dyn RequestMiddleware>>,
     before_callback: Vec<Arc<dyn ResponseMiddleware>>,
-    network: Network,
-    browser: Browser,
+    handler: Handler,
 }
 
 impl Downloader {
     /// Fails if a setting cannot be used, such as a malformed proxy or header. Opens no connection.
-    pub fn new(config: Config) -> anyhow::Result<Self> {
+    pub fn new(config: Config, host_overrides: Vec<HostOverride>) -> anyhow::Result<Self> {
         let Config { settings, stats, middlewares, .. } = &config;
         let offsite = Arc::new(Offsite::new(&config.allowed_domains, stats.clone())?);
         let origins = Arc::new(Origins::new(settings, offsite.clone(), config.in_job)?);
@@ -99,7 +98,7 @@ impl Downloader {
         let retries = Arc::new(Retries::new(settings.clone(), stats.clone()));
         let redirects = Arc::new(Redirects::new(settings.clone(), referrers.clone()));
 
-        // A request passes offsite and robots.txt, then these lists, then the cache and a proxy.
+        // A request passes offsite and robots.txt, then this list, then the handlers.
         // Of two that set the same header, the later wins.
         let mut before_sending: Vec<Arc<dyn RequestMiddleware>> = vec![
             Arc::new(DefaultHeaders::new(settings)?),
@@ -120,14 +119,47 @@ impl Downloader {
         before_callback.extend(middlewares.response.iter().cloned());
         before_callback.push(Arc::new(HttpErrors::new(settings.clone(), stats.clone())));
 
-        Ok(Self {
-            stats: stats.clone(),
-            robots: settings.robotstxt_obey.then(|| Robots::new(settings.clone(), stats.clone(), retries.clone())),
-            network: Network::new(&config, origins.clone(), cookies.clone())?,
-            browser: Browser::new(settings.clone()),
-            offsite,
-            origins,
+        // From the inside out: the network, the browser, the cache. robots.txt needs no browser.
+        let network: Handler = Arc::new(HttpHandler::new(
+            settings.clone(),
+            stats.clone(),
+            origins.clone(),
+            cookies.clone(),
+            host_overrides,
+        )?);
+        let cache = settings.httpcache_enabled.then(|| Arc::new(Cache::new(&config, cookies.clone())));
+        let cached = |inner: Handler| -> Handler {
+            match cache.clone() {
+                Some(cache) => Arc::new(CacheHandler { cache, inner }),
+                None => inner,
+            }
+        };
+        let robots = settings.robotstxt_obey.then(|| {
+            Robots::new(
+                settings.clone(),
+                stats.clone(),
+                retries.clone(),
+                before_sending.clone(),
+                cached(network.clone()),
+            )
+        });
+        let gate = Arc::new(Gate { offsite, robots });
+        let browser_context = browser::Context {
+            inner: network,
+            gate: gate.clone(),
+            origins: origins.clone(),
             auth,
+            cookies: cookies.clone(),
+            retries: retries.clone(),
+            stats: stats.clone(),
+        };
+
+        Ok(Self {
+            handler: cached(Arc::new(Browser::new(settings.clone(), browser_context))),
+            settings: settings.clone(),
+            stats: stats.clone(),
+            gate,
+            origins,
             referrers,
             cookies,
             retries,
@@ -143,7 +175,7 @@ impl Downloader {
 
     /// Whether `request` lies within `allowed_domains`. Counts it as skipped if not.
     pub fn admits(&self, request: &Request) -> bool {
-        self.offsite.admits(request)
+        self.gate.offsite.admits(request)
     }
 
     /// Gives the requests that were made from `parent` their `Referer`, and the count of forms behind them.
@@ -155,24 +187,23 @@ impl Downloader {
 
     /// The policies and middlewares that a request and then its response pass, in order.
     pub fn middleware_names(&self) -> Vec<String> {
-        let gates = self.offsite.is_enabled().then_some("offsite").into_iter();
-        let gates = gates.chain(self.robots.as_ref().map(|_| "robots.txt"));
+        let handlers = layers(&self.handler).flat_map(|handler| handler.names());
         let sending = self.before_sending.iter().map(|middleware| middleware.name());
         let receiving = self.before_callback.iter().map(|middleware| middleware.name());
-        gates.chain(sending).chain(self.network.names()).chain(receiving).map(str::to_owned).collect()
+        self.gate.names().chain(sending).chain(handlers).chain(receiving).map(str::to_owned).collect()
     }
 
-    /// Takes one turn at the request's host. With a `sink`, a 2xx body is streamed there.
+    /// Makes one attempt at `request`. With a `sink`, a 2xx body is streamed there.
     pub async fn attempt(&self, request: Request, sink: Option<&mut (dyn BodySink + '_)>) -> (Attempt, HostFeedback) {
         let mut feedback = HostFeedback::default();
-        let permission = self.permission(&request, &mut feedback).await;
-        let verdict = match permission {
+        let permission = self.gate.permission(&request, &mut feedback).await;
+        let attempt = match permission {
             Permission::Granted => self.download(request, sink, &mut feedback).await,
             Permission::AskAgain => Attempt::Postponed(request),
             Permission::Refused(failure) => failed(request, failure, None),
             Permission::Fatal(error) => Attempt::Fatal(error),
         };
-        (verdict, feedback)
+        (attempt, feedback)
     }
 
     /// What becomes of a response when a middleware on its callback's output says `action`.
@@ -185,18 +216,8 @@ impl Downloader {
 
     /// Closes what is still open.
     pub async fn close(&self) {
-        self.network.close();
-        self.browser.close().await;
-    }
-
-    async fn permission(&self, request: &Request, feedback: &mut HostFeedback) -> Permission {
-        if let Err(failure) = self.offsite.check(request) {
-            return Permission::Refused(failure);
-        }
-        let Some(robots) = &self.robots else { return Permission::Granted };
-        match robots.recall(&request.url, feedback) {
-            Some(permission) => permission,
-            None => Box::pin(robots.learn(request, self, feedback)).await,
+        for handler in layers(&self.handler).collect::<Vec<_>>() {
+            handler.close().await;
         }
     }
 
@@ -211,9 +232,16 @@ impl Downloader {
         if !matches!(action, Action::Continue) {
             return self.obey(action, outgoing.request, None);
         }
-        let mut response = match self.network.fetch(self, &mut outgoing, sink, feedback).await {
-            Ok(Some(reply)) => network::response(outgoing, reply),
-            Ok(None) => return Attempt::Dropped,
+        let is_file = sink.is_some();
+        if is_file {
+            outgoing.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        let (limit, sink) = (SizeLimit::refuse_over(self.settings.download_maxsize), sink.map(|sink| sink as _));
+        let outcome = self.handler.download(Download { outgoing: &mut outgoing, limit, sink, feedback }).await;
+        let outcome =
+            outcome.and_then(|reply| reply.check_damage(&outgoing.request, is_file, &self.settings, &self.stats));
+        let mut response = match outcome {
+            Ok(reply) => reply.into_response(outgoing),
             Err(error) => return self.after_error(outgoing.request, error),
         };
         log::debug!(
@@ -240,7 +268,7 @@ impl Downloader {
             Action::Retry(reason) => {
                 // A page that is worth asking for again, such as a captcha, is not worth replaying.
                 if let Some(response) = &response {
-                    self.network.disown(response);
+                    layers(&self.handler).for_each(|handler| handler.forget(&response.request));
                 }
                 let failure = Failure::new(FailureKind::Http, format!("no attempt was left for a retry: {reason}"));
                 self.retry(request, &reason, failure.as_gap(), response)
@@ -250,6 +278,7 @@ impl Downloader {
 
     fn after_error(&self, request: Request, error: Error) -> Attempt {
         match error {
+            Error::Skipped => Attempt::Dropped,
             Error::Fatal(error) => Attempt::Fatal(error),
             Error::Lasting(failure) => failed(request, failure, None),
             Error::Transient(failure) | Error::Proxy(failure) => {

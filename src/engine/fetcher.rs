@@ -9,8 +9,9 @@ use tokio::sync::Semaphore;
 
 use super::control::{Control, Ending};
 use super::{MAX_WORKERS, Misuse};
-use crate::downloader::{Attempt, Config, Downloader};
+use crate::downloader::{Attempt, Config, Downloader, HostOverride};
 use crate::model::{BodySink, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response};
+use crate::practice;
 use crate::scheduler::{Local, Scheduler};
 use crate::settings::Settings;
 use crate::spider::Spider;
@@ -122,5 +123,6 @@ impl Fetch for Fetcher {
 }
 
 pub(super) fn downloader(config: Config) -> Result<Arc<Downloader>> {
-    Ok(Arc::new(Downloader::new(config).map_err(|error| Misuse(format!("{error:#}")))?))
+    let practice_site = HostOverride { host: practice::HOST, address: || Box::pin(practice::address()) };
+    Ok(Arc::new(Downloader::new(config, vec![practice_site]).map_err(|error| Misuse(format!("{error:#}")))?))
 }

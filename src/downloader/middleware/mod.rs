@@ -2,6 +2,7 @@
 
 pub mod auth;
 pub mod cookies;
+pub mod gate;
 pub mod headers;
 pub mod http_error;
 pub mod meta_refresh;

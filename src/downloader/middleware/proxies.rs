@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use url::Url;
 
 use super::origins::origin;
-use crate::downloader::handler::http::{Error, Proxy, Reply};
+use crate::downloader::handler::http::Proxy;
+use crate::downloader::handler::{Error, Reply};
 use crate::model::{FailureKind, Outgoing};
-use crate::practice;
 use crate::settings::Settings;
 
 /// The first rest of a proxy that failed. It doubles with each further failure in a row.
@@ -24,7 +24,8 @@ pub struct Proxies {
     environment: Option<Environment>,
 }
 
-/// The way that one attempt takes.
+/// The proxy of one attempt. The default is none.
+#[derive(Default)]
 pub struct Choice<'a> {
     proxy: Option<Cow<'a, Proxy>>,
     /// The proxy's place in the rotation.
@@ -61,7 +62,6 @@ impl Proxies {
         let unusable = |message: String| Error::lasting(FailureKind::Connect, message);
         let own = outgoing.proxy.as_ref().or(request.details.proxy.as_ref());
         let (proxy, index) = match (own, &self.environment) {
-            _ if request.host() == practice::HOST => (None, None),
             (Some(url), _) => (Some(Cow::Owned(Proxy::parse(url.expose()).map_err(unusable)?)), None),
             (None, Some(environment)) => (environment.choose(&request.url).map_err(unusable)?.map(Cow::Borrowed), None),
             (None, None) if self.rotated.is_empty() => (None, None),

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use http::header::{DATE, RETRY_AFTER};
 use http::{HeaderMap, StatusCode};
 
+use crate::downloader::handler::{Error, Reply};
 use crate::model::{Action, Request, Response, ResponseMiddleware};
 use crate::settings::Seconds;
 use crate::settings::Settings;
@@ -30,6 +31,18 @@ pub struct Retries {
 impl Retries {
     pub fn new(settings: Arc<Settings>, stats: Arc<Stats>) -> Self {
         Self { settings, stats }
+    }
+
+    /// Like [`Retries::again`], for a download outside the queue, if its outcome is worth another attempt.
+    pub fn after(&self, outcome: Result<&Reply, &Error>, request: &mut Request, reason: &str) -> Option<Duration> {
+        let pause = match outcome {
+            Ok(reply) if is_retryable(&self.settings, reply.status) => {
+                self.pause(reply.status, &reply.headers, request.retries)
+            }
+            Err(Error::Transient(_) | Error::Proxy(_)) => None,
+            _ => return None,
+        };
+        Some(self.again(request, reason)?.max(pause.unwrap_or_default()))
     }
 
     /// Readies `request` for another attempt and tells how long it should wait, unless it has had them all.

@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::downloader::handler::http::Error;
+use crate::downloader::handler::Error;
 use crate::model::FailureKind;
 
 /// Why a command has no result.

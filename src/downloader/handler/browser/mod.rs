@@ -24,12 +24,18 @@ use self::cookies::Lent;
 use self::page::Page;
 use self::resources::Resources;
 use self::tab::Tab;
-use super::http::{Error, Reply, too_large};
-use crate::downloader::Downloader;
+use super::http::{time_limit, too_large};
+use super::{Download, DownloadHandler, Error, Handler, Reply};
+use crate::downloader::middleware::auth::Auth;
+use crate::downloader::middleware::cookies::Cookies;
+use crate::downloader::middleware::gate::Gate;
 use crate::downloader::middleware::http_error::reaches_callback;
 use crate::downloader::middleware::meta_refresh::is_html;
+use crate::downloader::middleware::origins::Origins;
+use crate::downloader::middleware::retry::Retries;
 use crate::model::{FailureKind, Outgoing, Request};
 use crate::settings::Settings;
+use crate::stats::Stats;
 
 /// How long the browser may take over its own housekeeping before it counts as stuck.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,7 +43,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const LEAVING_TIME: Duration = Duration::from_secs(3);
 
 /// Whether `reply` is a web page that the callback of `request` will read. Anything else needs no browser.
-pub fn is_renderable(settings: &Settings, request: &Request, reply: &Reply) -> bool {
+fn is_renderable(settings: &Settings, request: &Request, reply: &Reply) -> bool {
     let content_type = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     reply.damage.is_none()
         && !reply.body.is_empty()
@@ -46,61 +52,53 @@ pub fn is_renderable(settings: &Settings, request: &Request, reply: &Reply) -> b
         && is_html(content_type, &reply.body)
 }
 
+/// The parts of the crawl that a rendered page's own requests go through.
+pub struct Context {
+    /// Fetches the page, and everything that it loads.
+    pub inner: Handler,
+    pub gate: Arc<Gate>,
+    pub origins: Arc<Origins>,
+    pub auth: Arc<Auth>,
+    pub cookies: Arc<Cookies>,
+    pub retries: Arc<Retries>,
+    pub stats: Arc<Stats>,
+}
+
 /// The browser, which starts at the first page that needs it.
 pub struct Browser {
     settings: Arc<Settings>,
+    context: Context,
     running: tokio::sync::Mutex<Option<Chromium>>,
     tabs: Semaphore,
     idle: Mutex<Vec<Tab>>,
 }
 
 impl Browser {
-    pub fn new(settings: Arc<Settings>) -> Self {
+    pub fn new(settings: Arc<Settings>, context: Context) -> Self {
         let tabs = Semaphore::new(settings.browser_tabs.max(1) as usize);
-        Self { settings, running: tokio::sync::Mutex::default(), tabs, idle: Mutex::default() }
+        Self { settings, context, running: tokio::sync::Mutex::default(), tabs, idle: Mutex::default() }
     }
 
     /// Runs the page that `reply` holds, and gives the document that it builds.
-    pub fn render<'a>(
-        &'a self,
-        downloader: &'a Downloader,
-        outgoing: &'a Outgoing,
-        reply: Reply,
-    ) -> BoxFuture<'a, Result<Reply, Error>> {
-        Box::pin(async move {
-            let _permit = self.tabs.acquire().await;
-            let mut tab = self.tab(&downloader.cookies.jar_name(&outgoing.request)).await?;
-            let rendered = self.render_in(&mut tab, downloader, outgoing, reply).await?;
-            downloader.stats.add_named("browser/page_count", 1);
-            let url = &outgoing.request.url;
-            let has_stayed = rendered.moved_to.as_ref().is_none_or(|last| last.origin() == url.origin());
-            if has_stayed && let Ok(Ok(true)) = timeout(LEAVING_TIME, tab.reset(url)).await {
-                self.idle.lock().push(tab);
-            }
-            Ok(rendered)
-        })
-    }
-
-    /// Ends the browser, if it ever started.
-    pub async fn close(&self) {
-        self.idle.lock().clear();
-        if let Some(chromium) = self.running.lock().await.take() {
-            chromium.quit().await;
+    async fn render(&self, outgoing: &Outgoing, reply: Reply) -> Result<Reply, Error> {
+        let _permit = self.tabs.acquire().await;
+        let mut tab = self.tab(&self.context.cookies.jar_name(&outgoing.request)).await?;
+        let rendered = self.render_in(&mut tab, outgoing, reply).await?;
+        self.context.stats.add_named("browser/page_count", 1);
+        let url = &outgoing.request.url;
+        let has_stayed = rendered.moved_to.as_ref().is_none_or(|last| last.origin() == url.origin());
+        if has_stayed && let Ok(Ok(true)) = timeout(LEAVING_TIME, tab.reset(url)).await {
+            self.idle.lock().push(tab);
         }
+        Ok(rendered)
     }
 
-    async fn render_in(
-        &self,
-        tab: &mut Tab,
-        downloader: &Downloader,
-        outgoing: &Outgoing,
-        reply: Reply,
-    ) -> Result<Reply, Error> {
-        let limit = downloader.network.timeout(&outgoing.request).limit().unwrap_or(Duration::MAX);
+    async fn render_in(&self, tab: &mut Tab, outgoing: &Outgoing, reply: Reply) -> Result<Reply, Error> {
+        let limit = time_limit(&self.settings, &outgoing.request).unwrap_or(Duration::MAX);
         let Tab { session, events, .. } = tab;
-        let lent = Lent::new(&downloader.cookies, outgoing);
-        let resources = Resources::new(downloader, &self.settings, outgoing, &lent, session, reply);
-        let page = Page::new(session, &resources, outgoing, &downloader.stats, limit);
+        let lent = Lent::new(&self.context.cookies, outgoing);
+        let resources = Resources::new(&self.context, &self.settings, outgoing, &lent, session, reply);
+        let page = Page::new(session, &resources, outgoing, &self.context.stats, limit);
         let rendering = async {
             lent.put_in(session).await?;
             let document = tokio::select! {
@@ -155,5 +153,34 @@ impl Browser {
                 Err(Error::transient(FailureKind::Timeout, "the browser did not open a tab"))
             }
         }
+    }
+}
+
+impl DownloadHandler for Browser {
+    fn download<'a>(&'a self, mut download: Download<'a>) -> BoxFuture<'a, Result<Reply, Error>> {
+        if download.outgoing.request.details.render.is_none() {
+            return self.context.inner.download(download);
+        }
+        Box::pin(async move {
+            let reply = self.context.inner.download(download.reborrow()).await?;
+            if !is_renderable(&self.settings, &download.outgoing.request, &reply) {
+                return Ok(reply);
+            }
+            self.render(download.outgoing, reply).await
+        })
+    }
+
+    fn inner(&self) -> Option<&Handler> {
+        Some(&self.context.inner)
+    }
+
+    /// Ends the browser, if it ever started.
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            self.idle.lock().clear();
+            if let Some(chromium) = self.running.lock().await.take() {
+                chromium.quit().await;
+            }
+        })
     }
 }

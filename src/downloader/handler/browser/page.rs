@@ -11,7 +11,7 @@ use url::Url;
 use super::devtools::Fault;
 use super::resources::Resources;
 use super::tab::TabChannel;
-use crate::downloader::handler::http::Error;
+use crate::downloader::handler::Error;
 use crate::model::{FailureKind, Outgoing};
 use crate::stats::Stats;
 

@@ -12,17 +12,18 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use url::Url;
 
+use super::Context;
 use super::cookies::Lent;
 use super::devtools::{Events, Fault};
 use super::tab::TabChannel;
-use crate::downloader::Downloader;
-use crate::downloader::handler::http::{Error, Reply, SizeLimit, is_redirect};
+use crate::downloader::handler::http::{SizeLimit, is_redirect};
+use crate::downloader::handler::{Download, Error, Reply};
 use crate::downloader::middleware::cookies::site;
+use crate::downloader::middleware::gate::Permission;
 use crate::downloader::middleware::headers::{header_value, is_secret};
 use crate::downloader::middleware::origins::origin;
 use crate::downloader::middleware::redirect;
 use crate::downloader::middleware::retry::{is_retryable, status_text};
-use crate::downloader::middleware::robots::Permission;
 use crate::model::{Failure, FailureKind, HostFeedback, Outgoing, Request, RequestMiddleware, RequestOptions};
 use crate::settings::Settings;
 
@@ -43,7 +44,7 @@ struct State {
 }
 
 pub struct Resources<'a> {
-    downloader: &'a Downloader,
+    context: &'a Context,
     settings: &'a Settings,
     page: &'a Outgoing,
     cookies: &'a Lent<'a>,
@@ -61,7 +62,7 @@ enum Course {
 
 impl<'a> Resources<'a> {
     pub fn new(
-        downloader: &'a Downloader,
+        context: &'a Context,
         settings: &'a Settings,
         page: &'a Outgoing,
         cookies: &'a Lent<'a>,
@@ -70,7 +71,7 @@ impl<'a> Resources<'a> {
     ) -> Self {
         let state =
             State { document, navigations: 0, is_navigating: false, under_way: 0, last_activity: Instant::now() };
-        Self { downloader, settings, page, cookies, session, slots: Semaphore::new(MAX_AT_ONCE), state: state.into() }
+        Self { context, settings, page, cookies, session, slots: Semaphore::new(MAX_AT_ONCE), state: state.into() }
     }
 
     pub fn into_last_document(self) -> Reply {
@@ -115,7 +116,7 @@ impl<'a> Resources<'a> {
                     if event.params["entry"]["text"].as_str().is_some_and(|text| text.starts_with("WebSocket")) =>
                 {
                     let reason = "WebSockets of rendered pages blocked";
-                    self.downloader.stats.skip("browser/websocket_blocked", reason, self.page.request.shown_url());
+                    self.context.stats.skip("browser/websocket_blocked", reason, self.page.request.shown_url());
                 }
                 "Inspector.targetCrashed" | "Inspector.detached" => return Err(Fault::Gone.into()),
                 _ => {}
@@ -185,7 +186,7 @@ impl<'a> Resources<'a> {
 
     async fn ask_permission(&self, request: &Request) -> Result<(), Error> {
         loop {
-            match self.downloader.permission(request, &mut HostFeedback::default()).await {
+            match self.context.gate.permission(request, &mut HostFeedback::default()).await {
                 Permission::Granted => return Ok(()),
                 Permission::AskAgain => {}
                 Permission::Fatal(error) => return Err(Error::Fatal(error)),
@@ -210,32 +211,32 @@ impl<'a> Resources<'a> {
                 self.refuse(id);
                 Some(failure.message)
             }
+            Err(Error::Skipped) => {
+                self.refuse(id);
+                None
+            }
             Err(fatal) => return Err(fatal),
         };
         if let Some(cause) = cause {
             let reason = format!("resources of rendered pages not loaded: {cause}");
-            self.downloader.stats.skip("browser/resource_failed", &reason, outgoing.request.shown_url());
+            self.context.stats.skip("browser/resource_failed", &reason, outgoing.request.shown_url());
         }
         Ok(())
     }
 
     /// Only the page's own site is worth waiting for a retry.
     async fn fetch(&self, outgoing: &mut Outgoing) -> Result<Reply, Error> {
-        let Downloader { network, retries, .. } = self.downloader;
+        let Context { inner, retries, stats, .. } = self.context;
         let may_retry =
             is_same_site(&outgoing.request.url, &self.page.request.url) && outgoing.request.method() == "GET";
+        let (limit, feedback) = (SizeLimit::refuse_over(self.settings.download_maxsize), &mut HostFeedback::default());
         loop {
-            let outcome = network.send(outgoing, SizeLimit::refuse_over(self.settings.download_maxsize), None).await;
-            let outcome = outcome.and_then(|reply| network.check_damage(&outgoing.request, reply, false));
-            let pause = match &outcome {
-                Ok(reply) if may_retry && is_retryable(self.settings, reply.status) => {
-                    retries.pause(reply.status, &reply.headers, outgoing.request.retries)
-                }
-                Err(Error::Transient(_) | Error::Proxy(_)) if may_retry => None,
-                _ => return outcome,
-            };
-            let Some(backoff) = retries.again(&mut outgoing.request, "resource") else { return outcome };
-            tokio::time::sleep(backoff.max(pause.unwrap_or_default())).await;
+            let outcome = inner.download(Download { outgoing, limit, sink: None, feedback }).await;
+            let outcome = outcome.and_then(|reply| reply.check_damage(&outgoing.request, false, self.settings, stats));
+            match may_retry.then(|| retries.after(outcome.as_ref(), &mut outgoing.request, "resource")).flatten() {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => return outcome,
+            }
         }
     }
 
@@ -258,8 +259,8 @@ impl<'a> Resources<'a> {
             ..RequestOptions::default()
         };
         let mut outgoing = Outgoing::new(Request::new(url, details.into()));
-        if self.downloader.origins.is_trusted(page) {
-            self.downloader.auth.on_request(&mut outgoing);
+        if self.context.origins.is_trusted(page) {
+            self.context.auth.on_request(&mut outgoing);
         }
         for (name, value) in self.page.headers.iter().filter(|(name, _)| is_inherited(name, is_same_origin)) {
             outgoing.headers.insert(name, value.clone());
@@ -279,7 +280,7 @@ impl<'a> Resources<'a> {
         }
         // The tab was lent only the cookies of the page's own host.
         if is_sibling {
-            self.downloader.cookies.on_request(&mut outgoing);
+            self.context.cookies.on_request(&mut outgoing);
         }
         Some(outgoing)
     }

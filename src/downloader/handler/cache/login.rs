@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use url::{Position, Url};
 
 use super::store::Entry;
-use crate::downloader::handler::http::Reply;
+use crate::downloader::handler::Reply;
 use crate::downloader::middleware::cookies::{Cookies, site};
 use crate::model::{Fingerprint, Outgoing, Request};
 
 /// Bounds the extra requests to a site that names a new cookie on every page.
-const MAX_OWED: usize = 16;
+const MAX_REFETCHES: usize = 16;
 
 /// Stands for the names of the cookies that a response sets, if it sets any.
 pub fn cookie_names(headers: &HeaderMap) -> Option<Fingerprint> {
@@ -26,7 +26,7 @@ pub fn cookie_names(headers: &HeaderMap) -> Option<Fingerprint> {
 
 /// A [`CachedLogin`] for each jar and site.
 pub struct CachedLogins {
-    cookies: Arc<Cookies>,
+    pub cookies: Arc<Cookies>,
     all: Mutex<HashMap<(String, String), Arc<CachedLogin>>>,
 }
 
@@ -46,7 +46,7 @@ impl CachedLogins {
 }
 
 /// A replayed page that has to be fetched again for its cookies.
-pub struct Owed {
+pub struct Replayed {
     pub outgoing: Outgoing,
     body: Fingerprint,
 }
@@ -54,16 +54,16 @@ pub struct Owed {
 /// How the jar differs from the one that a crawl without the cache would have.
 #[derive(Default)]
 pub struct CachedLogin {
-    /// Held while owed pages are fetched, so that no live request overtakes them.
+    /// Held while replayed pages are fetched again, so that no live request overtakes them.
     pub renewal: tokio::sync::Mutex<()>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The [`cookie_names`] that were received or are owed.
+    /// The [`cookie_names`] that were received or will be on a refetch.
     names: HashSet<Fingerprint>,
-    owed: Vec<Owed>,
+    to_refetch: Vec<Replayed>,
     /// Pages known to be as this session sees them, so that a token in their forms is good.
     current_pages: HashSet<Fingerprint>,
     has_replayed: bool,
@@ -78,10 +78,10 @@ impl CachedLogin {
         if request.is_submission() {
             // A form is not sent again unasked. Even one that sets no cookie may have logged the old one in.
             state.is_lost |= !state.names.is_empty();
-        } else if is_new && state.owed.len() < MAX_OWED {
+        } else if is_new && state.to_refetch.len() < MAX_REFETCHES {
             let outgoing =
                 Outgoing { headers: headers.clone(), proxy: proxy.clone(), ..Outgoing::new(request.clone()) };
-            state.owed.push(Owed { outgoing, body: Fingerprint::of(&entry.body) });
+            state.to_refetch.push(Replayed { outgoing, body: Fingerprint::of(&entry.body) });
         } else {
             state.is_lost |= is_new;
         }
@@ -98,18 +98,18 @@ impl CachedLogin {
         entry.cookie_names.is_some_and(|names| !self.state.lock().names.contains(&names))
     }
 
-    /// The earliest owed page.
-    pub fn next_owed(&self) -> Option<Owed> {
+    /// The earliest replayed page whose cookies are still missing.
+    pub fn next_to_refetch(&self) -> Option<Replayed> {
         let mut state = self.state.lock();
-        (!state.owed.is_empty()).then(|| state.owed.remove(0))
+        (!state.to_refetch.is_empty()).then(|| state.to_refetch.remove(0))
     }
 
-    /// Takes note of what fetching an owed page gave.
-    pub fn note_renewal(&self, owed: &Owed, answer: Option<&Reply>) {
+    /// Takes note of what fetching a replayed page again gave.
+    pub fn note_renewal(&self, replayed: &Replayed, answer: Option<&Reply>) {
         let mut state = self.state.lock();
         match answer.filter(|answer| !answer.status.is_server_error() && answer.headers.contains_key(SET_COOKIE)) {
-            Some(answer) if Fingerprint::of(&answer.body) == owed.body => {
-                state.current_pages.insert(page(&owed.outgoing.request.url));
+            Some(answer) if Fingerprint::of(&answer.body) == replayed.body => {
+                state.current_pages.insert(page(&replayed.outgoing.request.url));
             }
             Some(_) => {}
             None => state.is_lost = true,

@@ -1,21 +1,22 @@
 //! The HTTP cache: `replay` for developing a spider offline, `rfc9111` for cheap re-crawls.
 
 mod freshness;
+mod handler;
 mod login;
 mod store;
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
 use http::{HeaderMap, StatusCode};
 
-pub use self::login::CachedLogin;
-use self::login::{CachedLogins, cookie_names};
+pub use self::handler::CacheHandler;
+use self::login::{CachedLogin, CachedLogins, cookie_names};
 use self::store::{Entry, Store};
 use crate::downloader::Config;
-use crate::downloader::handler::http::{Error, Reply};
+use crate::downloader::handler::{Error, Reply};
 use crate::downloader::middleware::cookies::Cookies;
 use crate::downloader::middleware::headers::is_secret;
 use crate::downloader::middleware::retry::is_retryable;
@@ -25,7 +26,7 @@ use crate::settings::Settings;
 use crate::stats::Stats;
 
 /// What the cache has for a request.
-pub enum Lookup {
+enum Lookup {
     Hit(Box<Reply>),
     /// Ask the site, and pass its answer to [`Cache::settle`].
     Miss(Box<Miss>),
@@ -35,7 +36,7 @@ pub enum Lookup {
     Offline,
 }
 
-pub struct Miss {
+struct Miss {
     key: Fingerprint,
     /// The entry that the site is asked to confirm.
     stale: Option<Entry>,
@@ -43,7 +44,7 @@ pub struct Miss {
 
 pub struct Cache {
     store: Store,
-    pub sessions: CachedLogins,
+    logins: CachedLogins,
     settings: Arc<Settings>,
     stats: Arc<Stats>,
 }
@@ -52,11 +53,11 @@ impl Cache {
     pub fn new(Config { settings, stats, root, spider_name, .. }: &Config, cookies: Arc<Cookies>) -> Self {
         let spider = spider_name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         let store = Store { folder: root.join(".crawl").join(&settings.httpcache_dir).join(spider) };
-        Self { store, sessions: CachedLogins::new(cookies), settings: settings.clone(), stats: stats.clone() }
+        Self { store, logins: CachedLogins::new(cookies), settings: settings.clone(), stats: stats.clone() }
     }
 
     /// May make the request conditional. Stored files are not cached, since their store already is a cache.
-    pub fn look_up(&self, outgoing: &mut Outgoing, session: Option<&CachedLogin>, is_file: bool) -> Lookup {
+    fn look_up(&self, outgoing: &mut Outgoing, session: Option<&CachedLogin>, is_file: bool) -> Lookup {
         let is_offline = self.settings.httpcache_ignore_missing;
         let request = &outgoing.request;
         // The headers of a rendered page say nothing about the data that its scripts load.
@@ -84,7 +85,7 @@ impl Cache {
     }
 
     /// Stores the site's answer, or gives the stored one in its place.
-    pub fn settle(&self, miss: Miss, outgoing: &Outgoing, outcome: Result<Reply, Error>) -> Result<Reply, Error> {
+    fn settle(&self, miss: Miss, outgoing: &Outgoing, outcome: Result<Reply, Error>) -> Result<Reply, Error> {
         let has_failed = match &outcome {
             Ok(answer) => answer.status.is_server_error(),
             Err(error) => matches!(error, Error::Transient(_) | Error::Proxy(_)),
@@ -110,7 +111,7 @@ impl Cache {
         }
     }
 
-    pub fn remove(&self, request: &Request) {
+    fn remove(&self, request: &Request) {
         self.report(self.store.remove(key(request)), "httpcache/store_error");
     }
 
@@ -192,5 +193,5 @@ fn without_secrets(headers: &HeaderMap) -> HeaderMap {
 }
 
 fn reply(Entry { status, headers, body, moved_to, .. }: Entry) -> Reply {
-    Reply { status, headers, body, latency: Duration::ZERO, damage: None, moved_to }
+    Reply { moved_to, ..Reply::new(status, headers, body) }
 }

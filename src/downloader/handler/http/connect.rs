@@ -17,9 +17,8 @@ use super::error::{before_answer, plain_words};
 use super::pool::{Pool, Route};
 use super::socket::{Socket, Stream};
 use super::tls::Tls;
-use super::{Error, Exchange, Proxy, address, tunnel};
+use super::{Error, Exchange, HostOverride, Proxy, address, tunnel};
 use crate::model::FailureKind;
-use crate::practice;
 use crate::settings::Settings;
 
 /// How long one address may keep silent before the next is tried beside it (RFC 8305).
@@ -61,17 +60,18 @@ impl Connector {
             return Err(Error::lasting(FailureKind::Connect, "only http and https URLs can be fetched"));
         };
         let permit = pool.make_room().await;
-        let is_practice = host == Host::Domain(practice::HOST);
-        let mut stream = match exchange.proxy {
-            _ if is_practice => reach_practice_site().await?,
-            Some(proxy) => self.reach_proxy(proxy).await.map_err(|error| error.at_proxy(proxy.name()))?,
-            None => dial(address::permitted(self.resolver.resolve(host.clone()).await?, exchange)?, port).await?,
+        let mut stream = match (exchange.host_override, exchange.proxy) {
+            (Some(host_override), _) => reach_override(host_override).await?,
+            (None, Some(proxy)) => self.reach_proxy(proxy).await.map_err(|error| error.at_proxy(proxy.name()))?,
+            (None, None) => {
+                dial(address::permitted(self.resolver.resolve(host.clone()).await?, exchange)?, port).await?
+            }
         };
         if let (Some(proxy), None) = (exchange.proxy, exchange.forwarding_proxy()) {
             tunnel::open(&mut stream, proxy, host.clone(), port).await?;
         }
         let mut is_http2 = false;
-        if url.scheme() == "https" && !is_practice {
+        if url.scheme() == "https" && exchange.host_override.is_none() {
             let offer_http2 = self.offers_http2 && !self.broken_http2.lock().contains(&route);
             (stream, is_http2) = self.tls.handshake(stream, &host.to_string(), offer_http2).await?;
         }
@@ -100,9 +100,10 @@ impl Connector {
     }
 }
 
-async fn reach_practice_site() -> Result<Stream, Error> {
-    let started = practice::address().await;
-    let address = started.map_err(|error| Error::Fatal(anyhow::anyhow!("cannot start the practice site: {error}")))?;
+async fn reach_override(HostOverride { host, address }: &HostOverride) -> Result<Stream, Error> {
+    let started = address().await;
+    let address =
+        started.map_err(|error| Error::Fatal(anyhow::anyhow!("cannot start the server of {host}: {error}")))?;
     dial(vec![address.ip()], address.port()).await
 }
 

@@ -2,11 +2,13 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use flate2::bufread::GzDecoder;
 use flate2::{Crc, Decompress, FlushDecompress, Status};
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
+use simd_adler32::Adler32;
 
-use super::sniff::{GZIP_SIGNATURE, gzip_start, is_plain};
+use super::sniff::{gzip_start, is_plain};
 
 /// The value of `Accept-Encoding`.
 pub const ACCEPTED_CODINGS: &str = "gzip, deflate, br, zstd";
@@ -88,7 +90,9 @@ fn undo<'a>(label: Coding, mut input: impl BufRead + 'a, is_framed: bool) -> io:
     if let Some(start) = gzip_start(input.fill_buf()?) {
         input.consume(start);
         let mut inflater = Inflater::new(input, Check::Nothing, is_framed);
-        inflater.start_member()?;
+        if !inflater.start_member() {
+            return Err(io::Error::other("its gzip header is corrupt"));
+        }
         return Ok(Box::new(inflater));
     }
     Ok(match (label, input.fill_buf()?) {
@@ -102,7 +106,7 @@ fn undo<'a>(label: Coding, mut input: impl BufRead + 'a, is_framed: bool) -> io:
         (Coding::Gzip | Coding::Zstd | Coding::Unknown, start) if is_plain(start) => Box::new(input),
         (_, &[first, second, ..]) if is_zlib_header(first, second) => {
             input.consume(2);
-            Box::new(Inflater::new(input, Check::Adler(1, 0), is_framed))
+            Box::new(Inflater::new(input, Check::Adler(Adler32::new()), is_framed))
         }
         (Coding::Gzip | Coding::Deflate, _) => Box::new(Inflater::new(input, Check::Nothing, is_framed)),
         (Coding::Zstd, _) => return Err(io::Error::other("it is not zstd data")),
@@ -118,29 +122,22 @@ fn is_zlib_header(first: u8, second: u8) -> bool {
 enum Check {
     Nothing,
     Crc(Crc),
-    Adler(u64, u64),
+    Adler(Adler32),
 }
 
 impl Check {
     fn update(&mut self, bytes: &[u8]) {
-        const ADLER_MODULUS: u64 = 65_521;
         match self {
             Self::Nothing => {}
             Self::Crc(crc) => crc.update(bytes),
-            Self::Adler(low, high) => {
-                for piece in bytes.chunks(1 << 20) {
-                    for &byte in piece {
-                        *low += u64::from(byte);
-                        *high += *low;
-                    }
-                    (*low, *high) = (*low % ADLER_MODULUS, *high % ADLER_MODULUS);
-                }
-            }
+            Self::Adler(adler) => adler.write(bytes),
         }
     }
 }
 
 /// Reads a deflate stream, or a series of gzip members, and ignores whatever follows.
+///
+/// flate2's own readers cannot tell a missing trailer, which browsers forgive, from missing data.
 struct Inflater<R> {
     input: R,
     state: Decompress,
@@ -163,27 +160,11 @@ impl<R: BufRead> Inflater<R> {
         Ok(bytes)
     }
 
-    /// Skips a gzip header (RFC 1952), or finds that no member follows.
-    fn start_member(&mut self) -> io::Result<()> {
-        const HEADER_CHECKSUM: u8 = 2;
-        const EXTRA: u8 = 4;
-        const TEXTS: [u8; 2] = [8, 16];
-        let header = self.next_bytes(10)?;
-        self.is_done = !header.starts_with(&GZIP_SIGNATURE);
-        let Some(&flags) = header.get(3).filter(|_| !self.is_done) else { return Ok(()) };
-        if flags & EXTRA != 0
-            && let [low, high] = self.next_bytes(2)?[..]
-        {
-            self.next_bytes(u16::from_le_bytes([low, high]).into())?;
-        }
-        for _ in TEXTS.iter().filter(|&text| flags & text != 0) {
-            self.input.skip_until(0)?;
-        }
-        if flags & HEADER_CHECKSUM != 0 {
-            self.next_bytes(2)?;
-        }
+    /// Reads past a gzip header, and tells whether there was one.
+    fn start_member(&mut self) -> bool {
+        self.is_done = GzDecoder::new(&mut self.input).header().is_none();
         self.check = Check::Crc(Crc::new());
-        Ok(())
+        !self.is_done
     }
 
     fn end_stream(&mut self) -> io::Result<()> {
@@ -191,7 +172,7 @@ impl<R: BufRead> Inflater<R> {
         let trailer = self.next_bytes(8)?;
         let sum = match &self.check {
             Check::Crc(crc) => crc.sum().to_le_bytes(),
-            Check::Adler(low, high) => ((high << 16 | low) as u32).to_be_bytes(),
+            Check::Adler(adler) => adler.finish().to_be_bytes(),
             // Other data can pass for a short deflate stream, but then much is left over that is not markup.
             Check::Nothing if self.input.fill_buf()?.is_empty() || trailer.trim_ascii().starts_with(b"<") => {
                 return Ok(());
@@ -202,9 +183,12 @@ impl<R: BufRead> Inflater<R> {
         if trailer.first_chunk().is_some_and(|&stated| stated != [0; 4] && stated != sum) {
             return Err(io::Error::other("its checksum is wrong"));
         }
-        self.start_member()?;
-        if !self.is_done {
+        // A member that is cut off inside its header is a loss, unlike a tail of other data.
+        let has_signature = gzip_start(self.input.fill_buf()?) == Some(0);
+        if self.start_member() {
             self.state.reset(false);
+        } else if has_signature {
+            return Err(io::Error::other("the compressed data ends early"));
         }
         Ok(())
     }

@@ -3,41 +3,8 @@
 use std::error::Error as StdError;
 use std::io;
 
-use super::Exchange;
-use crate::model::{Failure, FailureKind};
-
-/// Why an exchange gave no answer.
-#[derive(Debug)]
-pub enum Error {
-    /// Trying again may help.
-    Transient(Failure),
-    /// Trying again would end the same way.
-    Lasting(Failure),
-    /// The proxy itself failed, and repeating the request through another is safe.
-    Proxy(Failure),
-    /// Something on this machine cannot work, so the crawl cannot go on.
-    Fatal(anyhow::Error),
-}
-
-impl Error {
-    pub fn transient(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self::Transient(Failure::new(kind, message))
-    }
-
-    pub fn lasting(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self::Lasting(Failure::new(kind, message))
-    }
-
-    /// The same error, blamed on the proxy called `name`.
-    pub(super) fn at_proxy(self, name: &str) -> Self {
-        match self {
-            Self::Transient(failure) | Self::Lasting(failure) => {
-                Self::Proxy(Failure { message: format!("the proxy {name} failed: {failure}"), ..failure })
-            }
-            other => other,
-        }
-    }
-}
+use super::{Error, Exchange};
+use crate::model::FailureKind;
 
 /// The error of a request that was sent and got no response head.
 pub fn before_answer(error: &hyper::Error, exchange: &Exchange<'_>) -> Error {

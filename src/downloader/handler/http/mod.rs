@@ -7,6 +7,7 @@ mod connection;
 mod decompress;
 mod dns;
 mod error;
+mod handler;
 mod http1_repair;
 mod pool;
 mod proxy;
@@ -31,10 +32,11 @@ pub use self::body::{SizeLimit, too_large};
 use self::connect::Connector;
 use self::connection::{Connection, SendError};
 pub use self::decompress::ACCEPTED_CODINGS;
-pub use self::error::Error;
+pub use self::handler::{HostOverride, HttpHandler, time_limit};
 use self::pool::{Pool, Route};
 pub use self::proxy::{Proxy, basic_credentials};
-use crate::model::{BodySink, Failure, FailureKind};
+use super::{Error, Reply};
+use crate::model::{BodySink, FailureKind};
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
 
@@ -46,25 +48,13 @@ pub struct Exchange<'a> {
     pub headers: &'a HeaderMap,
     pub body: &'a [u8],
     pub proxy: Option<&'a Proxy>,
+    pub host_override: Option<&'a HostOverride>,
     /// Asked only when a new connection would go to a private address.
     pub may_be_private: &'a (dyn Fn() -> bool + Sync),
     pub timeout: Option<Duration>,
     pub limit: SizeLimit,
     /// Whether the body of a redirect will go unread.
     pub follows_redirects: bool,
-}
-
-/// What came back.
-pub struct Reply {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    /// Decompressed. With `damage`, as much as could be read.
-    pub body: Bytes,
-    pub latency: Duration,
-    /// Why the body is not whole. Whether that matters depends on who wanted it.
-    pub damage: Option<Failure>,
-    /// Where a rendered page ended up.
-    pub moved_to: Option<Box<Url>>,
 }
 
 /// HTTP/1.1 and HTTP/2, direct or through a proxy.
@@ -125,14 +115,7 @@ impl Transport {
         };
         let latency = started.elapsed();
         let (head, incoming) = http::Response::<Incoming>::into_parts(response);
-        let mut reply = Reply {
-            status: head.status,
-            headers: head.headers,
-            body: Bytes::new(),
-            latency,
-            damage: None,
-            moved_to: None,
-        };
+        let mut reply = Reply { latency, ..Reply::new(head.status, head.headers, Bytes::new()) };
         self.stats.add(Counter::ResponseBytes, head_size(&reply.headers));
         let sink = sink.filter(|_| reply.status.is_success());
         let is_whole = if exchange.follows_redirects && is_redirect(reply.status, &reply.headers) {
@@ -239,6 +222,7 @@ mod tests {
                 headers: &headers,
                 body: &[],
                 proxy: None,
+                host_override: None,
                 may_be_private: &|| false,
                 timeout: None,
                 limit: SizeLimit::refuse_over(0),

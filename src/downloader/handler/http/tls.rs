@@ -66,8 +66,7 @@ impl Tls {
     }
 
     fn configs(&self) -> Result<Configs, rustls::Error> {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but every other TLS user here links it")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(provider());
         let verifier = self.verifier(&provider)?;
         let config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
@@ -98,6 +97,14 @@ impl Tls {
             }
         }
     }
+}
+
+/// The first group is the one whose key goes with the hello. Browsers lead with X25519, so servers expect it, and it
+/// costs far less than the P-384 that ring's own order starts with.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but every other TLS user here links it")]
+fn provider() -> CryptoProvider {
+    use rustls::crypto::ring::{default_provider, kx_group};
+    CryptoProvider { kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1], ..default_provider() }
 }
 
 fn read_roots(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {

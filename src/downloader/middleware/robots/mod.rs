@@ -12,27 +12,21 @@ use url::{Position, Url};
 
 use self::memory::Memory;
 use self::rules::{Rules, product_token};
+use super::gate::Permission;
 use super::origins::origin;
-use super::retry::{Retries, is_retryable, status_text};
+use super::retry::{Retries, status_text};
 use super::{redirect, user_agent};
-use crate::downloader::Downloader;
-use crate::downloader::handler::http::{Error, Reply, SizeLimit, is_redirect};
-use crate::model::{Failure, FailureKind, Fingerprint, HostFeedback, Outgoing, Request, RequestOptions};
+use crate::downloader::handler::http::{SizeLimit, is_redirect};
+use crate::downloader::handler::{Download, Error, Handler, Reply};
+use crate::model::{
+    Failure, FailureKind, Fingerprint, HostFeedback, Outgoing, Request, RequestMiddleware, RequestOptions,
+};
 use crate::settings::Settings;
 use crate::stats::Stats;
 
 /// RFC 9309 asks for at least 500 KiB and five redirects.
 const MAX_SIZE: u64 = 1 << 20;
 const MAX_REDIRECTS: usize = 10;
-
-/// Whether a request may be sent.
-pub enum Permission {
-    Granted,
-    /// This turn was spent on robots.txt.
-    AskAgain,
-    Refused(Failure),
-    Fatal(anyhow::Error),
-}
 
 /// The fetching of one origin's file, which only one request does at a time.
 struct Fetching {
@@ -48,12 +42,29 @@ pub struct Robots {
     settings: Arc<Settings>,
     stats: Arc<Stats>,
     retries: Arc<Retries>,
+    before_sending: Vec<Arc<dyn RequestMiddleware>>,
+    handler: Handler,
 }
 
 impl Robots {
-    pub fn new(settings: Arc<Settings>, stats: Arc<Stats>, retries: Arc<Retries>) -> Self {
+    pub fn new(
+        settings: Arc<Settings>,
+        stats: Arc<Stats>,
+        retries: Arc<Retries>,
+        before_sending: Vec<Arc<dyn RequestMiddleware>>,
+        handler: Handler,
+    ) -> Self {
         let agents = agent_names(&settings);
-        Self { agents, known: RwLock::default(), fetching: Mutex::default(), settings, stats, retries }
+        Self {
+            agents,
+            known: RwLock::default(),
+            fetching: Mutex::default(),
+            settings,
+            stats,
+            retries,
+            before_sending,
+            handler,
+        }
     }
 
     /// Decides from what is already known, if that is enough.
@@ -77,11 +88,11 @@ impl Robots {
     }
 
     /// Makes one attempt at the robots.txt that governs `request`.
-    pub async fn learn(&self, request: &Request, downloader: &Downloader, feedback: &mut HostFeedback) -> Permission {
+    pub async fn learn(&self, request: &Request, feedback: &mut HostFeedback) -> Permission {
         let key = key(&request.url);
         let first_attempt = || Arc::new(Fetching { retries: 0, not_before: Instant::now() }.into());
-        let turn = self.fetching.lock().entry(key).or_insert_with(first_attempt).clone();
-        let mut fetching = turn.lock().await;
+        let lock = self.fetching.lock().entry(key).or_insert_with(first_attempt).clone();
+        let mut fetching = lock.lock().await;
         if let Some(permission) = self.recall(&request.url, feedback) {
             return permission;
         }
@@ -90,24 +101,25 @@ impl Robots {
         }
 
         let mut file = file_request(request, fetching.retries);
-        let rules = match self.fetch(file.clone(), downloader, feedback).await {
-            Ok(rules) => Ok(rules),
+        let outcome = self.fetch(file.clone(), feedback).await;
+        if let Ok(reply) = &outcome {
+            feedback.pause = self.retries.pause(reply.status, &reply.headers, file.retries);
+        }
+        if let Some(pause) = self.retries.after(outcome.as_ref(), &mut file, "robots.txt") {
+            // Pausing the host, and not this task, leaves the slot to other hosts.
+            *fetching = Fetching { retries: file.retries, not_before: Instant::now() + pause };
+            feedback.pause = Some(pause);
+            return Permission::AskAgain;
+        }
+        let rules = match outcome {
+            Ok(reply) => self.read(&reply),
+            Err(Error::Skipped) => Ok(Rules::default()),
             Err(Error::Fatal(error)) => return Permission::Fatal(error),
             Err(Error::Lasting(failure)) if failure.kind == FailureKind::PrivateAddress => {
                 self.fetching.lock().remove(&key);
                 return Permission::Refused(failure);
             }
-            Err(Error::Lasting(failure)) => Err(failure),
-            Err(Error::Transient(failure) | Error::Proxy(failure)) => {
-                if let Some(backoff) = self.retries.again(&mut file, "robots.txt") {
-                    // Pausing the host, and not this task, leaves the slot to other hosts.
-                    let pause = backoff.max(feedback.pause.unwrap_or_default());
-                    *fetching = Fetching { retries: file.retries, not_before: Instant::now() + pause };
-                    feedback.pause = Some(pause);
-                    return Permission::AskAgain;
-                }
-                Err(failure)
-            }
+            Err(Error::Lasting(failure) | Error::Transient(failure) | Error::Proxy(failure)) => Err(failure),
         };
         let rules = rules.map_err(|failure| {
             self.stats.add_named(&format!("robotstxt/exception_count/{}", failure.kind.name()), 1);
@@ -115,65 +127,47 @@ impl Robots {
         });
         self.known.write().insert(key, rules, Instant::now());
         self.fetching.lock().remove(&key);
-        // A refusal need not wait for another turn, by which time a failure could have been forgotten.
+        // A refusal need not wait for another attempt, by which time a failure could have been forgotten.
         match self.recall(&request.url, feedback) {
             Some(refused @ Permission::Refused(_)) => refused,
             _ => Permission::AskAgain,
         }
     }
 
-    /// A file that is absent, or behind redirects that lead nowhere, allows everything.
-    async fn fetch(
-        &self,
-        mut file: Request,
-        downloader: &Downloader,
-        feedback: &mut HostFeedback,
-    ) -> Result<Rules, Error> {
+    /// The answer at the end of any redirects. If they lead nowhere, the file counts as skipped.
+    async fn fetch(&self, mut file: Request, feedback: &mut HostFeedback) -> Result<Reply, Error> {
         self.stats.add_named("robotstxt/request_count", 1);
         for hop in 0..=MAX_REDIRECTS {
-            let mut outgoing = Outgoing::new(file.clone());
-            downloader.before_sending.iter().for_each(|middleware| middleware.on_robots_request(&mut outgoing));
-            let reply = match downloader
-                .network
-                .cached(downloader, &mut outgoing, SizeLimit::cut_at(MAX_SIZE), None, feedback)
-                .await
-            {
-                Ok(Some(reply)) => reply,
-                Ok(None) => break,
-                Err(Error::Lasting(why)) if why.kind == FailureKind::PrivateAddress && hop > 0 => {
-                    break;
-                }
-                Err(error) => return Err(error),
+            let outgoing = &mut Outgoing::new(file.clone());
+            self.before_sending.iter().for_each(|middleware| middleware.on_robots_request(outgoing));
+            let download = Download { outgoing, limit: SizeLimit::cut_at(MAX_SIZE), sink: None, feedback };
+            let mut reply = match self.handler.download(download).await {
+                Err(Error::Lasting(why)) if why.kind == FailureKind::PrivateAddress && hop > 0 => break,
+                outcome => outcome?,
             };
             if !is_redirect(reply.status, &reply.headers) {
-                feedback.pause = self.retries.pause(reply.status, &reply.headers, file.retries);
-                return self.read(reply);
+                self.stats.add_named("robotstxt/response_count", 1);
+                self.stats.add_named(&format!("robotstxt/response_status_count/{}", reply.status.as_str()), 1);
+                let needs_all = reply.status.is_success() && self.settings.download_fail_on_dataloss;
+                let loss = reply.damage.take_if(|damage| needs_all && damage.kind == FailureKind::Body);
+                return loss.map_or(Ok(reply), |damage| Err(Error::Transient(damage)));
             }
             let Ok(next) = redirect::location(&file.url, &reply.headers) else { break };
             file.redirected_from.push(std::mem::replace(&mut file.url, next));
         }
-        Ok(Rules::default())
+        Err(Error::Skipped)
     }
 
-    fn read(&self, Reply { status, body, damage, .. }: Reply) -> Result<Rules, Error> {
-        self.stats.add_named("robotstxt/response_count", 1);
-        self.stats.add_named(&format!("robotstxt/response_status_count/{}", status.as_str()), 1);
-        if status.is_server_error() || status == 429 || status == 407 {
-            let failure = Failure::new(FailureKind::Robots, format!("HTTP {}", status_text(status)));
-            return Err(if is_retryable(&self.settings, status) {
-                Error::Transient(failure)
-            } else {
-                Error::Lasting(failure)
-            });
+    /// A file that is absent allows everything.
+    fn read(&self, Reply { status, body, damage, .. }: &Reply) -> Result<Rules, Failure> {
+        if status.is_server_error() || *status == 429 || *status == 407 {
+            return Err(Failure::new(FailureKind::Robots, format!("HTTP {}", status_text(*status))));
         }
         let text = match damage {
             _ if !status.is_success() => &[][..],
-            None => &body,
-            Some(damage) if damage.kind == FailureKind::Body && self.settings.download_fail_on_dataloss => {
-                return Err(Error::Transient(damage));
-            }
+            None => body,
             // Half a line could forbid or allow far more than the whole.
-            Some(_) => &body[..memchr::memrchr2(b'\n', b'\r', &body).unwrap_or(0)],
+            Some(_) => &body[..memchr::memrchr2(b'\n', b'\r', body).unwrap_or(0)],
         };
         let mut rules = Rules::parse(text, &self.agents);
         rules.crawl_delay = rules.crawl_delay.map(|delay| delay.min(self.settings.retry_after_max.0));
