@@ -35,13 +35,11 @@ impl Evaluator<'_> {
     pub fn select(&self, step: &Step, context: Place, visit: Visit<'_>) -> ControlFlow<()> {
         match &step.ranking {
             None => self.candidates(step, context, visit),
-            Some(ranking) => {
-                self.rank(ranking, |collect| self.candidates(step, context, collect)).into_iter().try_for_each(visit)
-            }
+            Some(ranking) => self.select_ranked(step, ranking, context, visit),
         }
     }
 
-    fn candidates(&self, step: &Step, context: Place, visit: Visit<'_>) -> ControlFlow<()> {
+    pub fn candidates(&self, step: &Step, context: Place, visit: Visit<'_>) -> ControlFlow<()> {
         if !context.is_node() {
             return self.candidates_of_attribute(step, context, visit);
         }
@@ -95,7 +93,7 @@ impl Evaluator<'_> {
         above.filter(|node| self.accepts(step, node.index)).try_for_each(|node| visit(Place::node(node.index)))
     }
 
-    fn range(&self, step: &Step, start: u32, end: u32, visit: Visit<'_>) -> ControlFlow<()> {
+    pub fn range(&self, step: &Step, start: u32, end: u32, visit: Visit<'_>) -> ControlFlow<()> {
         let tag = step.test.tag(self.document.is_xml);
         if tag.is_some_and(|tag| !self.document.may_hold(tag)) {
             return ControlFlow::Continue(());
@@ -123,7 +121,7 @@ impl Evaluator<'_> {
     }
 
     /// The children of `parent` from `start` on. A search for a table's rows enters a `tbody` that nobody wrote.
-    fn siblings_from(&self, step: &Step, parent: Node<'_>, start: u32, visit: Visit<'_>) -> ControlFlow<()> {
+    pub fn siblings_from(&self, step: &Step, parent: Node<'_>, start: u32, visit: Visit<'_>) -> ControlFlow<()> {
         let end = parent.slot().end;
         let wants_rows = step.axis == Axis::Child && step.test.tag(false) == Some(Tag::TR);
         let within =
@@ -273,7 +271,7 @@ fn has_prefix(name: &str, prefix: &str) -> bool {
     name.split_once(':').is_some_and(|(own, _)| own == prefix)
 }
 
-fn is_implied_tbody(node: Node<'_>) -> bool {
+pub(super) fn is_implied_tbody(node: Node<'_>) -> bool {
     node.slot().tag == Tag::TBODY && node.is_implied() && node.descendants().len() > 0
 }
 

@@ -9,7 +9,6 @@ use foldhash::HashSet;
 use super::QueryError;
 use super::expr::{Comparison, Expr, Operator, Type};
 use super::memo::Search;
-use super::path::Ranking;
 use crate::document::attributes::{Attribute, Attributes};
 use crate::document::node::Node;
 use crate::document::tree::Document;
@@ -58,6 +57,15 @@ pub(super) fn stop_if(condition: bool) -> ControlFlow<()> {
     if condition { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
+pub(super) fn gather(search: impl FnOnce(Visit<'_>) -> ControlFlow<()>) -> Vec<Place> {
+    let mut places = Vec::new();
+    let _ = search(&mut |place| {
+        places.push(place);
+        ControlFlow::Continue(())
+    });
+    places
+}
+
 pub(super) struct Evaluator<'d> {
     pub document: &'d Document,
     /// The context of the whole query.
@@ -80,7 +88,7 @@ impl<'d> Evaluator<'d> {
     pub fn each(&self, expr: &Expr, focus: Focus, visit: Visit<'_>) -> ControlFlow<()> {
         let mut places = match expr {
             Expr::Path(path) => return self.walk(path, focus, true, visit),
-            Expr::Filter(nodes, ranking) => self.rank(ranking, |collect| self.each(nodes, focus, collect)),
+            Expr::Filter(nodes, ranking) => return self.filter(nodes, ranking, focus, visit),
             Expr::Union(branches) => branches.iter().flat_map(|branch| self.collect(branch, focus)).collect(),
             Expr::Call(_, arguments) => self.elements_with_ids(&arguments[0], focus),
             _ => Vec::new(),
@@ -100,12 +108,7 @@ impl<'d> Evaluator<'d> {
     }
 
     pub fn collect(&self, expr: &Expr, focus: Focus) -> Vec<Place> {
-        let mut places = Vec::new();
-        let _ = self.each(expr, focus, &mut |place| {
-            places.push(place);
-            ControlFlow::Continue(())
-        });
-        places
+        gather(|to| self.each(expr, focus, to))
     }
 
     pub fn first(&self, expr: &Expr, focus: Focus) -> Option<Place> {
@@ -117,30 +120,10 @@ impl<'d> Evaluator<'d> {
         first
     }
 
-    /// The candidates that pass predicates which count positions.
-    pub fn rank(&self, ranking: &Ranking, candidates: impl FnOnce(Visit<'_>) -> ControlFlow<()>) -> Vec<Place> {
-        let mut places = Vec::new();
-        let _ = candidates(&mut |place| {
-            places.push(place);
-            stop_if(places.len() >= ranking.limit)
-        });
-        for predicate in &ranking.predicates {
-            let (size, mut position) = (places.len(), 0);
-            places.retain(|&place| {
-                position += 1;
-                let focus = Focus { place, position, size };
-                match predicate.result_type() {
-                    Type::Number => self.number(predicate, focus) == position as f64,
-                    _ => self.truth(predicate, focus),
-                }
-            });
-        }
-        places
-    }
-
     pub fn truth(&self, expr: &Expr, focus: Focus) -> bool {
         match expr {
             Expr::Check(check) => focus.place.is_node() && self.check(check, self.document.at(focus.place.node)),
+            Expr::Picked(step) => focus.place.is_node() && self.is_picked(step, self.document.at(focus.place.node)),
             Expr::Or(operands) => operands.iter().any(|operand| self.truth(operand, focus)),
             Expr::And(operands) => operands.iter().all(|operand| self.truth(operand, focus)),
             Expr::Not(operand) => !self.truth(operand, focus),

@@ -4,7 +4,7 @@ use fancy_regex::Regex;
 
 use super::checks::Check;
 use super::functions::Function;
-use super::path::{Path, Ranking};
+use super::path::{Path, Ranking, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Type {
@@ -51,6 +51,8 @@ pub(super) enum Expr {
     /// A call of a `re:` function whose pattern is a literal, compiled once.
     RegexCall(Function, Vec<Expr>, Box<Regex>),
     Check(Check),
+    /// Whether this step, taken from the node's parent, selects the node.
+    Picked(Box<Step>),
 }
 
 impl Expr {
@@ -70,7 +72,7 @@ impl Expr {
 
     pub fn result_type(&self) -> Type {
         match self {
-            Expr::Or(_) | Expr::And(_) | Expr::Not(_) | Expr::Compare(..) | Expr::Check(_) => Type::Bool,
+            Expr::Or(_) | Expr::And(_) | Expr::Not(_) | Expr::Compare(..) | Expr::Check(_) | Expr::Picked(_) => Type::Bool,
             Expr::Arithmetic(..) | Expr::Number(_) => Type::Number,
             Expr::Union(_) | Expr::Path(_) | Expr::Filter(..) => Type::Nodes,
             Expr::Text(_) => Type::Text,
@@ -95,7 +97,16 @@ impl Expr {
                 *called == function || any(arguments)
             }
             Expr::Path(path) => path.start_expr().is_some_and(|start| start.calls(function)),
-            Expr::Text(_) | Expr::Number(_) | Expr::Check(_) => false,
+            Expr::Text(_) | Expr::Number(_) | Expr::Check(_) | Expr::Picked(_) => false,
+        }
+    }
+
+    /// Whether this is arithmetic on numbers and `last()` alone.
+    pub fn needs_only_size(&self) -> bool {
+        match self {
+            Expr::Number(_) | Expr::Call(Function::Last, _) => true,
+            Expr::Arithmetic(first, rest) => first.needs_only_size() && rest.iter().all(|(_, each)| each.needs_only_size()),
+            _ => false,
         }
     }
 

@@ -135,7 +135,7 @@ impl<'d> Evaluator<'d> {
         match (function, arguments) {
             (Function::Last, _) => focus.size as f64,
             (Function::Position, _) => focus.position as f64,
-            (Function::Count, [nodes]) => self.collect(nodes, focus).len() as f64,
+            (Function::Count, [nodes]) => self.count(nodes, focus) as f64,
             (Function::Sum, [nodes]) => self
                 .collect(nodes, focus)
                 .into_iter()

@@ -18,7 +18,7 @@ pub(super) struct Search {
     pub family: u32,
 }
 
-/// The siblings that a search counts, by the name they share, if they must.
+/// The nodes that a search counts, by the name they share, if they must.
 type Families = BTreeMap<(Search, String), Arc<[u32]>>;
 
 #[derive(Default)]
@@ -53,5 +53,9 @@ impl Memo {
         let members = list();
         self.families.lock().insert(key, Arc::clone(&members));
         members
+    }
+
+    pub(super) fn forget(&self, search: Search) {
+        self.families.lock().remove(&(search, String::new()));
     }
 }

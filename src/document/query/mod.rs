@@ -11,6 +11,7 @@ mod lexer;
 mod memo;
 mod path;
 mod pseudo;
+mod ranking;
 mod walk;
 mod xpath;
 

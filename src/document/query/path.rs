@@ -33,7 +33,7 @@ pub(super) enum Axis {
     InnerMarkup,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Test {
     AnyNode,
     Text,
@@ -46,7 +46,7 @@ pub(super) enum Test {
     Name(Name),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Name {
     pub text: String,
     pub html_tag: Tag,
@@ -81,12 +81,14 @@ pub(super) struct Ranking {
     pub predicates: Vec<Expr>,
     /// Candidates after this many cannot match.
     pub limit: usize,
+    /// Names this ranking in a document's memo.
+    pub id: u64,
 }
 
 impl Ranking {
     pub fn new(predicates: Vec<Expr>) -> Ranking {
         let limit = predicates.first().and_then(Expr::last_position).unwrap_or(usize::MAX);
-        Ranking { predicates, limit }
+        Ranking { predicates, limit, id: unique_id() }
     }
 }
 
@@ -190,12 +192,14 @@ impl Path {
         }
         let mut steps: Vec<Step> = Vec::with_capacity(written.len());
         for mut step in written.into_iter().filter(|step| !step.takes_whole_axis(Axis::Itself)) {
-            // `//a` is one scan, unless positions among each parent's children count.
+            // `//a` is one scan. Positions in `//a[2]` count among each parent's children.
             if step.axis == Axis::Child
-                && step.ranking.is_none()
                 && steps.pop_if(|previous| previous.takes_whole_axis(Axis::DescendantOrSelf)).is_some()
             {
-                step.axis = Axis::Descendant;
+                step = match step.ranking {
+                    None => Step { axis: Axis::Descendant, ..step },
+                    Some(_) => Step::new(Axis::Descendant, step.test.clone(), vec![Expr::Picked(Box::new(step))]),
+                };
             }
             steps.push(step);
         }

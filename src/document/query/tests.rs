@@ -247,6 +247,50 @@ fn a_large_page_gives_the_same_answers_once_searches_are_remembered() {
 }
 
 #[test]
+fn positions_and_counts_on_long_axes_agree_with_the_plain_list() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut page = String::new();
+    for id in 0..1500 {
+        page += &match random.u8(..100) {
+            0 => format!("<div id={id}>"),
+            1 => "</div>".to_owned(),
+            2..40 => format!("<div id={id}>x</div>"),
+            _ => format!("<hr id={id}>"),
+        };
+    }
+    let document = html(&page);
+    let elements: Vec<_> = document.root().descendants().filter(|node| node.is_element()).collect();
+    let steps = ["../div", "../descendant::div", "following::div", "following-sibling::div"].map(|step| (step, false));
+    for (step, is_backward) in steps.into_iter().chain([("preceding::div", true), ("preceding-sibling::div", true)]) {
+        let queries = [
+            step.to_owned(),
+            format!("count({step})"),
+            format!("({step})[last()]"),
+            format!("{step}[last() - 1]"),
+            format!("{step}[20]"),
+            format!("{step}[position() > last() - 3][2]"),
+        ]
+        .map(|query| Query::xpath(&query));
+        for _ in 0..40 {
+            let context = *random.choice(&elements).unwrap();
+            let [all, count, last, second_last, twentieth, of_last_three] =
+                queries.clone().map(|query| show(query, context));
+            let mut all: Vec<_> = all.split_terminator('|').collect();
+            assert_eq!((count, &*last), (all.len().to_string(), *all.last().unwrap_or(&"")), "{step}");
+            if is_backward {
+                all.reverse();
+            }
+            let at = |index: usize| all.get(index).copied().unwrap_or_default();
+            let expected = [at(all.len().wrapping_sub(2)), at(19), at(all.len().saturating_sub(3) + 1)];
+            assert_eq!([second_last, twentieth, of_last_three], expected, "{step}");
+        }
+    }
+    let root = document.root();
+    assert_eq!(show(Query::xpath("//div[2]"), root), show(Query::xpath("//*/div[2]"), root));
+    assert_eq!(show(Query::xpath("//hr[last()]"), root), show(Query::xpath("//*/hr[last()]"), root));
+}
+
+#[test]
 fn a_bad_query_says_what_is_wrong_and_where() {
     for (query, offset, message) in [
         ("", 0, "expected a tag"),

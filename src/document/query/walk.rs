@@ -34,9 +34,14 @@ struct Walk<'w, 'd> {
 impl Evaluator<'_> {
     /// Visits a path's results. Unless they must be `in_order`, they may come in any order and more than once.
     pub fn walk(&self, path: &Path, focus: Focus, in_order: bool, visit: Visit<'_>) -> ControlFlow<()> {
-        let mut walk = Walk { evaluator: self, steps: &path.steps, progress: Vec::new(), in_order, visit };
+        self.walk_steps(path, &path.steps, focus, in_order, visit)
+    }
+
+    /// The same, for the first few `steps` of the path.
+    pub fn walk_steps(&self, path: &Path, steps: &[Step], focus: Focus, in_order: bool, visit: Visit<'_>) -> ControlFlow<()> {
+        let mut walk = Walk { evaluator: self, steps, progress: Vec::new(), in_order, visit };
         if !path.is_direct {
-            walk.progress.resize_with(path.steps.len(), Progress::default);
+            walk.progress.resize_with(steps.len(), Progress::default);
         }
         match &path.start {
             Start::Context => walk.feed(0, focus.place)?,
