@@ -37,6 +37,16 @@ pub(super) enum Content<'a> {
     Copied(&'a str),
 }
 
+/// An open element and its content, taken off the end of the tree to be written again further out.
+pub(super) struct Detached {
+    slots: Vec<Slot>,
+    /// Where the element was.
+    index: u32,
+    /// The innermost open element, and how many levels below the detached one it is.
+    current: u32,
+    levels: usize,
+}
+
 pub(super) struct Writer<'s> {
     pub source: &'s str,
     pub budget: Budget,
@@ -47,6 +57,8 @@ pub(super) struct Writer<'s> {
     depth: usize,
     /// How many elements the caller has open, which is more than `depth` once some were flattened.
     nesting: usize,
+    /// How many nodes were detached so far.
+    moved: usize,
 }
 
 impl<'s> Writer<'s> {
@@ -61,7 +73,7 @@ impl<'s> Writer<'s> {
             bytes: source.len().saturating_mul(8).saturating_add(16 << 20).min(2 * MAX_BYTES),
         };
         let tree = Tree { slots, extra: String::new(), present: [false; 256] };
-        Ok(Writer { source, budget, tree, references, current: 0, depth: 0, nesting: 0 })
+        Ok(Writer { source, budget, tree, references, current: 0, depth: 0, nesting: 0, moved: 0 })
     }
 
     #[inline]
@@ -103,6 +115,34 @@ impl<'s> Writer<'s> {
     #[inline]
     pub fn leaf(&mut self, kind: Kind, content: Content<'_>, flags: u8) {
         self.push(kind, Tag::NONE, content, flags);
+    }
+
+    /// Takes out an element that has `levels` open elements inside it. None once moving has cost as much as the
+    /// largest tree that the page may have, or if elements were flattened.
+    pub fn detach(&mut self, element: u32, levels: usize) -> Option<Detached> {
+        self.moved += self.tree.slots.len() - element as usize;
+        if self.moved > self.budget.nodes || self.nesting >= MAX_DEPTH {
+            return None;
+        }
+        let slots = self.tree.slots.split_off(element as usize);
+        let current = std::mem::replace(&mut self.current, slots[0].parent);
+        (self.depth, self.nesting) = (self.depth - levels - 1, self.nesting - levels - 1);
+        Some(Detached { slots, index: element, current, levels })
+    }
+
+    /// Starts the detached element again, without its content, and returns its new index.
+    pub fn reopen(&mut self, detached: &Detached) -> u32 {
+        let Slot { tag, from, to, flags, .. } = detached.slots[0];
+        self.open(tag, Content::Source(from as usize..to as usize), flags)
+    }
+
+    /// Puts the detached element's content into the element that was just opened.
+    pub fn restore_content(&mut self, detached: Detached) {
+        let shift = self.current - detached.index;
+        let shifted = |slot: &Slot| Slot { parent: slot.parent + shift, end: slot.end + shift, ..*slot };
+        self.tree.slots.extend(detached.slots[1..].iter().map(shifted));
+        self.current = detached.current + shift;
+        (self.depth, self.nesting) = (self.depth + detached.levels, self.nesting + detached.levels);
     }
 
     /// What stands between the `<` and `>` of an element written earlier.

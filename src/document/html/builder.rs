@@ -116,11 +116,16 @@ impl<'w, 's> Builder<'w, 's> {
                 Err(Flagged) => ControlFlow::Break(()),
             }
         });
-        // A `<` here may be a tag that the end of the page cut off.
-        if !finished || self.in_raw_text || self.source[text_start..part.end].contains('<') {
+        // What is left may hold a tag that the end of the page cut off.
+        let rest = text_start..part.end;
+        if !finished || self.source[rest.clone()].contains(if self.in_raw_text { "</" } else { "<" }) {
             return Err(Flagged);
         }
-        if text_start < part.end { self.text(text_start..part.end) } else { Ok(()) }
+        match self.in_raw_text {
+            true => self.end_raw_text(rest),
+            false if rest.is_empty() => Ok(()),
+            false => self.text(rest),
+        }
     }
 
     #[inline]

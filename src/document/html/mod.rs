@@ -1,8 +1,9 @@
 //! HTML to the flat tree, by two routes that give the same result.
 //!
-//! The fast one appends a node for each of lol_html's tokens, following the standard's tree construction for as long
-//! as that only appends. When a page needs more, such as moving nodes, it gives up, and html5ever parses the page.
+//! The fast one appends a node for each of lol_html's tokens, following the standard's tree construction. It gives up
+//! on the rare markup that it does not implement, such as text between a table's rows, and html5ever parses the page.
 
+mod adoption;
 mod body;
 mod builder;
 mod dom;

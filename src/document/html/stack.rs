@@ -155,7 +155,7 @@ impl Builder<'_, '_> {
     }
 
     #[inline]
-    fn open_depth(&self, entry: Formatting) -> Option<usize> {
+    pub fn open_depth(&self, entry: Formatting) -> Option<usize> {
         let Formatting::Element { node, depth, .. } = entry else { return None };
         self.open.get(depth).is_some_and(|open| open.node == node).then_some(depth)
     }
@@ -209,42 +209,15 @@ impl Builder<'_, '_> {
     #[cold]
     fn reopen_all(&mut self) -> Built {
         let first = self.formatting.iter().rposition(|entry| !self.is_cut_short(*entry)).map_or(0, |index| index + 1);
-        for index in first..self.formatting.len() {
-            if let Formatting::Element { markup, .. } = self.formatting[index] {
-                let node = self.push(markup)?;
-                self.formatting[index] = Formatting::Element { markup, node, depth: self.open.len() - 1 };
-            }
-        }
-        Ok(())
+        (first..self.formatting.len()).try_for_each(|index| self.reopen(index))
     }
 
-    /// The cases of the adoption agency algorithm that move no node.
-    #[inline]
-    pub fn close_formatting(&mut self, end: Markup) -> Built {
-        let innermost = self.open.len() - 1;
-        if self.current() == end.tag {
-            let listed = self.formatting.iter().rposition(|entry| self.open_depth(*entry) == Some(innermost));
-            if listed.is_none_or(|index| index + 1 == self.formatting.len()) {
-                self.formatting.truncate(listed.unwrap_or(usize::MAX));
-                self.pop();
-                return Ok(());
-            }
+    /// Opens a copy of the element at this place in the list, which takes that place.
+    pub fn reopen(&mut self, index: usize) -> Built {
+        if let Formatting::Element { markup, .. } = self.formatting[index] {
+            let node = self.push(markup)?;
+            self.formatting[index] = Formatting::Element { markup, node, depth: self.open.len() - 1 };
         }
-        let Some(index) = self.find_active(end.tag) else {
-            self.close_inline(end);
-            return Ok(());
-        };
-        if let Some(depth) = self.open_depth(self.formatting[index]) {
-            let inside = &self.open[depth..];
-            if inside.iter().any(|open| open.tag.is(SCOPE)) {
-                return Ok(());
-            }
-            if inside.iter().any(|open| open.tag.is(SPECIAL)) {
-                return Err(Flagged);
-            }
-            self.close_from(depth);
-        }
-        self.formatting.remove(index);
         Ok(())
     }
 }

@@ -146,6 +146,8 @@ fn common_sloppiness_stays_on_the_fast_route() {
         "<html lang=en><img src=pixel><body class=a><html lang=de dir=ltr><body id=b>",
         "<ul><li><b>a<li>b</ul></span></div>",
         "<table><form><tr><td>a<td><font>b<tr><th>c</form></table>",
+        "<a href=1><i><span><div><p>a<a href=2>b</div><b><h2>c</b>d</h2>",
+        "<noscript><iframe src=a /></noscript><noscript><noscript><img></noscript>",
         "<div><form><div>a</form>b</div>c</div>",
         "<a href=1><svg viewBox='0 0 1 1'><title>t</title><path d='m0'/></svg></a><template><p>a</template>",
         "<head><noscript><img src=pixel></noscript><meta name=a></head><select><option>a<option>b</select>",
