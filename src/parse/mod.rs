@@ -1,5 +1,6 @@
 //! Pure readers: text, JSON and markup to values. Their errors are plain words, fit to show to the user.
 
+mod archive;
 mod budget;
 mod convert;
 mod csv;
@@ -17,7 +18,9 @@ mod sitemap;
 mod table;
 #[cfg(test)]
 mod testing;
+mod workbook;
 
+pub use archive::{ArchiveError, MemberPattern};
 pub use convert::{Conversion, ConversionOptions, TYPE_NAMES};
 pub use csv::{csv_rows, find_column, list_lines};
 pub use form::{Click, Submission, submit_form};
@@ -29,6 +32,7 @@ pub use microdata::microdata;
 pub use pattern::Pattern;
 pub use sitemap::{SitemapEntry, sitemap};
 pub use table::html_table;
+pub use workbook::{WorkbookError, sheet_as_csv};
 
 /// Scraped text as an error shows it: quoted, with control codes escaped, and cut to a line's length.
 fn quote(text: &str) -> String {

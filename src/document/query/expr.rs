@@ -72,7 +72,9 @@ impl Expr {
 
     pub fn result_type(&self) -> Type {
         match self {
-            Expr::Or(_) | Expr::And(_) | Expr::Not(_) | Expr::Compare(..) | Expr::Check(_) | Expr::Picked(_) => Type::Bool,
+            Expr::Or(_) | Expr::And(_) | Expr::Not(_) | Expr::Compare(..) | Expr::Check(_) | Expr::Picked(_) => {
+                Type::Bool
+            }
             Expr::Arithmetic(..) | Expr::Number(_) => Type::Number,
             Expr::Union(_) | Expr::Path(_) | Expr::Filter(..) => Type::Nodes,
             Expr::Text(_) => Type::Text,
@@ -105,7 +107,9 @@ impl Expr {
     pub fn needs_only_size(&self) -> bool {
         match self {
             Expr::Number(_) | Expr::Call(Function::Last, _) => true,
-            Expr::Arithmetic(first, rest) => first.needs_only_size() && rest.iter().all(|(_, each)| each.needs_only_size()),
+            Expr::Arithmetic(first, rest) => {
+                first.needs_only_size() && rest.iter().all(|(_, each)| each.needs_only_size())
+            }
             _ => false,
         }
     }

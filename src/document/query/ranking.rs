@@ -52,7 +52,9 @@ impl Evaluator<'_> {
                 let is_backward = matches!(step.axis, Axis::PrecedingSibling | Axis::Preceding);
                 self.rank_stretch(ranking, &stretch, is_backward, visit)
             }
-            None => self.rank(ranking, |collect| self.candidates(step, context, collect)).into_iter().try_for_each(visit),
+            None => {
+                self.rank(ranking, |collect| self.candidates(step, context, collect)).into_iter().try_for_each(visit)
+            }
         }
     }
 
@@ -117,11 +119,19 @@ impl Evaluator<'_> {
         }
     }
 
-    fn rank_stretch(&self, ranking: &Ranking, stretch: &Stretch, is_backward: bool, visit: Visit<'_>) -> ControlFlow<()> {
+    fn rank_stretch(
+        &self,
+        ranking: &Ranking,
+        stretch: &Stretch,
+        is_backward: bool,
+        visit: Visit<'_>,
+    ) -> ControlFlow<()> {
         let (size, first) = (stretch.len(), &ranking.predicates[0]);
         let (from, to) = self.positions(first, size);
-        let focus_on = |position| {
-            Focus { place: stretch.nth(if is_backward { size - position } else { position - 1 }), position, size }
+        let focus_on = |position| Focus {
+            place: stretch.nth(if is_backward { size - position } else { position - 1 }),
+            position,
+            size,
         };
         let candidates = (from.max(1)..=to.min(size).min(ranking.limit)).map(focus_on);
         let mut passed = candidates.filter(|focus| self.holds_at(first, *focus)).map(|focus| focus.place);
@@ -170,9 +180,11 @@ impl Evaluator<'_> {
             _ => return None,
         };
         let list = match family {
-            Some(parent) if parent.slot().end - parent.index >= LARGE_FAMILY => self.remember(step.id, parent.index, || {
-                gather(|to| self.siblings_from(step, parent, parent.index + 1, to))
-            }),
+            Some(parent) if parent.slot().end - parent.index >= LARGE_FAMILY => {
+                self.remember(step.id, parent.index, || {
+                    gather(|to| self.siblings_from(step, parent, parent.index + 1, to))
+                })
+            }
             None if indexes.end - indexes.start >= LONG_RANGE => {
                 self.remember(step.id, 0, || gather(|to| self.range(step, 0, everything, to)))
             }
@@ -195,4 +207,3 @@ impl Evaluator<'_> {
         list
     }
 }
-

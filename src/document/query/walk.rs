@@ -38,7 +38,14 @@ impl Evaluator<'_> {
     }
 
     /// The same, for the first few `steps` of the path.
-    pub fn walk_steps(&self, path: &Path, steps: &[Step], focus: Focus, in_order: bool, visit: Visit<'_>) -> ControlFlow<()> {
+    pub fn walk_steps(
+        &self,
+        path: &Path,
+        steps: &[Step],
+        focus: Focus,
+        in_order: bool,
+        visit: Visit<'_>,
+    ) -> ControlFlow<()> {
         let mut walk = Walk { evaluator: self, steps, progress: Vec::new(), in_order, visit };
         if !path.is_direct {
             walk.progress.resize_with(steps.len(), Progress::default);
