@@ -22,7 +22,7 @@ pub use location::{Location, Source};
 pub use middleware::{Action, Middlewares, Outgoing, Output, OutputMiddleware, RequestMiddleware, ResponseMiddleware};
 pub use request::{Render, Request, RequestOptions};
 pub use response::Response;
-pub use secret::{Secret, redact};
+pub use secret::{Secret, hide_secrets, holds_secret, redact, remember_secret};
 pub use session::Session;
 pub use suggest::nearest;
 
