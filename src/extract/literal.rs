@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 use super::data;
 use super::scope::{Scope, Site};
+use crate::extract::ValueError;
 use crate::template::{Rendered, Template};
 
 /// A value whose strings are text or templates, never selectors.
@@ -16,9 +17,9 @@ pub enum Literal {
 }
 
 impl Literal {
-    pub fn render(&self, scope: &Scope) -> Result<Rendered, String> {
+    pub fn render(&self, scope: &Scope) -> Result<Rendered, ValueError> {
         let mut has_null = false;
-        let mut member = |literal: &Self| -> Result<Json, String> {
+        let mut member = |literal: &Self| -> Result<Json, ValueError> {
             let rendered = literal.render(scope)?;
             has_null |= rendered.has_null;
             data::to_json(&rendered.value)
@@ -29,13 +30,13 @@ impl Literal {
             Self::List(list) => data::from_json(list.iter().map(member).collect::<Result<_, _>>()?),
             Self::Table(table) => {
                 let members = table.iter().map(|(name, literal)| Ok((name, member(literal)?)));
-                data::from_pairs(members.collect::<Result<Vec<_>, String>>()?)
+                data::from_pairs(members.collect::<Result<Vec<_>, ValueError>>()?)
             }
         };
         Ok(Rendered { value, has_null })
     }
 
-    pub fn value(&self, scope: &Scope) -> Result<Value, String> {
+    pub fn value(&self, scope: &Scope) -> Result<Value, ValueError> {
         Ok(self.render(scope)?.value)
     }
 

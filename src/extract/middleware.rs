@@ -46,7 +46,7 @@ impl Middleware {
         for (counter, site, amount) in &self.counters {
             let amount = amount.value(scope).and_then(|amount| match amount.is_none() {
                 true => Ok(0),
-                false => u64::try_from(data::integer(&amount)?).map_err(|_| "a counter cannot go down".to_owned()),
+                false => u64::try_from(data::integer(&amount)?).map_err(|_| "a counter cannot go down".into()),
             });
             site.check(scope.context, amount).map(|amount| self.stats.add_named(counter, amount));
         }

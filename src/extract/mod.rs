@@ -7,6 +7,7 @@
 pub(crate) mod callback;
 pub(crate) mod data;
 pub(crate) mod environment;
+mod error;
 mod exec;
 mod extractor;
 mod item_expr;
@@ -25,6 +26,7 @@ pub(crate) mod steps;
 pub(crate) mod value;
 
 pub use crate::template::is_template;
+pub use error::ValueError;
 pub use extractor::{Extracted, Extractor};
 pub use item_expr::ItemExpr;
 pub use probe::Probe;

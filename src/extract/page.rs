@@ -1,36 +1,58 @@
 //! A response, decoded and parsed no further than something asks for.
 
-use std::cell::OnceCell;
-use std::sync::{Arc, LazyLock};
+use std::cell::{Cell, OnceCell};
+use std::sync::{Arc, LazyLock, OnceLock};
 
+use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
-use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, StatusCode};
 use minijinja::Value;
 
+use super::ValueError;
 use super::data::{self, Element, null};
 use crate::document::{self, Document, Syntax};
 use crate::model::{Failure, FailureKind, Response};
 use crate::parse::{Format, LinkBase};
 
+/// One callback's or middleware's view of a response.
 pub struct Page<'r> {
     pub response: &'r Response,
     pub format: Format,
-    text: OnceCell<(Arc<str>, &'static Encoding)>,
-    root: OnceCell<Result<Value, Failure>>,
+    parsed: Arc<Parsed>,
     base: OnceCell<LinkBase>,
-    gap: OnceCell<Failure>,
+    /// A body that cannot be parsed fails only the callbacks that need it parsed.
+    needed_root: Cell<bool>,
+}
+
+/// What all the views of one response share.
+struct Parsed {
+    /// What it was parsed from, since a middleware may replace the body or the content type.
+    body: Bytes,
+    content_type: Option<HeaderValue>,
+    format: Format,
+    text: OnceLock<(Arc<str>, &'static Encoding)>,
+    root: OnceLock<Result<Value, Failure>>,
+    gap: OnceLock<Failure>,
 }
 
 impl<'r> Page<'r> {
     /// `format` is the callback's, if it names one.
     pub fn new(response: &'r Response, format: Option<Format>) -> Self {
         let format = format.unwrap_or_else(|| Format::detect(response.content_type(), response.url(), &response.body));
-        let (text, root, base, gap) = Default::default();
-        Self { response, format, text, root, base, gap }
+        let (body, content_type) = (&response.body, response.headers.get(CONTENT_TYPE));
+        let is_current = |kept: &Parsed| {
+            kept.format == format && std::ptr::eq(&*kept.body, &**body) && kept.content_type.as_ref() == content_type
+        };
+        let parsed = response.parsed.get_or_replace(is_current, || {
+            let (text, root, gap) = Default::default();
+            Parsed { body: body.clone(), content_type: content_type.cloned(), format, text, root, gap }
+        });
+        Self { response, format, parsed, base: OnceCell::new(), needed_root: Cell::new(false) }
     }
 
     fn decoded(&self) -> &(Arc<str>, &'static Encoding) {
-        self.text.get_or_init(|| {
+        self.parsed.text.get_or_init(|| {
             let syntax = match self.format {
                 Format::Html => Syntax::Html,
                 Format::Xml => Syntax::Xml,
@@ -51,28 +73,29 @@ impl<'r> Page<'r> {
     /// The whole document: a root element, JSON or text. Null if it is unreadable, which [`Page::failure`] then tells.
     pub fn root(&self) -> &Value {
         static UNREADABLE: LazyLock<Value> = LazyLock::new(null);
-        self.root.get_or_init(|| self.parse()).as_ref().unwrap_or_else(|_| &UNREADABLE)
+        self.needed_root.set(true);
+        self.parsed.root.get_or_init(|| self.parse()).as_ref().unwrap_or_else(|_| &UNREADABLE)
     }
 
     /// The tree, if one has been built already.
     pub fn built_tree(&self) -> Option<&Element> {
-        Element::of(self.root.get()?.as_ref().ok()?)
+        Element::of(self.parsed.root.get()?.as_ref().ok()?)
     }
 
     /// Why the body could not be read, if that was tried.
     pub fn failure(&self) -> Option<&Failure> {
-        self.root.get()?.as_ref().err()
+        self.parsed.root.get()?.as_ref().err().filter(|_| self.needed_root.get())
     }
 
     /// What had to be left out of a body that was read.
     pub fn gap(&self) -> Option<Failure> {
-        self.gap.get().cloned()
+        self.parsed.gap.get().filter(|_| self.needed_root.get()).cloned()
     }
 
-    fn json_lines(&self) -> Result<Value, String> {
+    fn json_lines(&self) -> Result<Value, ValueError> {
         let (lines, problem) = data::from_json_lines(self.text())?;
         if let Some(problem) = problem {
-            self.gap.get_or_init(|| Failure::new(FailureKind::Parse, problem));
+            self.parsed.gap.get_or_init(|| Failure::new(FailureKind::Parse, problem));
         }
         Ok(lines)
     }
@@ -111,5 +134,20 @@ impl<'r> Page<'r> {
     /// The same, from a `<base href>` that was found without a tree.
     pub fn base_from(&self, href: Option<&str>) -> LinkBase {
         LinkBase::new(self.response.url(), href, if self.format == Format::Html { self.decoded().1 } else { UTF_8 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Element, Page};
+    use crate::model::{Request, Response};
+
+    #[test]
+    fn a_body_is_parsed_once_unless_it_changes() {
+        let mut response = Response::saved(Request::get("http://shop.test/".parse().unwrap()), "<p>old");
+        let root = |response: &Response| Element::of(Page::new(response, None).root()).unwrap().clone();
+        assert!(root(&response).is_same(&root(&response)));
+        response.body = "<p>new".into();
+        assert_eq!(root(&response).text(), "new");
     }
 }

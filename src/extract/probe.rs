@@ -30,7 +30,7 @@ impl<'r> Probe<'r> {
             Some(scope) => Some((self.results(scope, &page)?.next().ok_or("the scope matches nothing")?, 0)),
             None => None,
         };
-        self.results(query, &page.enter(record, &[]))?.map(|result| data::to_json(&result)).collect()
+        self.results(query, &page.enter(record, &[]))?.map(|result| Ok(data::to_json(&result)?)).collect()
     }
 
     fn results(&self, query: &str, scope: &Scope) -> Result<data::Elements, String> {
@@ -44,7 +44,7 @@ impl<'r> Probe<'r> {
         scope.context.warn_of_deferred_errors();
         match self.page.failure() {
             Some(failure) if results.is_none() || !results.is_true() => Err(failure.message.clone()),
-            _ => data::one_or_many(results),
+            _ => Ok(data::one_or_many(results)?),
         }
     }
 }

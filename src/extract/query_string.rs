@@ -5,6 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_e
 use url::{Url, form_urlencoded};
 
 use super::data;
+use crate::extract::ValueError;
 
 /// Names with their values. A name with none is removed.
 pub type Params = Vec<(String, Vec<String>)>;
@@ -16,7 +17,7 @@ pub fn encode(text: &str) -> PercentEncode<'_> {
 }
 
 /// A table's entries, where a list repeats its name and null removes it.
-pub fn params(table: &Value) -> Result<Params, String> {
+pub fn params(table: &Value) -> Result<Params, ValueError> {
     data::entries(table)?.into_iter().map(|(name, value)| Ok((name, data::texts(&value)?))).collect()
 }
 

@@ -10,6 +10,7 @@ use url::Url;
 use super::data::{self, Element, null};
 use super::scope::Context;
 use crate::document::{self, Match, Query};
+use crate::extract::ValueError;
 use crate::model::FieldType;
 use crate::parse::{self, Conversion, ConversionOptions, JsonQuery, Pattern};
 use crate::template::Diagnostic;
@@ -62,7 +63,7 @@ pub fn conversion(type_name: &str, options: ConversionOptions) -> Result<Convers
 }
 
 /// A list of all that `produce` finds, or else the first or null.
-pub fn gather(all: bool, produce: impl FnOnce(Visit) -> Result<(), String>) -> Result<Value, String> {
+pub fn gather(all: bool, produce: impl FnOnce(Visit) -> Result<(), ValueError>) -> Result<Value, ValueError> {
     let (mut first, mut results) = (null(), Vec::new());
     produce(&mut |result| {
         if all {
@@ -76,7 +77,7 @@ pub fn gather(all: bool, produce: impl FnOnce(Visit) -> Result<(), String>) -> R
 }
 
 /// Runs a selector on an element, on HTML text, or on each of a list of elements.
-pub fn select(query: &Query, subject: &Value, trim: bool, context: &Context, visit: Visit) -> Result<(), String> {
+pub fn select(query: &Query, subject: &Value, trim: bool, context: &Context, visit: Visit) -> Result<(), ValueError> {
     if let Some(element) = Element::of(subject) {
         return select_in(query, element, trim, context, visit).map(drop);
     }
@@ -95,7 +96,7 @@ fn select_in(
     trim: bool,
     context: &Context,
     visit: Visit,
-) -> Result<ControlFlow<()>, String> {
+) -> Result<ControlFlow<()>, ValueError> {
     let (mut flow, mut has_matched) = (ControlFlow::Continue(()), false);
     let ran = query.for_each(element.node(), |found| {
         has_matched = true;
@@ -118,7 +119,7 @@ fn select_in(
 }
 
 /// The value as JSON: text is parsed, from where `after` ends. Null if `after` does not match.
-pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Context) -> Result<Value, String> {
+pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Context) -> Result<Value, ValueError> {
     let element = Element::of(subject);
     if element.is_none() && !matches!(subject.kind(), ValueKind::String | ValueKind::Bytes) {
         return Ok(subject.clone());
@@ -133,7 +134,7 @@ pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Con
         match start.map(|start| text[start..].trim()) {
             None | Some("") => Ok(null()),
             Some(text) => {
-                let failure = |why| format!("{} holds no JSON: {why}", data::quote(text));
+                let failure = |why| ValueError::invalid(format!("{} holds no JSON: {why}", data::quote(text)));
                 parse::json::find_literal(text).map(data::from_json).map_err(failure)
             }
         }
@@ -170,7 +171,7 @@ pub fn query_json(
     after: Option<&(String, Pattern)>,
     subject: &Value,
     context: &Context,
-) -> Result<Value, String> {
+) -> Result<Value, ValueError> {
     match as_json(subject, after, context)? {
         missing if missing.is_none() => Ok(null()),
         document => data::search(query, &document),
@@ -178,7 +179,7 @@ pub fn query_json(
 }
 
 /// Each match's first group, or else all of it.
-pub fn find(pattern: &Pattern, subject: &Value, visit: Visit) -> Result<(), String> {
+pub fn find(pattern: &Pattern, subject: &Value, visit: Visit) -> Result<(), ValueError> {
     if subject.is_none() {
         return Ok(());
     }
@@ -190,13 +191,13 @@ pub fn find(pattern: &Pattern, subject: &Value, visit: Visit) -> Result<(), Stri
     Ok(())
 }
 
-pub fn convert(conversion: &Conversion, value: &Value, context: &Context) -> Result<Value, String> {
+pub fn convert(conversion: &Conversion, value: &Value, context: &Context) -> Result<Value, ValueError> {
     // The one type that gives text is `url`.
     let json = match Element::of(value) {
         Some(_) if conversion.field_type() == FieldType::Text => link_text(value)?.into(),
         _ => data::to_json(value)?,
     };
-    conversion.apply(&json, |link| -> Option<Url> { context.resolve(link) }).map(data::from_json)
+    Ok(data::from_json(conversion.apply(&json, |link| -> Option<Url> { context.resolve(link) })?))
 }
 
 /// Where an element leads: its `href` or `src`, or in XML its text.
@@ -206,6 +207,6 @@ pub fn element_link(element: &Element) -> Option<Cow<'_, str>> {
 }
 
 /// The value as the text of a link.
-pub fn link_text(value: &Value) -> Result<Cow<'_, str>, String> {
+pub fn link_text(value: &Value) -> Result<Cow<'_, str>, ValueError> {
     Element::of(value).and_then(element_link).map_or_else(|| data::scalar_text(value), Ok)
 }

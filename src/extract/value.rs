@@ -11,6 +11,7 @@ use super::record::Record;
 use super::scope::{Scope, Site};
 use super::steps::{self, Visit};
 use crate::document::Query;
+use crate::extract::ValueError;
 use crate::model::FieldType;
 use crate::parse::{Conversion, JsonQuery, Pattern};
 use crate::template::{Rendered, Template};
@@ -156,7 +157,7 @@ impl Steps {
     }
 
     /// Reports an error; then null, either way, is the doing of `step`.
-    fn outcome(&self, step: &'static str, result: Result<Value, String>, scope: &Scope) -> Outcome {
+    fn outcome(&self, step: &'static str, result: Result<Value, ValueError>, scope: &Scope) -> Outcome {
         self.site.check(scope.context, result).filter(|value| !value.is_none()).ok_or(step)
     }
 
@@ -191,7 +192,7 @@ impl Steps {
     }
 
     /// Selects, queries and matches, until `visit` has had enough.
-    fn results(&self, scope: &Scope, reached: &Cell<&'static str>, visit: Visit) -> Result<(), String> {
+    fn results(&self, scope: &Scope, reached: &Cell<&'static str>, visit: Visit) -> Result<(), ValueError> {
         if let (Select::Query { query, trim, .. }, None, None) = (&self.select, &self.json, &self.re) {
             return scope.subject().map_or(Ok(()), |this| steps::select(query, this, *trim, scope.context, visit));
         }
@@ -209,7 +210,7 @@ impl Steps {
         Ok(())
     }
 
-    fn selected(&self, scope: &Scope, visit: Visit) -> Result<(), String> {
+    fn selected(&self, scope: &Scope, visit: Visit) -> Result<(), ValueError> {
         let selected = match &self.select {
             Select::Query { query, trim, .. } => {
                 return steps::select(query, &scope.this(), *trim, scope.context, visit);
@@ -230,7 +231,13 @@ impl Steps {
         Ok(())
     }
 
-    fn refine(&self, selected: Value, scope: &Scope, reached: &Cell<&'static str>, visit: Visit) -> Result<(), String> {
+    fn refine(
+        &self,
+        selected: Value,
+        scope: &Scope,
+        reached: &Cell<&'static str>,
+        visit: Visit,
+    ) -> Result<(), ValueError> {
         let queried = match &self.json {
             Some(query) if !self.is_own_text(query, &selected, scope) => {
                 if reached.get() != "re" {
@@ -250,7 +257,7 @@ impl Steps {
             if let Some(pattern) = &self.re {
                 reached.set("re");
                 if data::is_list(&result) {
-                    return Err("`re` needs text, but this is a list; add `all = true` or `join`".into());
+                    return Err(ValueError::invalid("`re` needs text, but this is a list; add `all = true` or `join`"));
                 }
                 let is_link = self.are_links && data::Element::of(&result).is_some();
                 let result = if is_link { steps::link_text(&result)?.into() } else { result };

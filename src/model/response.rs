@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use url::Url;
 
-use super::Request;
+use super::{ParseCache, Request};
 
 /// The answer to a [`Request`].
 #[derive(Clone, Debug)]
@@ -23,6 +23,8 @@ pub struct Response {
     pub body: Bytes,
     /// The time until the headers arrived.
     pub latency: Duration,
+    /// The body as it was last parsed. Changing the body or its type makes crawl parse it again.
+    pub parsed: ParseCache,
 }
 
 impl Response {
@@ -35,6 +37,7 @@ impl Response {
             headers: HeaderMap::new(),
             body: body.into(),
             latency: Duration::ZERO,
+            parsed: ParseCache::default(),
         }
     }
 

@@ -23,6 +23,7 @@ mod workbook;
 pub use archive::{ArchiveError, MemberPattern};
 pub use convert::{Conversion, ConversionOptions, TYPE_NAMES};
 pub use csv::{csv_rows, find_column, list_lines};
+pub use decimal::{Decimal, Rounding};
 pub use form::{Click, Submission, submit_form};
 pub use format::Format;
 pub use json::{JsonQuery, JsonStep};

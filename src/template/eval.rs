@@ -1,16 +1,19 @@
 //! Evaluating expressions.
 
 use minijinja::Value;
+use minijinja::value::ValueKind;
 
-use super::filters::Filter;
+use super::args::Args;
+use super::filters::{Call, Compiled, Filter, Role, Run};
 use super::operators::{self, Comparison};
-use super::tree::{Args, Call, ELEMENT, Expr};
-use super::{builtins, methods};
-use crate::extract::data::{self, Element, null};
+use super::tree::{ELEMENT, Expr, FilterArgs};
+use super::{jinja, methods};
+use crate::extract::ValueError;
+use crate::extract::data::{self, Dict, Element, null};
 use crate::extract::scope::Scope;
 use crate::model::Name;
 
-/// How many loop turns one use of a template may take.
+/// How many times one use of a template may loop.
 const FUEL: usize = 10_000_000;
 
 /// Where a URL's text has got to.
@@ -40,20 +43,20 @@ impl<'a> Evaluation<'a> {
         Self { url_part: UrlPart::Path, ..Self::new(scope) }
     }
 
-    pub fn spend_turn(&mut self) -> Result<(), String> {
-        self.fuel = self.fuel.checked_sub(1).ok_or_else(|| format!("the template loops more than {FUEL} times"))?;
+    pub fn spend_fuel(&mut self) -> Result<(), ValueError> {
+        self.fuel = self.fuel.checked_sub(1).ok_or(ValueError::TooManyLoops(FUEL))?;
         Ok(())
     }
 
-    pub fn eval(&mut self, expr: &Expr) -> Result<Value, String> {
+    pub fn eval(&mut self, expr: &Expr) -> Result<Value, ValueError> {
         let scope = self.scope;
-        if matches!(expr, Expr::Filter(..) | Expr::Builtin(..)) && expr.is_page_wide() && !scope.is_page() {
+        if matches!(expr, Expr::Filter(..)) && expr.is_page_wide() && !scope.is_page() {
             return scope.context.once_a_page(std::ptr::from_ref(expr).addr(), || self.compute(expr));
         }
         self.compute(expr)
     }
 
-    fn compute(&mut self, expr: &Expr) -> Result<Value, String> {
+    fn compute(&mut self, expr: &Expr) -> Result<Value, ValueError> {
         let scope = self.scope;
         Ok(match expr {
             Expr::Const(value) => value.clone(),
@@ -74,8 +77,8 @@ impl<'a> Evaluation<'a> {
             Expr::Response(part) => scope.context.response_part(*part),
             Expr::List(items) => items.iter().map(|item| self.eval(item)).collect::<Result<_, _>>()?,
             Expr::Map(pairs) => {
-                let pairs = pairs.iter().map(|(key, value)| Ok((self.plain(key)?, self.plain(value)?)));
-                Value::from_pairs(pairs.collect::<Result<Vec<_>, String>>()?)
+                let pairs = pairs.iter().map(|(key, value)| Ok((self.eval(key)?, self.eval(value)?)));
+                Dict::value(pairs.collect::<Result<Vec<_>, ValueError>>()?)
             }
             Expr::Get(parts) => {
                 let (container, key) = (self.eval(&parts[0])?, self.plain(&parts[1])?);
@@ -104,20 +107,15 @@ impl<'a> Evaluation<'a> {
             Expr::Compare(first, rest) => self.compare(first, rest)?.into(),
             Expr::Default(input, args) => self.default(input, args)?,
             Expr::Each(parts) => self.each(&parts[0], &parts[1])?,
-            Expr::Filter(input, call) => self.filter(input, call)?,
-            Expr::Builtin(builtin, input, args) => match self.eval(input)? {
-                input if input.is_none() => match args.get(0, "default") {
-                    Some(default) if matches!(builtin.name, "int" | "float") => self.eval(default)?,
-                    _ => null(),
-                },
-                input => builtin.apply(input, self.args(args)?)?,
-            },
-            Expr::Test(name, input, args) => builtins::test(name, self.plain(input)?, self.args(args)?)?.into(),
-            Expr::Method(name, receiver, args) => match self.plain(receiver)? {
+            Expr::Filter(filter, input, args) => self.filter(filter, input, args)?,
+            Expr::Test(name, input, args) => jinja::test(name, self.eval(input)?, &self.args(args)?)?.into(),
+            Expr::Method(name, receiver, args) => match self.eval(receiver)? {
                 receiver if receiver.is_none() => null(),
-                receiver => methods::call(&receiver, name, self.args(args)?)?,
+                // A table's `get`, `items` and `values` hand out its elements as they are.
+                table if table.kind() == ValueKind::Map => methods::call(&table, name, self.args(args)?)?,
+                receiver => methods::call(&data::plain(receiver), name, self.args(args)?)?,
             },
-            Expr::Function(function, args) => function.call(&self.args(args)?, scope)?,
+            Expr::Function(function, args, files) => function.call(&self.args(args)?, scope, files)?,
             Expr::Capture(statements) => {
                 let url_part = std::mem::replace(&mut self.url_part, UrlPart::None);
                 let text = self.capture(statements)?;
@@ -128,7 +126,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// The expression as a condition.
-    pub fn truth(&mut self, expr: &Expr) -> Result<bool, String> {
+    pub fn truth(&mut self, expr: &Expr) -> Result<bool, ValueError> {
         match expr {
             Expr::And(sides) => Ok(self.truth(&sides[0])? && self.truth(&sides[1])?),
             Expr::Or(sides) => Ok(self.truth(&sides[0])? || self.truth(&sides[1])?),
@@ -142,15 +140,15 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    fn plain(&mut self, expr: &Expr) -> Result<Value, String> {
+    fn plain(&mut self, expr: &Expr) -> Result<Value, ValueError> {
         self.eval(expr).map(data::plain)
     }
 
-    fn args(&mut self, args: &Args) -> Result<Args<Value>, String> {
-        args.try_map(|arg| self.plain(arg))
+    fn args(&mut self, args: &Args) -> Result<Args<Value>, ValueError> {
+        args.try_map(|arg| self.eval(arg))
     }
 
-    fn slice(&mut self, [value, bounds @ ..]: &[Expr; 4]) -> Result<Value, String> {
+    fn slice(&mut self, [value, bounds @ ..]: &[Expr; 4]) -> Result<Value, ValueError> {
         let mut numbers = [None; 3];
         for (number, bound) in numbers.iter_mut().zip(bounds) {
             *number = match self.plain(bound)? {
@@ -162,7 +160,7 @@ impl<'a> Evaluation<'a> {
         operators::slice(self.eval(value)?, numbers)
     }
 
-    fn compare(&mut self, first: &Expr, rest: &[(Comparison, Expr)]) -> Result<bool, String> {
+    fn compare(&mut self, first: &Expr, rest: &[(Comparison, Expr)]) -> Result<bool, ValueError> {
         let mut left = self.plain(first)?;
         for (comparison, right) in rest {
             let right = self.plain(right)?;
@@ -174,23 +172,23 @@ impl<'a> Evaluation<'a> {
         Ok(true)
     }
 
-    fn default(&mut self, input: &Expr, args: &Args) -> Result<Value, String> {
+    fn default(&mut self, input: &Expr, args: &Args) -> Result<Value, ValueError> {
         let value = self.scope.context.null_on_error(self.eval(input));
-        let replaces_falsy = args.get(1, "boolean").map_or(Ok(false), |flag| self.truth(flag))?;
+        let replaces_falsy = args.named("boolean").map_or(Ok(false), |flag| self.truth(flag))?;
         if value.is_none() || (replaces_falsy && !data::is_true(&value)) {
-            return args.get(0, "default_value").map_or(Ok("".into()), |default| self.eval(default));
+            return args.named("default_value").map_or(Ok("".into()), |default| self.eval(default));
         }
         Ok(value)
     }
 
-    fn each(&mut self, input: &Expr, mapping: &Expr) -> Result<Value, String> {
+    fn each(&mut self, input: &Expr, mapping: &Expr) -> Result<Value, ValueError> {
         let input = self.eval(input)?;
         if input.is_none() {
             return Ok(null());
         }
         let name = Name::from(ELEMENT);
         let mapped = data::elements(&input)?.map(|element| {
-            self.spend_turn()?;
+            self.spend_fuel()?;
             self.locals.push((name.clone(), element));
             let value = self.scope.context.null_on_error(self.eval(mapping));
             self.locals.pop();
@@ -199,30 +197,43 @@ impl<'a> Evaluation<'a> {
         mapped.collect()
     }
 
-    fn filter(&mut self, input: &Expr, call: &Call) -> Result<Value, String> {
-        let context = self.scope.context;
-        let apply = |filter: &Filter, evaluation: &mut Self| match (input, filter) {
-            // The page's source is JSON to `json()`, with no need for a tree.
-            (Expr::This, Filter::Json(_)) => filter.apply(&evaluation.scope.this_as_data(), context),
-            _ if filter.makes_url() => {
-                let had_null = std::mem::take(&mut evaluation.has_null);
-                let link = evaluation.eval(input);
-                let is_partial = std::mem::replace(&mut evaluation.has_null, had_null);
-                if is_partial { link.map(|_| null()) } else { filter.apply(&link?, context) }
+    fn filter(&mut self, filter: &Filter, input: &Expr, args: &FilterArgs) -> Result<Value, ValueError> {
+        let computed;
+        let args = match args {
+            FilterArgs::Compiled(compiled) => return self.compiled_filter(compiled, input),
+            FilterArgs::Constant(args) => args,
+            FilterArgs::Computed(args) => {
+                computed = self.args(args)?;
+                &computed
             }
-            _ => filter.apply(&evaluation.eval(input)?, context),
         };
-        match call {
-            Call::Ready(filter) => apply(filter, self),
-            Call::Late(name, args) => match self.args(args)? {
-                args if args.positional.iter().any(Value::is_none) => Ok(null()),
-                args => apply(&Filter::new(name, &args)?, self),
+        match filter.run {
+            _ if !filter.accepts(args) => self.eval(input).map(|_| null()),
+            Run::Compiled(compile) => self.compiled_filter(&compile(args)?, input),
+            Run::Direct(run) => match self.eval(input)? {
+                input if input.is_none() && !filter.runs_on_null => Ok(null()),
+                input => run(&Call { signature: filter.signature, input, args, context: self.scope.context }),
             },
+            Run::Special(_) => unreachable!("lowering makes another node of it"),
         }
+    }
+
+    fn compiled_filter(&mut self, filter: &Compiled, input: &Expr) -> Result<Value, ValueError> {
+        let input = match filter.role {
+            Role::ReadsJson if matches!(input, Expr::This) => self.scope.this_as_data(),
+            Role::MakesUrl => {
+                let had_null = std::mem::take(&mut self.has_null);
+                let link = self.eval(input);
+                let is_partial = std::mem::replace(&mut self.has_null, had_null);
+                link.map(|link| if is_partial { null() } else { link })?
+            }
+            Role::Plain | Role::Selects | Role::ReadsJson => self.eval(input)?,
+        };
+        if input.is_none() { Ok(null()) } else { (filter.apply)(&input, self.scope.context) }
     }
 }
 
 /// An element reads as its text, but a query in a condition asks whether there is a match at all.
 fn holds(expr: &Expr, value: &Value) -> bool {
-    (matches!(expr, Expr::Filter(..)) && Element::of(value).is_some()) || data::is_true(value)
+    (expr.selects() && Element::of(value).is_some()) || data::is_true(value)
 }

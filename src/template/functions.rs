@@ -1,102 +1,113 @@
-//! Functions: structured data, the clock, and the generators.
-
-use std::collections::HashMap;
-use std::sync::Arc;
+//! Every function. To add one, add a row to [`FUNCTIONS`], write it, and list it in docs/templates.md.
 
 use minijinja::Value;
 use parking_lot::Mutex;
 
+use super::args::{Args, Signature};
+use super::files::{self, Files};
 use super::operators::steps_between;
 use super::render::Namespace;
-use super::tree::Args;
-use crate::extract::data::{self, Generator, null};
+use crate::extract::ValueError;
+use crate::extract::data::{self, Dict, Generator, null};
 use crate::extract::scope::{Scope, Structured};
 use crate::parse;
 
-pub const NAMES: [&str; 11] =
-    ["jsonld", "jsonld_all", "microdata", "now", "date_range", "range", "product", "lines", "csv", "dict", "namespace"];
+/// A function gives null, without running, if an argument is null. Those that build a table are the exception.
+pub static FUNCTIONS: &[Function] = &[
+    function("css(query)", Run::OnRecord),
+    function("css_all(query)", Run::OnRecord),
+    function("xpath(query)", Run::OnRecord),
+    function("xpath_all(query)", Run::OnRecord),
+    function("json(query=)", Run::OnRecord),
+    function("jsonld(*types)", Run::Page(jsonld)),
+    function("jsonld_all(*types)", Run::Page(jsonld_all)),
+    function("microdata(type)", Run::Page(microdata)),
+    function("now()", Run::Clock(now)),
+    function("date_range(first, last, step=)", Run::Pure(date_range)),
+    function("range(start, stop=, step=)", Run::Pure(range)),
+    function("product(*lists)", Run::Pure(product)),
+    function("lines(path)", Run::File(files::lines)),
+    function("csv(path)", Run::File(files::csv)),
+    function("dict(*tables, **entries)", Run::Pure(dict)),
+    function("namespace(**entries)", Run::Pure(namespace)),
+];
 
-pub enum Function {
-    Jsonld { all: bool },
-    Microdata,
-    Now,
-    DateRange,
-    Range,
-    Product,
-    File(ListFormat, Arc<Files>),
-    Dict,
-    Namespace,
+pub struct Function {
+    pub signature: Signature,
+    pub run: Run,
+}
+
+/// A function's code, by what it reads besides its arguments.
+#[derive(Clone, Copy)]
+pub enum Run {
+    Pure(fn(&Args<Value>) -> Result<Value, ValueError>),
+    /// It is refused at load where there is no page.
+    Page(fn(&Args<Value>, &Scope) -> Result<Value, ValueError>),
+    Clock(fn(&Scope) -> Value),
+    /// With constant arguments it runs at load, so that a missing file stops the spider before it starts.
+    File(fn(&Args<Value>, &Files) -> Result<Value, ValueError>),
+    /// The filter of the same name, applied to `this`.
+    OnRecord,
+}
+
+const fn function(signature: &'static str, run: Run) -> Function {
+    Function { signature: Signature(signature), run }
 }
 
 impl Function {
-    /// `None` if there is no function of that name.
-    pub fn new(name: &str, args: &Args, files: &Arc<Files>) -> Option<Result<Self, String>> {
-        let fixed = |function, parameters, required| args.check(name, parameters, required).map(|()| function);
-        let unnamed = |function| match args.named.is_empty() {
-            true => Ok(function),
-            false => Err(format!("`{name}()` takes no named arguments")),
-        };
-        Some(match name {
-            "jsonld" | "jsonld_all" => unnamed(Self::Jsonld { all: name == "jsonld_all" }),
-            "microdata" => fixed(Self::Microdata, &["type"], 1),
-            "now" => fixed(Self::Now, &[], 0),
-            "date_range" => fixed(Self::DateRange, &["first", "last", "step"], 2),
-            "range" => fixed(Self::Range, &["start", "stop", "step"], 1),
-            "product" => unnamed(Self::Product),
-            "lines" => fixed(Self::File(ListFormat::Lines, files.clone()), &["path"], 1),
-            "csv" => fixed(Self::File(ListFormat::Csv, files.clone()), &["path"], 1),
-            "dict" => Ok(Self::Dict),
-            "namespace" => Ok(Self::Namespace),
-            _ => return None,
-        })
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FUNCTIONS.iter().find(|function| function.signature.name() == name)
     }
 
-    pub fn reads_page(&self) -> bool {
-        matches!(self, Self::Jsonld { .. } | Self::Microdata)
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        FUNCTIONS.iter().map(|function| function.signature.name())
     }
 
-    /// Whether its result follows from its arguments alone.
-    pub fn is_pure(&self) -> bool {
-        !self.reads_page() && !matches!(self, Self::Now | Self::File(..))
-    }
-
-    pub fn call(&self, args: &Args<Value>, scope: &Scope) -> Result<Value, String> {
-        let takes_null = matches!(self, Self::Dict | Self::Namespace);
-        if !takes_null && args.all().any(Value::is_none) {
+    pub fn call(&self, args: &Args<Value>, scope: &Scope, files: &Files) -> Result<Value, ValueError> {
+        if args.all().any(Value::is_none) && !self.signature.takes_any_name() {
             return Ok(null());
         }
-        let text = |at, name| args.get(at, name).map(data::scalar_text).transpose();
-        let required = |at, name| text(at, name).map(Option::unwrap_or_default);
-        Ok(match self {
-            Self::Jsonld { all } => {
-                let types = args.positional.iter().map(data::texts).collect::<Result<Vec<_>, _>>()?;
-                let found = Structured::Jsonld(types.concat()).find(scope)?;
-                if *all { found } else { data::get(&found, &0.into()) }
-            }
-            Self::Microdata => data::get(&Structured::Microdata(required(0, "type")?.into()).find(scope)?, &0.into()),
-            Self::Now => parse::dates::now_text(scope.context.now()).into(),
-            Self::DateRange => {
-                let step = text(2, "step")?.unwrap_or("1d".into());
-                let dates = parse::dates::range(&required(0, "first")?, &required(1, "last")?, &step)?;
-                Generator::value(dates.len(), move |at| dates.get(at).into())
-            }
-            Self::Range => range(args)?,
-            Self::Product => product(&args.positional)?,
-            Self::File(format, files) => files.read(&required(0, "path")?, *format)?,
-            Self::Dict => dict(args)?,
-            Self::Namespace => Value::from_object(Namespace(Mutex::new(args.named.iter().cloned().collect()))),
-        })
+        match self.run {
+            Run::Pure(run) => run(args),
+            Run::Page(run) => run(args, scope),
+            Run::Clock(run) => Ok(run(scope)),
+            Run::File(run) => run(args, files),
+            Run::OnRecord => unreachable!("lowering makes a filter of it"),
+        }
     }
 }
 
-fn range(args: &Args<Value>) -> Result<Value, String> {
-    let number = |at, name| args.get(at, name).map(data::integer).transpose().map(|number| number.map(i128::from));
-    let (start, stop) = match (number(0, "start")?.unwrap_or(0), number(1, "stop")?) {
+fn jsonld(args: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
+    Ok(data::get(&jsonld_all(args, scope)?, &0.into()))
+}
+
+fn jsonld_all(args: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
+    let types = args.positional.iter().map(data::texts).collect::<Result<Vec<_>, _>>()?;
+    Structured::Jsonld(types.concat()).find(scope)
+}
+
+fn microdata(args: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
+    Ok(data::get(&Structured::Microdata(args.text("type")?.into()).find(scope)?, &0.into()))
+}
+
+fn now(scope: &Scope) -> Value {
+    parse::dates::now_text(scope.context.now()).into()
+}
+
+fn date_range(args: &Args<Value>) -> Result<Value, ValueError> {
+    let step = args.optional_text("step")?;
+    let dates = parse::dates::range(&args.text("first")?, &args.text("last")?, step.as_deref().unwrap_or("1d"))?;
+    Ok(Generator::value(dates.len(), move |at| dates.get(at).into()))
+}
+
+fn range(args: &Args<Value>) -> Result<Value, ValueError> {
+    let number = |name| args.integer(name).map(|number| number.map(i128::from));
+    let (start, stop) = match (number("start")?.unwrap_or(0), number("stop")?) {
         (start, Some(stop)) => (start, stop),
         (stop, None) => (0, stop),
     };
-    match number(2, "step")?.unwrap_or(1) {
-        0 => Err("`range` cannot have a step of 0".into()),
+    match number("step")?.unwrap_or(1) {
+        0 => Err(ValueError::invalid("`range` cannot have a step of 0")),
         step => Ok(Generator::value(steps_between(start, stop, step), move |at| {
             data::from_integer(start + at as i128 * step)
         })),
@@ -104,14 +115,15 @@ fn range(args: &Args<Value>) -> Result<Value, String> {
 }
 
 /// Every combination, with the last list changing fastest.
-fn product(lists: &[Value]) -> Result<Value, String> {
+fn product(args: &Args<Value>) -> Result<Value, ValueError> {
     let sized = |list: &Value| {
         let list = if data::is_list(list) { data::indexable(list.clone())? } else { Value::from_iter([list.clone()]) };
         Ok((list.len().unwrap_or(0), list))
     };
-    let lists = lists.iter().map(sized).collect::<Result<Vec<_>, String>>()?;
+    let lists = args.positional.iter().map(sized).collect::<Result<Vec<_>, ValueError>>()?;
     let count = lists.iter().try_fold(1_i64, |count, (length, _)| count.checked_mul(*length as i64));
-    Ok(Generator::value(count.ok_or("`product` has too many combinations to count")? as usize, move |mut at| {
+    let count = count.ok_or_else(|| ValueError::invalid("`product` has too many combinations to count"))?;
+    Ok(Generator::value(count as usize, move |mut at| {
         let mut combination = vec![null(); lists.len()];
         for (place, (length, list)) in combination.iter_mut().zip(&lists).rev() {
             *place = data::get(list, &(at % length).into());
@@ -122,61 +134,22 @@ fn product(lists: &[Value]) -> Result<Value, String> {
 }
 
 /// A table from other tables or lists of pairs, then from named arguments.
-fn dict(args: &Args<Value>) -> Result<Value, String> {
+fn dict(args: &Args<Value>) -> Result<Value, ValueError> {
     let mut pairs = Vec::new();
     for source in &args.positional {
-        for element in data::elements(source)? {
-            pairs.push(match data::is_list(source) {
-                true => (data::get(&element, &0.into()), data::get(&element, &1.into())),
-                false => (element.clone(), data::get(source, &element)),
-            });
-        }
-    }
-    pairs.extend(args.named.iter().map(|(name, value)| (name.clone().into(), value.clone())));
-    let known = pairs.into_iter().filter(|(key, _)| !key.is_none());
-    Ok(Value::from_pairs(known.map(|(key, value)| (data::plain(key), data::plain(value)))))
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum ListFormat {
-    Lines,
-    Csv,
-}
-
-type ReadText = dyn Fn(&str) -> Result<String, String> + Send + Sync;
-
-/// The files that `lines()` and `csv()` read, each read once.
-pub struct Files {
-    read_text: Box<ReadText>,
-    lists: Mutex<HashMap<(String, ListFormat), Value>>,
-}
-
-impl Files {
-    /// `read_text` decides what a path means and which paths are allowed.
-    pub fn new(read_text: impl Fn(&str) -> Result<String, String> + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { read_text: Box::new(read_text), lists: Mutex::default() })
-    }
-
-    /// For templates that belong to no project.
-    pub fn none() -> Arc<Self> {
-        Self::new(|_| Err("only a spider can read files".into()))
-    }
-
-    pub(super) fn read(&self, path: &str, format: ListFormat) -> Result<Value, String> {
-        let mut lists = self.lists.lock();
-        let key = (path.to_owned(), format);
-        if let Some(list) = lists.get(&key) {
-            return Ok(list.clone());
-        }
-        let text = (self.read_text)(path)?;
-        let list = match format {
-            ListFormat::Lines => {
-                let span = |line: &str| (line.as_ptr().addr() - text.as_ptr().addr(), line.len());
-                let spans: Vec<_> = parse::list_lines(&text).map(span).collect();
-                Generator::value(spans.len(), move |at| text[spans[at].0..][..spans[at].1].into())
+        match data::is_list(source) {
+            true => {
+                let pair = |pair: Value| (data::get(&pair, &0.into()), data::get(&pair, &1.into()));
+                pairs.extend(data::elements(source)?.map(pair));
             }
-            ListFormat::Csv => data::from_csv(&text).map_err(|why| format!("{path}: {why}"))?,
-        };
-        Ok(lists.entry(key).or_insert(list).clone())
+            false => pairs.extend(data::pairs(source)?),
+        }
     }
+    pairs.extend(args.named.iter().map(|(name, value)| (Value::from(&**name), value.clone())));
+    Ok(Dict::value(pairs.into_iter().filter(|(key, _)| !key.is_none())))
+}
+
+fn namespace(args: &Args<Value>) -> Result<Value, ValueError> {
+    let entries = args.named.iter().map(|(name, value)| ((**name).into(), value.clone()));
+    Ok(Value::from_object(Namespace(Mutex::new(entries.collect()))))
 }

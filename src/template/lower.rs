@@ -326,7 +326,7 @@ fn part<T: Copy>(owner: &str, name: &str, parts: &[(&str, T)]) -> Lowered<T> {
 }
 
 fn syntax(what: &str, error: &minijinja::Error) -> Diagnostic {
-    Diagnostic::new(format!("invalid {what}: {}", super::builtins::describe(error)))
+    Diagnostic::new(format!("invalid {what}: {}", super::jinja::describe(error)))
 }
 
 fn operation(kind: BinOpKind, operands: [Expr; 2]) -> Expr {

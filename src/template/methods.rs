@@ -4,8 +4,9 @@ use minijinja::Value;
 use minijinja::value::{ValueKind, from_args};
 use minijinja::{Error, ErrorKind};
 
-use super::builtins;
-use super::tree::Args;
+use super::args::Args;
+use super::jinja;
+use crate::extract::ValueError;
 use crate::extract::data::{self, null};
 
 #[rustfmt::skip]
@@ -22,17 +23,16 @@ const TAKE_NULL: &[&str] = &["get", "lstrip", "rsplit", "rstrip", "split", "stri
 const MAX_WIDTH: usize = 1 << 20;
 
 /// Calls a method of `receiver`, which is not null.
-pub fn call(receiver: &Value, name: &str, mut args: Args<Value>) -> Result<Value, String> {
+pub fn call(receiver: &Value, name: &str, mut args: Args<Value>) -> Result<Value, ValueError> {
     let is_missing = if name == "format" { data::holds_null } else { Value::is_none };
     if !TAKE_NULL.contains(&name) && args.all().any(is_missing) {
         return Ok(null());
     }
     if matches!(name, "split" | "rsplit") {
-        let positional =
-            [args.get(0, "sep"), args.get(1, "maxsplit")].map(|arg| arg.cloned().unwrap_or_else(null)).into();
-        args = Args { positional, named: Vec::new() };
+        let positional = [(0, "sep"), (1, "maxsplit")].map(|(at, name)| args.positional.get(at).or(args.named(name)));
+        args = Args::positional(positional.map(|arg| arg.cloned().unwrap_or_else(null)).into());
     }
-    let args = builtins::flatten(None, args);
+    let args = jinja::flatten(None, &args);
     let result = match (name, receiver.as_str(), &args[..]) {
         ("get", None, [key, default @ ..]) if receiver.kind() == ValueKind::Map => {
             let found = data::get(receiver, key);
@@ -45,10 +45,15 @@ pub fn call(receiver: &Value, name: &str, mut args: Args<Value>) -> Result<Value
         (_, Some(text), _) => on_text(text, name, &args).transpose(),
         _ => None,
     };
-    result
-        .unwrap_or_else(|| receiver.call_method(&mut builtins::state(), name, &args))
-        .map(data::defined)
-        .map_err(|error| format!("`.{name}()` failed on {}: {}", data::describe(receiver), builtins::describe(&error)))
+    result.unwrap_or_else(|| receiver.call_method(&mut jinja::state(), name, &args)).map(data::defined).map_err(
+        |error| {
+            ValueError::invalid(format!(
+                "`.{name}()` failed on {}: {}",
+                data::describe(receiver),
+                jinja::describe(&error)
+            ))
+        },
+    )
 }
 
 /// The string methods that minijinja lacks.

@@ -4,16 +4,16 @@
 //! `none < 5` is true and `none + 1` fails, and its context cannot borrow the page. Instead `lower` turns the syntax
 //! tree into the small one of `tree`, with names checked and selectors compiled, and `eval` walks that.
 
-mod builtins;
-mod decimal;
+mod args;
 mod eval;
+mod files;
 mod filters;
 mod functions;
+mod jinja;
 mod lower;
 mod lower_calls;
 mod methods;
 mod operators;
-mod prose;
 mod render;
 mod source;
 mod tree;
@@ -22,10 +22,11 @@ mod vocabulary;
 use minijinja::Value;
 
 use self::eval::Evaluation;
-pub use self::functions::Files;
+pub use self::files::Files;
 use self::lower::Lowering;
 use self::tree::{Expr, Stmt};
 pub use self::vocabulary::{Diagnostic, Phase, Vocabulary};
+use crate::extract::ValueError;
 use crate::extract::data;
 use crate::extract::scope::Scope;
 use crate::model::Name;
@@ -108,24 +109,24 @@ impl Template {
         }
     }
 
-    pub fn render(&self, scope: &Scope) -> Result<Rendered, String> {
+    pub fn render(&self, scope: &Scope) -> Result<Rendered, ValueError> {
         self.run(Evaluation::new(scope))
     }
 
     /// Renders it as a URL: what is inserted after a literal `?` is percent-encoded.
-    pub fn render_url(&self, scope: &Scope) -> Result<Rendered, String> {
+    pub fn render_url(&self, scope: &Scope) -> Result<Rendered, ValueError> {
         self.run(Evaluation::for_url(scope))
     }
 
     /// Whether it holds, as a condition.
-    pub fn test(&self, scope: &Scope) -> Result<bool, String> {
+    pub fn test(&self, scope: &Scope) -> Result<bool, ValueError> {
         match &self.body {
             Body::Sole(expr) => Evaluation::new(scope).truth(expr),
             Body::Text(_) => Ok(data::is_true(&self.render(scope)?.value)),
         }
     }
 
-    fn run(&self, mut evaluation: Evaluation) -> Result<Rendered, String> {
+    fn run(&self, mut evaluation: Evaluation) -> Result<Rendered, ValueError> {
         let value = match &self.body {
             Body::Sole(expr) => evaluation.eval(expr)?,
             Body::Text(statements) => evaluation.capture(statements)?.into(),

@@ -5,9 +5,13 @@ use std::cmp::Ordering;
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use super::tree::Args;
-use super::{builtins, decimal};
+use super::args::Args;
+use super::jinja;
+use crate::extract::ValueError;
 use crate::extract::data::{self, Generator, describe, null};
+
+/// A float holds any number of this many digits. One that has more was rounded already, as by a division.
+const FLOAT_DIGITS: usize = 15;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Arithmetic {
@@ -22,15 +26,16 @@ pub enum Arithmetic {
 
 impl Arithmetic {
     /// Null if either side is.
-    pub fn apply(self, left: Value, right: Value) -> Result<Value, String> {
-        if let Some(exact) = decimal::apply(self, &left, &right) {
+    pub fn apply(self, left: Value, right: Value) -> Result<Value, ValueError> {
+        if let Some(exact) = self.on_decimals(&left, &right) {
             return Ok(exact);
         }
         let (left, right) = (&data::plain(left), &data::plain(right));
         if left.is_none() || right.is_none() {
             return Ok(null());
         }
-        let refusal = |why: &str| format!("{} {} {} {why}", describe(left), self.symbol(), describe(right));
+        let refusal =
+            |why: &str| ValueError::invalid(format!("{} {} {} {why}", describe(left), self.symbol(), describe(right)));
         if let (Some(a), Some(b)) = (float(left), float(right)) {
             if b == 0.0 && matches!(self, Self::Divide | Self::FloorDivide | Self::Remainder) {
                 return Err(refusal("divides by zero"));
@@ -49,7 +54,7 @@ impl Arithmetic {
             }
             (Self::Remainder, Some(_), _) => {
                 let positional = data::one_or_many(right.clone())?.collect();
-                builtins::format(left.clone(), Args { positional, named: Vec::new() })
+                jinja::format(left.clone(), &Args::positional(positional))
             }
             _ => Err(refusal("cannot be computed; convert text with `| to('number')`, or join it with `~`")),
         }
@@ -57,6 +62,26 @@ impl Arithmetic {
 
     fn symbol(self) -> &'static str {
         ["+", "-", "*", "/", "//", "%", "**"][self as usize]
+    }
+
+    /// Exact, so that 0.1 + 0.2 is 0.3. `None` for other operators and operands, for two whole numbers, and on overflow.
+    fn on_decimals(self, left: &Value, right: &Value) -> Option<Value> {
+        if left.is_integer() && right.is_integer() {
+            return None;
+        }
+        let exact = |value: &Value| {
+            let is_float = value.kind() == ValueKind::Number && !value.is_integer();
+            data::decimal(value).filter(|number| !is_float || number.precision() <= FLOAT_DIGITS)
+        };
+        let result = match self {
+            Self::Add => exact(left)?.checked_add(&exact(right)?)?,
+            Self::Subtract => exact(left)?.checked_add(&exact(right)?.negated())?,
+            Self::Multiply => exact(left)?.checked_mul(&exact(right)?)?,
+            Self::Divide | Self::FloorDivide | Self::Remainder | Self::Power => return None,
+        };
+        let fits_float = result.precision() <= FLOAT_DIGITS;
+        let number = result.trim(1).to_json()?;
+        if fits_float { number.as_f64().map(Value::from) } else { Some(data::from_json(number)) }
     }
 
     fn on_integers(self, a: i128, b: i128) -> Option<i128> {
@@ -107,7 +132,7 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    pub fn holds(self, left: &Value, right: &Value) -> Result<bool, String> {
+    pub fn holds(self, left: &Value, right: &Value) -> Result<bool, ValueError> {
         Ok(match self {
             Self::Equal => left == right,
             Self::Unequal => left != right,
@@ -122,7 +147,7 @@ impl Comparison {
 }
 
 /// `None` if either side is null.
-pub fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, String> {
+pub fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, ValueError> {
     use ValueKind::{Bool, Iterable, Number, Seq};
     match (left.kind(), right.kind()) {
         (ValueKind::None | ValueKind::Undefined, _) | (_, ValueKind::None | ValueKind::Undefined) => Ok(None),
@@ -136,15 +161,15 @@ pub fn order(left: &Value, right: &Value) -> Result<Option<Ordering>, String> {
             }
             Ok(Some(left.len().cmp(&right.len())))
         }
-        _ => Err(format!(
+        _ => Err(ValueError::invalid(format!(
             "cannot compare {} with {}; convert text with `| to('number')`",
             describe(left),
             describe(right)
-        )),
+        ))),
     }
 }
 
-fn contains(container: &Value, wanted: &Value) -> Result<bool, String> {
+fn contains(container: &Value, wanted: &Value) -> Result<bool, ValueError> {
     match container.kind() {
         ValueKind::None | ValueKind::Undefined => Ok(false),
         ValueKind::String if wanted.is_none() => Ok(false),
@@ -155,10 +180,10 @@ fn contains(container: &Value, wanted: &Value) -> Result<bool, String> {
 }
 
 /// `value[start:stop:step]`. A slice of a list is a view, so a generator stays lazy.
-pub fn slice(value: Value, [start, stop, step]: [Option<i64>; 3]) -> Result<Value, String> {
+pub fn slice(value: Value, [start, stop, step]: [Option<i64>; 3]) -> Result<Value, ValueError> {
     let step = i128::from(step.unwrap_or(1));
     if step == 0 {
-        return Err("a slice cannot have a step of 0".into());
+        return Err(ValueError::invalid("a slice cannot have a step of 0"));
     }
     let positions = |length: usize| {
         let length = length as i128;

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::eval::{Evaluation, UrlPart};
 use super::tree::{Expr, Stmt, Target};
+use crate::extract::ValueError;
 use crate::extract::{data, query_string};
 use crate::model::Name;
 use crate::parse;
@@ -32,13 +33,13 @@ impl Object for Namespace {
 
 impl Evaluation<'_> {
     /// The text that `statements` write.
-    pub fn capture(&mut self, statements: &[Stmt]) -> Result<String, String> {
+    pub fn capture(&mut self, statements: &[Stmt]) -> Result<String, ValueError> {
         let mut text = String::new();
         self.run(statements, &mut text)?;
         Ok(text)
     }
 
-    fn run(&mut self, statements: &[Stmt], out: &mut String) -> Result<Flow, String> {
+    fn run(&mut self, statements: &[Stmt], out: &mut String) -> Result<Flow, ValueError> {
         for statement in statements {
             let flow = self.step(statement, out)?;
             data::check_length(out.len())?;
@@ -49,7 +50,7 @@ impl Evaluation<'_> {
         Ok(Flow::Next)
     }
 
-    fn step(&mut self, statement: &Stmt, out: &mut String) -> Result<Flow, String> {
+    fn step(&mut self, statement: &Stmt, out: &mut String) -> Result<Flow, ValueError> {
         match statement {
             Stmt::Raw(text) => {
                 out.push_str(text);
@@ -112,10 +113,10 @@ impl Evaluation<'_> {
         result
     }
 
-    fn loop_elements(&mut self, target: &Target, over: &Expr, only: Option<&Expr>) -> Result<Vec<Value>, String> {
+    fn loop_elements(&mut self, target: &Target, over: &Expr, only: Option<&Expr>) -> Result<Vec<Value>, ValueError> {
         let mut elements = Vec::new();
         for element in data::elements(&self.eval(over)?)? {
-            self.spend_turn()?;
+            self.spend_fuel()?;
             let passes = |test| self.in_block(|this| this.assign(target, element.clone()).and(this.truth(test)));
             if only.map_or(Ok(true), passes)? {
                 elements.push(element);
@@ -124,12 +125,16 @@ impl Evaluation<'_> {
         Ok(elements)
     }
 
-    fn assign(&mut self, target: &Target, value: Value) -> Result<(), String> {
+    fn assign(&mut self, target: &Target, value: Value) -> Result<(), ValueError> {
         match target {
             Target::Name(name) => self.locals.push((name.clone(), value)),
             Target::Unpack(targets) => {
                 if value.len().is_some_and(|length| length != targets.len()) {
-                    return Err(format!("cannot unpack {} into {} names", data::describe(&value), targets.len()));
+                    return Err(ValueError::invalid(format!(
+                        "cannot unpack {} into {} names",
+                        data::describe(&value),
+                        targets.len()
+                    )));
                 }
                 for (at, target) in targets.iter().enumerate() {
                     self.assign(target, data::get(&value, &at.into()))?;

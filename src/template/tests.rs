@@ -1,6 +1,7 @@
 use http::HeaderValue;
 use serde_json::{Value as Json, json};
 
+use super::filters::Filter;
 use super::{Files, Phase, Template, Vocabulary};
 use crate::extract::data;
 use crate::extract::page::Page;
@@ -25,7 +26,7 @@ fn on_page<T>(work: impl FnOnce(&Scope) -> T) -> T {
 
 fn render(source: &str) -> Result<Json, String> {
     let template = compile(source)?;
-    on_page(|scope| data::to_json(&template.render(scope)?.value))
+    Ok(on_page(|scope| data::to_json(&template.render(scope)?.value))?)
 }
 
 #[track_caller]
@@ -40,7 +41,8 @@ fn null_passes_through_everything() {
     let expressions = "N.a.b; N[0]; N[1:]; 'abc'[N:]; N + 1; 2 * N; -N; N.upper(); 'a'.replace('a', N); '{}'.format(N); \
         '%s' | format(N); 'a' | replace('a', N); range(N); [N] | sum; [N] | join; '2024-01-01' | date_add(days=N); \
         'x' | re(N); args.rows[9].n; [] | first; [] | max; 1 if false; N | map('upper')";
-    let filters = super::builtins::FILTERS.iter().map(|filter| format!("N | {}", filter.name));
+    let filters = Filter::names().filter(|name| !["d", "default"].contains(name)).map(|name| format!("N | {name}"));
+    let filters = filters.filter(|expression| compile(&format!("{{{{ {} }}}}", expression.replace('N', "1"))).is_ok());
     let own = ["css('p')", "json('a')", "to('int')", "re_all('a')", "table", "md5", "urljoin", "ceil"];
     let all = expressions.split("; ").map(str::to_owned).chain(filters).chain(own.map(|own| format!("N | {own}")));
     for expression in all {
@@ -234,8 +236,7 @@ fn no_expression_panics_or_spells_out_a_null() {
         "css_all('li')",
     ];
     let operators = ["+", "-", "*", "/", "//", "%", "**", "~", "<", "==", "in", "or", "and"];
-    let filters: Vec<_> =
-        super::builtins::FILTERS.iter().map(|filter| filter.name).chain(super::filters::names()).collect();
+    let filters: Vec<_> = Filter::names().collect();
     let mut random = fastrand::Rng::with_seed(11);
     for _ in 0..4000 {
         let mut expression = random.choice(atoms).unwrap().to_owned();

@@ -1,10 +1,13 @@
 //! The compiled form of a template.
 
+use std::sync::Arc;
+
 use minijinja::Value;
 
-use super::builtins::Builtin;
-use super::filters::Filter;
-use super::functions::Function;
+use super::args::Args;
+use super::files::Files;
+use super::filters::{Compiled, Filter, Role};
+use super::functions::{self, Function};
 use super::operators::{Arithmetic, Comparison};
 use crate::extract::scope::{RequestPart, ResponsePart};
 use crate::model::Name;
@@ -67,7 +70,7 @@ pub enum Expr {
     Or(Box<[Expr; 2]>),
     /// The test, then the two outcomes.
     If(Box<[Expr; 3]>),
-    /// The `else` that an `if` lacks: null as a value, but no hole in a text.
+    /// The `else` that an `if` lacks: null as a value, but in text it does not count as an inserted null.
     Omitted,
     Concat(Box<[Expr; 2]>),
     Arithmetic(Arithmetic, Box<[Expr; 2]>),
@@ -75,11 +78,10 @@ pub enum Expr {
     Default(Box<Expr>, Args),
     /// The `map` filter: the second expression, for each element of the first as the local [`ELEMENT`].
     Each(Box<[Expr; 2]>),
-    Filter(Box<Expr>, Box<Call>),
-    Builtin(&'static Builtin, Box<Expr>, Args),
+    Filter(&'static Filter, Box<Expr>, FilterArgs),
     Test(Name, Box<Expr>, Args),
     Method(Name, Box<Expr>, Args),
-    Function(Function, Args),
+    Function(&'static Function, Args, Arc<Files>),
     /// The text of a `set` or `filter` block.
     Capture(Vec<Stmt>),
 }
@@ -87,47 +89,11 @@ pub enum Expr {
 /// The local that holds the element in [`Expr::Each`]. No template can spell it.
 pub const ELEMENT: &str = "#element";
 
-/// One of our own filters with its arguments.
-pub enum Call {
-    /// The arguments were known at load.
-    Ready(Filter),
-    /// It is made anew for each use.
-    Late(&'static str, Args),
-}
-
-/// The arguments of a call: expressions, or the values that they gave.
-pub struct Args<T = Expr> {
-    pub positional: Vec<T>,
-    pub named: Vec<(Name, T)>,
-}
-
-impl<T> Args<T> {
-    pub fn try_map<U, E>(&self, mut change: impl FnMut(&T) -> Result<U, E>) -> Result<Args<U>, E> {
-        let positional = self.positional.iter().map(&mut change).collect::<Result<_, _>>()?;
-        let named = self.named.iter().map(|(name, arg)| Ok((name.clone(), change(arg)?))).collect::<Result<_, _>>()?;
-        Ok(Args { positional, named })
-    }
-
-    /// The argument at `position`, or else the one called `name`.
-    pub fn get(&self, position: usize, name: &str) -> Option<&T> {
-        self.positional.get(position).or_else(|| self.named(name))
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &T> {
-        self.positional.iter().chain(self.named.iter().map(|(_, arg)| arg))
-    }
-
-    pub fn named(&self, name: &str) -> Option<&T> {
-        self.named.iter().find(|(known, _)| **known == *name).map(|(_, arg)| arg)
-    }
-
-    /// Checks that these arguments fit `parameters`, of which the first `required` must be given.
-    pub fn check(&self, callee: &str, parameters: &[&str], required: usize) -> Result<(), String> {
-        let fits = self.positional.len() <= parameters.len()
-            && self.named.iter().all(|(name, _)| parameters[self.positional.len()..].contains(&&**name))
-            && parameters[..required].iter().enumerate().all(|(at, name)| self.get(at, name).is_some());
-        if fits { Ok(()) } else { Err(format!("wrong arguments: write `{callee}({})`", parameters.join(", "))) }
-    }
+/// The arguments of a filter, prepared as far as they are known at load.
+pub enum FilterArgs {
+    Compiled(Compiled),
+    Constant(Args<Value>),
+    Computed(Args),
 }
 
 impl Expr {
@@ -142,11 +108,19 @@ impl Expr {
     pub fn is_page_wide(&self) -> bool {
         match self {
             Self::Response(ResponsePart::Doc | ResponsePart::Text) => true,
-            Self::Filter(input, call) => matches!(**call, Call::Ready(_)) && input.is_page_wide(),
-            Self::Get(parts) => parts[1].constant().is_some() && parts[0].is_page_wide(),
-            Self::Builtin(builtin, input, args) => {
-                input.is_page_wide() && builtin.name != "random" && args.all().all(|arg| arg.constant().is_some())
+            Self::Filter(filter, input, args) => {
+                input.is_page_wide() && !filter.varies && !matches!(args, FilterArgs::Computed(_))
             }
+            Self::Get(parts) => parts[1].constant().is_some() && parts[0].is_page_wide(),
+            _ => false,
+        }
+    }
+
+    /// Whether it is a selector's result.
+    pub fn selects(&self) -> bool {
+        match self {
+            Self::Filter(_, _, FilterArgs::Compiled(compiled)) => compiled.role == Role::Selects,
+            Self::Filter(filter, _, FilterArgs::Computed(_)) => matches!(filter.run, super::filters::Run::Compiled(_)),
             _ => false,
         }
     }
@@ -157,7 +131,7 @@ impl Expr {
             Self::Response(ResponsePart::Url)
                 | Self::Request(RequestPart::Url)
                 | Self::Concat(_)
-                | Self::Function(Function::Now, _)
+                | Self::Function(Function { run: functions::Run::Clock(_), .. }, ..)
         )
     }
 }

@@ -1,5 +1,6 @@
 //! The names that a template may use where it stands, and what is said when it uses another.
 
+use std::fmt;
 use std::sync::Arc;
 
 use minijinja::Value;
@@ -91,7 +92,7 @@ impl Vocabulary {
 }
 
 /// Why a template, selector or pattern does not compile.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
     pub message: String,
     pub hint: Option<String>,
@@ -138,11 +139,17 @@ impl From<String> for Diagnostic {
     }
 }
 
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
 impl From<Diagnostic> for String {
     fn from(diagnostic: Diagnostic) -> Self {
-        match diagnostic.hint {
-            Some(hint) => format!("{}; {hint}", diagnostic.message),
-            None => diagnostic.message,
-        }
+        diagnostic.to_string()
     }
 }

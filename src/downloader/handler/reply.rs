@@ -59,6 +59,6 @@ impl Reply {
         if let Some(url) = moved_to.filter(|url| url.as_str() != request.shown_url()) {
             request.redirected_from.push(std::mem::replace(&mut request.url, *url));
         }
-        Response { request, sent_headers: outgoing.headers, status, headers, body, latency }
+        Response { request, sent_headers: outgoing.headers, status, headers, body, latency, parsed: Default::default() }
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Number, Value as Json};
 
 use super::large::Source;
 use super::{Element, Generator, MAX_GENERATED, null};
+use crate::extract::ValueError;
 use crate::model::Item;
 use crate::parse::json::{Outline, Part};
 use crate::parse::{self, JsonQuery, JsonStep};
@@ -149,15 +150,15 @@ pub fn from_json(json: Json) -> Value {
 }
 
 /// The value of JSON text.
-pub fn from_json_text(text: &Arc<str>) -> Result<Value, String> {
+pub fn from_json_text(text: &Arc<str>) -> Result<Value, ValueError> {
     if text.len() <= LARGE_TEXT {
-        return parse::json::parse(text).map(from_json);
+        return Ok(from_json(parse::json::parse(text)?));
     }
     Ok(Source::new(text.clone()).value(&Part::of(text)?))
 }
 
 /// The list of the readable lines of JSON Lines, and a message on any others.
-pub fn from_json_lines(text: &Arc<str>) -> Result<(Value, Option<String>), String> {
+pub fn from_json_lines(text: &Arc<str>) -> Result<(Value, Option<String>), ValueError> {
     if text.len() <= LARGE_TEXT {
         let (values, problem) = parse::json::read_lines(text, |line| parse::json::parse(&text[line]))?;
         return Ok((from_json(values.into()), problem));
@@ -168,7 +169,7 @@ pub fn from_json_lines(text: &Arc<str>) -> Result<(Value, Option<String>), Strin
 }
 
 /// The rows of CSV text, as a list of tables.
-pub fn from_csv(text: &str) -> Result<Value, String> {
+pub fn from_csv(text: &str) -> Result<Value, ValueError> {
     Ok(Value::from_object(Shared::Rows(parse::csv_rows(text)?.into())))
 }
 
@@ -183,7 +184,7 @@ pub fn from_items(items: &[Item]) -> Value {
 }
 
 /// The value as an item holds it.
-pub fn to_json(value: &Value) -> Result<Json, String> {
+pub fn to_json(value: &Value) -> Result<Json, ValueError> {
     Ok(match value.kind() {
         ValueKind::None | ValueKind::Undefined => Json::Null,
         ValueKind::Bool => value.is_true().into(),
@@ -202,16 +203,16 @@ pub fn to_json(value: &Value) -> Result<Json, String> {
             }
             None => {
                 let members = super::entries(value)?.into_iter().map(|(name, member)| Ok((name, to_json(&member)?)));
-                members.collect::<Result<_, String>>()?
+                members.collect::<Result<_, ValueError>>()?
             }
         },
-        ValueKind::Invalid => return Err(value.to_string()),
+        ValueKind::Invalid => return Err(ValueError::invalid(value.to_string())),
         _ => super::text(value)?.into(),
     })
 }
 
 /// Lends the value as JSON, with no copy if it is JSON already.
-pub fn with_json<T>(value: &Value, read: impl FnOnce(&Json) -> T) -> Result<T, String> {
+pub fn with_json<T>(value: &Value, read: impl FnOnce(&Json) -> T) -> Result<T, ValueError> {
     Ok(match value.downcast_object_ref::<Shared>() {
         Some(shared) => read(shared.json()),
         None => read(&to_json(value)?),
@@ -219,14 +220,14 @@ pub fn with_json<T>(value: &Value, read: impl FnOnce(&Json) -> T) -> Result<T, S
 }
 
 /// Runs a JMESPath query. The result of a plain path shares the document.
-pub fn search(query: &JsonQuery, document: &Value) -> Result<Value, String> {
+pub fn search(query: &JsonQuery, document: &Value) -> Result<Value, ValueError> {
     if let Some(path) = query.plain_path().filter(|_| super::is_json(document)) {
         return Ok(follow(path, document));
     }
     if let Some(array) = large_array(query, document) {
         return Ok(array);
     }
-    with_json(document, |json| query.search(json).map(Cow::into_owned))?.map(from_json)
+    Ok(from_json(with_json(document, |json| query.search(json).map(Cow::into_owned))??))
 }
 
 /// The elements of a query's result as a list that parses each when it is visited, if that is a large array.

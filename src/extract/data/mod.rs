@@ -17,7 +17,9 @@ pub use self::json::{
     from_csv, from_integer, from_items, from_json, from_json_lines, from_json_text, from_pairs, lazy_results, search,
     to_json, with_json,
 };
-pub use self::objects::{Element, Generator, headers};
+pub use self::objects::{Dict, Element, Generator, headers};
+use super::ValueError;
+use crate::parse::Decimal;
 
 /// The most values that a generator may give at once. Only start requests draw on one lazily.
 const MAX_GENERATED: usize = 5_000_000;
@@ -48,6 +50,9 @@ pub fn plain(value: Value) -> Value {
     } else if let Some(list) = value.downcast_object_ref::<Vec<Value>>() {
         let is_plain = list.iter().all(|element| element.as_object().is_none());
         if is_plain { value } else { list.iter().cloned().map(plain).collect() }
+    } else if let Some(Dict(members)) = value.downcast_object_ref() {
+        let is_plain = members.values().all(|member| member.as_object().is_none());
+        if is_plain { value } else { Dict::value(members.iter().map(|(key, one)| (key.clone(), plain(one.clone())))) }
     } else if value.downcast_object_ref::<Generator>().is_some() {
         Generator::value(value.len().unwrap_or(0), move |at| plain(get(&value, &at.into())))
     } else {
@@ -102,78 +107,79 @@ pub fn stream(value: Value) -> Elements {
 }
 
 /// Like [`stream`], for a caller that will hold them all.
-pub fn one_or_many(value: Value) -> Result<Elements, String> {
+pub fn one_or_many(value: Value) -> Result<Elements, ValueError> {
     check_count(&value)?;
     Ok(stream(value))
 }
 
 /// What a `for` loop goes over: a list's elements, a table's keys or a text's characters.
-pub fn elements(value: &Value) -> Result<Elements, String> {
+pub fn elements(value: &Value) -> Result<Elements, ValueError> {
     if is_list(value) {
         return one_or_many(value.clone());
     }
-    let elements = plain(value.clone()).try_iter().map_err(|_| format!("{} is not a list", describe(value)))?;
+    let iterable = if value.kind() == ValueKind::Map { value.clone() } else { plain(value.clone()) };
+    let elements = iterable.try_iter().map_err(|_| ValueError::expected("a list", value))?;
     Ok(Box::new(elements))
 }
 
 /// The list in a form whose every position is quick to reach.
-pub fn indexable(list: Value) -> Result<Value, String> {
+pub fn indexable(list: Value) -> Result<Value, ValueError> {
     Ok(if list.kind() == ValueKind::Seq { list } else { one_or_many(list)?.collect() })
 }
 
 /// Refuses a lazy list that is too long to hold.
-pub fn check_count(value: &Value) -> Result<(), String> {
+pub fn check_count(value: &Value) -> Result<(), ValueError> {
     let is_held = value.downcast_object_ref::<Vec<Value>>().is_some() || is_json(value);
     if is_held || !is_list(value) {
         return Ok(());
     }
     let count = value.len().unwrap_or_else(|| stream(value.clone()).take(MAX_GENERATED + 1).count());
     if count > MAX_GENERATED {
-        return Err(format!("a generator may give more than {MAX_GENERATED} values only in the `each` of a [[start]]"));
+        return Err(ValueError::TooManyValues(MAX_GENERATED));
     }
     Ok(())
 }
 
-pub fn check_length(bytes: usize) -> Result<(), String> {
-    if bytes > MAX_TEXT { Err("the text grows past 1 GiB".into()) } else { Ok(()) }
+pub fn check_length(bytes: usize) -> Result<(), ValueError> {
+    if bytes > MAX_TEXT { Err(ValueError::TextTooLong) } else { Ok(()) }
 }
 
-pub fn bounded(text: String) -> Result<String, String> {
+pub fn bounded(text: String) -> Result<String, ValueError> {
     check_length(text.len()).map(|()| text)
 }
 
 /// The value as it is written into text: null as nothing, lists and tables as JSON.
-pub fn text(value: &Value) -> Result<Cow<'_, str>, String> {
+pub fn text(value: &Value) -> Result<Cow<'_, str>, ValueError> {
     Ok(match value.kind() {
         ValueKind::String => value.as_str().unwrap_or_default().into(),
         ValueKind::None | ValueKind::Undefined => "".into(),
         ValueKind::Bool => if value.is_true() { "true" } else { "false" }.into(),
         ValueKind::Number | ValueKind::Plain => value.to_string().into(),
-        ValueKind::Bytes => return Err("the response is binary; set the callback's `format` to read it anyway".into()),
+        ValueKind::Bytes => return Err(ValueError::Binary),
         _ => to_json(value)?.to_string().into(),
     })
 }
 
 /// Like [`text`], where a list or a table would be a mistake.
-pub fn scalar_text(value: &Value) -> Result<Cow<'_, str>, String> {
+pub fn scalar_text(value: &Value) -> Result<Cow<'_, str>, ValueError> {
     if is_list(value) || value.kind() == ValueKind::Map {
-        return Err(format!("expected text, found {}", describe(value)));
+        return Err(ValueError::expected("text", value));
     }
     text(value)
 }
 
-pub fn optional_text(value: &Value) -> Result<Option<String>, String> {
+pub fn optional_text(value: &Value) -> Result<Option<String>, ValueError> {
     (!value.is_none()).then(|| scalar_text(value).map(Cow::into_owned)).transpose()
 }
 
 /// One text or a list of them, without the nulls.
-pub fn texts(value: &Value) -> Result<Vec<String>, String> {
+pub fn texts(value: &Value) -> Result<Vec<String>, ValueError> {
     let present = one_or_many(value.clone())?.filter(|element| !element.is_none());
     present.map(|element| text(&element).map(Cow::into_owned)).collect()
 }
 
 /// The texts of those `values` that are not null.
-pub fn join(values: impl Iterator<Item = Value>, separator: &str) -> Result<String, String> {
+pub fn join(values: impl Iterator<Item = Value>, separator: &str) -> Result<String, ValueError> {
     let mut joined = String::new();
     for (at, value) in values.filter(|value| !value.is_none()).enumerate() {
         joined.push_str(if at == 0 { "" } else { separator });
@@ -184,18 +190,30 @@ pub fn join(values: impl Iterator<Item = Value>, separator: &str) -> Result<Stri
 }
 
 /// A whole number, which may be written as text.
-pub fn integer(value: &Value) -> Result<i64, String> {
+pub fn integer(value: &Value) -> Result<i64, ValueError> {
     let value = plain(value.clone());
     let integer = value.as_str().map_or_else(|| value.as_i64(), |text| text.trim().parse().ok());
-    integer.ok_or_else(|| format!("expected a whole number, found {}", describe(&value)))
+    integer.ok_or_else(|| ValueError::expected("a whole number", &value))
 }
 
 /// The keys and values of a table. Null has none.
-pub fn entries(table: &Value) -> Result<Vec<(String, Value)>, String> {
+pub fn pairs(table: &Value) -> Result<impl Iterator<Item = (Value, Value)> + use<>, ValueError> {
     if !table.is_none() && table.kind() != ValueKind::Map {
-        return Err(format!("expected a table, found {}", describe(table)));
+        return Err(ValueError::expected("a table", table));
     }
-    elements(table)?.map(|key| Ok((text(&key)?.into_owned(), get(table, &key)))).collect()
+    let table = table.clone();
+    Ok(elements(&table)?.map(move |key| (key.clone(), get(&table, &key))))
+}
+
+/// Like [`pairs`], with the keys as text.
+pub fn entries(table: &Value) -> Result<Vec<(String, Value)>, ValueError> {
+    pairs(table)?.map(|(key, value)| Ok((text(&key)?.into_owned(), value))).collect()
+}
+
+/// A number's digits.
+pub fn decimal(value: &Value) -> Option<Decimal> {
+    let is_number = value.kind() == ValueKind::Number || value.downcast_object_ref::<Exact>().is_some();
+    is_number.then(|| Decimal::parse(&value.to_string()))?
 }
 
 /// The start of a text, quoted so that it is safe to print.

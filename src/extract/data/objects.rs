@@ -1,9 +1,11 @@
-//! Elements, generators and headers as template values.
+//! Elements, tables, generators and headers as template values.
 
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use http::HeaderMap;
+use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
@@ -53,6 +55,30 @@ impl fmt::Debug for Element {
 impl Object for Element {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
+    }
+}
+
+/// A table that a template builds. Unlike JSON it can hold elements.
+#[derive(Debug)]
+pub struct Dict(pub(super) IndexMap<Value, Value, RandomState>);
+
+impl Dict {
+    pub fn value(pairs: impl IntoIterator<Item = (Value, Value)>) -> Value {
+        Value::from_object(Self(pairs.into_iter().map(|(key, value)| (super::plain(key), value)).collect()))
+    }
+}
+
+impl Object for Dict {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.0.get(key).cloned()
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.0.keys().cloned().collect())
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        Some(self.0.len())
     }
 }
 

@@ -8,6 +8,7 @@ use minijinja::value::ValueKind;
 use url::Url;
 
 use super::Prepared;
+use crate::extract::ValueError;
 use crate::extract::query_string::{self, Params};
 use crate::extract::{data, steps};
 use crate::model::{Name, Render, Request, RequestOptions, Secret};
@@ -38,7 +39,7 @@ impl Draft {
     }
 
     /// Sets one key. A null leaves it as it was.
-    pub fn set(&mut self, key: &str, Rendered { value, has_null }: &Rendered) -> Result<(), String> {
+    pub fn set(&mut self, key: &str, Rendered { value, has_null }: &Rendered) -> Result<(), ValueError> {
         self.has_null |= (*has_null && key != "meta") || (key == "body" && value.is_none());
         if value.is_none() || self.has_null {
             return Ok(());
@@ -55,7 +56,7 @@ impl Draft {
             "errback" => details.errback = Some(callback(&self.callbacks, &data::scalar_text(value)?)?),
             "meta" => match data::to_json(value)? {
                 serde_json::Value::Object(meta) => details.meta = Some(Arc::new(meta)),
-                _ => return Err(format!("expected a table, found {}", data::describe(value))),
+                _ => return Err(ValueError::invalid(format!("expected a table, found {}", data::describe(value)))),
             },
             "priority" => {
                 self.priority = data::integer(value)?.try_into().map_err(|_| "the priority is out of range")?
@@ -76,12 +77,12 @@ impl Draft {
             "proxy" => details.proxy = Some(Secret::new(data::scalar_text(value)?)),
             "cookiejar" => details.cookiejar = Some(data::scalar_text(value)?.into()),
             "render" => details.render = render(value)?,
-            _ => return Err(format!("unknown request key {}", data::quote(key))),
+            _ => return Err(ValueError::invalid(format!("unknown request key {}", data::quote(key)))),
         }
         Ok(())
     }
 
-    fn set_body(&mut self, body: &Value) -> Result<(), String> {
+    fn set_body(&mut self, body: &Value) -> Result<(), ValueError> {
         self.has_body = true;
         self.details.body = data::text(body)?.into_owned().into();
         if data::is_list(body) || body.kind() == ValueKind::Map {
@@ -97,7 +98,7 @@ impl Draft {
     }
 
     /// Takes on a filled form, and gives its URL. A `method` of the request's own moves the fields where it needs them.
-    pub(super) fn submit(&mut self, submission: Submission) -> Result<Url, String> {
+    pub(super) fn submit(&mut self, submission: Submission) -> Result<Url, ValueError> {
         let Submission { mut url, method, content_type, body } = submission;
         let is_get = |method: &str| method == "GET";
         match (is_get(method.as_str()), is_get(self.details.method.get_or_insert_with(|| method.as_str().into()))) {
@@ -110,7 +111,7 @@ impl Draft {
             (false, true) if content_type.as_deref().is_some_and(|given| given.starts_with(FORM_TYPE)) => {
                 query_string::replace(&mut url, &String::from_utf8_lossy(&body));
             }
-            (false, true) => return Err("this form's encoding cannot be sent by GET".into()),
+            (false, true) => return Err(ValueError::invalid("this form's encoding cannot be sent by GET")),
             (false, false) => {
                 self.details.body = body;
                 self.implied_headers.extend(content_type.map(|given| ("Content-Type", given)));
@@ -172,31 +173,33 @@ pub fn callback(known: &[Name], name: &str) -> Result<Name, Diagnostic> {
         .ok_or_else(|| Diagnostic::not_among("callback", name, &known.iter().map(|known| &**known).collect::<Vec<_>>()))
 }
 
-fn method(name: &str) -> Result<Name, String> {
+fn method(name: &str) -> Result<Name, ValueError> {
     let method = Method::from_bytes(name.to_ascii_uppercase().as_bytes());
     Ok(method.map_err(|_| format!("{} is not an HTTP method", data::quote(name)))?.as_str().into())
 }
 
-fn flag(value: &Value) -> Result<bool, String> {
-    let refusal = || format!("expected true or false, found {}", data::describe(value));
+fn flag(value: &Value) -> Result<bool, ValueError> {
+    let refusal = || ValueError::expected("true or false", value);
     (value.kind() == ValueKind::Bool).then(|| value.is_true()).ok_or_else(refusal)
 }
 
-fn status(value: Value) -> Result<u16, String> {
+fn status(value: Value) -> Result<u16, ValueError> {
     let status = data::integer(&value)?;
     u16::try_from(status)
         .ok()
         .filter(|status| (100..1000).contains(status))
-        .ok_or(format!("{status} is not an HTTP status"))
+        .ok_or_else(|| ValueError::invalid(format!("{status} is not an HTTP status")))
 }
 
 /// Names and values, where null removes a header. The errors never quote a value, which may be a token.
-pub fn headers(table: &Value) -> Result<Vec<(String, Option<String>)>, String> {
+pub fn headers(table: &Value) -> Result<Vec<(String, Option<String>)>, ValueError> {
     let header = |(name, value): (String, Value)| {
         HeaderName::try_from(&name).map_err(|_| format!("{} is not a valid header name", data::quote(&name)))?;
         let value = (!value.is_none()).then(|| data::texts(&value)).transpose()?.map(|values| values.join(", "));
         match value.as_deref().map(HeaderValue::from_str) {
-            Some(Err(_)) => Err(format!("the header {name} would hold a line break or another control character")),
+            Some(Err(_)) => Err(ValueError::invalid(format!(
+                "the header {name} would hold a line break or another control character"
+            ))),
             _ => Ok((name, value)),
         }
     };
@@ -204,28 +207,28 @@ pub fn headers(table: &Value) -> Result<Vec<(String, Option<String>)>, String> {
 }
 
 /// Names and values, without the null ones.
-pub fn cookies(table: &Value) -> Result<Vec<(String, String)>, String> {
+pub fn cookies(table: &Value) -> Result<Vec<(String, String)>, ValueError> {
     let cookie = |(name, value): (String, Value)| {
         let value = data::scalar_text(&value)?.into_owned();
         let breaks_out = |c: char| c == ';' || c.is_control();
         if name.is_empty() || name.contains('=') || name.contains(breaks_out) || value.contains(breaks_out) {
-            return Err(format!(
+            return Err(ValueError::invalid(format!(
                 "the cookie {} has a `;` or a control character, or no proper name",
                 data::quote(&name)
-            ));
+            )));
         }
         Ok((name, value))
     };
     data::entries(table)?.into_iter().filter(|(_, value)| !value.is_none()).map(cookie).collect()
 }
 
-fn render(value: &Value) -> Result<Option<Render>, String> {
+fn render(value: &Value) -> Result<Option<Render>, ValueError> {
     if value.kind() != ValueKind::Map {
         return Ok(flag(value)?.then(Render::default));
     }
     let mut render = Render::default();
     for (key, value) in data::entries(value)?.into_iter().filter(|(_, value)| !value.is_none()) {
-        let selector = || -> Result<_, String> {
+        let selector = || -> Result<_, ValueError> {
             let selector = data::scalar_text(&value)?;
             steps::css(&selector)?;
             Ok(Some(selector.into_owned()))

@@ -17,6 +17,7 @@ use super::scope::{Context, Scope, Site};
 use super::value::ValueSpec;
 use super::{environment, steps};
 use crate::document::Query;
+use crate::extract::ValueError;
 use crate::model::{Request, redact};
 use crate::parse::{self, Click, LinkBase, NotALink};
 use crate::stats::Stats;
@@ -93,12 +94,12 @@ impl RequestSpec {
         self.site.check(scope.context, made);
     }
 
-    fn request_url(&self, url: &Literal, scope: &Scope, out: &mut Vec<Request>) -> Result<(), String> {
+    fn request_url(&self, url: &Literal, scope: &Scope, out: &mut Vec<Request>) -> Result<(), ValueError> {
         self.render_url(url, scope)?.map_or(Ok(()), |url| self.request_links(url, true, scope, out))
     }
 
     /// `None`, which is counted, if a null means that there is no request.
-    fn render_url(&self, url: &Literal, scope: &Scope) -> Result<Option<Value>, String> {
+    fn render_url(&self, url: &Literal, scope: &Scope) -> Result<Option<Value>, ValueError> {
         let Rendered { value, has_null } = match url {
             Literal::Template(template) => template.render_url(scope)?,
             other => other.render(scope)?,
@@ -110,7 +111,13 @@ impl RequestSpec {
         Ok(Some(value))
     }
 
-    fn request_links(&self, links: Value, is_url: bool, scope: &Scope, out: &mut Vec<Request>) -> Result<(), String> {
+    fn request_links(
+        &self,
+        links: Value,
+        is_url: bool,
+        scope: &Scope,
+        out: &mut Vec<Request>,
+    ) -> Result<(), ValueError> {
         let mut links = data::one_or_many(links)?.filter(|link| !is_no_link(link)).peekable();
         if links.peek().is_none() {
             return Ok(());
@@ -144,7 +151,7 @@ impl RequestSpec {
         button: &Button,
         action: Option<&Literal>,
         scope: &Scope,
-    ) -> Result<Option<Request>, String> {
+    ) -> Result<Option<Request>, ValueError> {
         let context = scope.context;
         let Some(page) = context.page.filter(|page| !page.root().is_none()) else { return Ok(None) };
         let first =
@@ -180,7 +187,7 @@ impl RequestSpec {
 }
 
 /// The match in the record; or else the page's match around the record, or its first.
-fn find_form(form: &Query, page: &Value, scope: &Scope) -> Result<Value, String> {
+fn find_form(form: &Query, page: &Value, scope: &Scope) -> Result<Value, ValueError> {
     let select =
         |all, within: &Value| steps::gather(all, |visit| steps::select(form, within, true, scope.context, visit));
     let in_record = |record: &Value| match Element::of(record).is_some()
@@ -224,14 +231,14 @@ pub fn resolve(base: &LinkBase, link: &str, context: &Context) -> Option<Url> {
 }
 
 /// A URL that has no page to be resolved against.
-pub fn absolute(text: &str, base: Option<&Url>) -> Result<Url, String> {
+pub fn absolute(text: &str, base: Option<&Url>) -> Result<Url, ValueError> {
     let shown = || data::quote(&redact(&environment::hide_secrets(text)));
     match Url::options().base_url(base).parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
-            Err(format!("{} must start with http:// or https://", shown()))
+            Err(ValueError::invalid(format!("{} must start with http:// or https://", shown())))
         }
-        Err(why) => Err(format!("{} is not a valid URL: {why}", shown())),
+        Err(why) => Err(ValueError::invalid(format!("{} is not a valid URL: {why}", shown()))),
     }
 }
 

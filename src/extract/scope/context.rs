@@ -11,6 +11,7 @@ use url::Url;
 
 use super::{EmptyField, Site};
 use crate::document::Document;
+use crate::extract::ValueError;
 use crate::extract::data::{self, Element, null};
 use crate::extract::environment::hide_secrets;
 use crate::extract::page::Page;
@@ -69,7 +70,7 @@ impl ResponsePart {
 struct Parsed {
     purpose: String,
     source: Value,
-    result: Result<Value, String>,
+    result: Result<Value, ValueError>,
 }
 
 pub struct Context<'a> {
@@ -85,9 +86,9 @@ pub struct Context<'a> {
     pub explanation: Option<&'a RefCell<Vec<EmptyField>>>,
     meta: OnceCell<Value>,
     parsed: RefCell<Vec<Parsed>>,
-    page_wide: RefCell<Vec<(usize, Result<Value, String>)>>,
+    page_wide: RefCell<Vec<(usize, Result<Value, ValueError>)>>,
     /// Errors that a template got over, which are still to be reported.
-    deferred: RefCell<Vec<String>>,
+    deferred: RefCell<Vec<ValueError>>,
 }
 
 impl<'a> Context<'a> {
@@ -123,17 +124,17 @@ impl<'a> Context<'a> {
     }
 
     /// The value, or null in place of an error, which is kept for whoever runs the template to report.
-    pub fn null_on_error(&self, result: Result<Value, String>) -> Value {
+    pub fn null_on_error(&self, result: Result<Value, ValueError>) -> Value {
         result.map_err(|error| self.deferred.borrow_mut().push(error)).unwrap_or_else(|()| null())
     }
 
-    pub fn take_deferred_errors(&self) -> Vec<String> {
+    pub fn take_deferred_errors(&self) -> Vec<ValueError> {
         self.deferred.take()
     }
 
     /// Logs the deferred errors, where there is no crawl to count them in.
     pub fn warn_of_deferred_errors(&self) {
-        self.take_deferred_errors().iter().for_each(|error| log::warn!("{}", hide_secrets(error)));
+        self.take_deferred_errors().iter().for_each(|error| log::warn!("{}", hide_secrets(&error.to_string())));
     }
 
     pub fn now(&self) -> Timestamp {
@@ -182,8 +183,8 @@ impl<'a> Context<'a> {
         &self,
         purpose: &str,
         source: &Value,
-        parse: impl FnOnce() -> Result<Value, String>,
-    ) -> Result<Value, String> {
+        parse: impl FnOnce() -> Result<Value, ValueError>,
+    ) -> Result<Value, ValueError> {
         let is_source = |known: &Value| match (Element::of(known), Element::of(source)) {
             (Some(known), Some(source)) => known.is_same(source),
             (None, None) => known.as_str().zip(source.as_str()).is_some_and(|(a, b)| std::ptr::eq(a, b) || a == b),
@@ -202,7 +203,7 @@ impl<'a> Context<'a> {
     }
 
     /// The element itself, or the tree of a text.
-    pub fn markup(&self, value: &Value) -> Result<Element, String> {
+    pub fn markup(&self, value: &Value) -> Result<Element, ValueError> {
         let tree = match (Element::of(value), value.kind()) {
             (Some(element), _) => return Ok(element.clone()),
             (_, ValueKind::String | ValueKind::Bytes) => {
@@ -212,12 +213,14 @@ impl<'a> Context<'a> {
         };
         Element::of(&tree).cloned().ok_or_else(|| {
             let found = data::describe(value);
-            format!("a selector needs HTML or XML, but this is JSON ({found}); query it with `json`")
+            ValueError::invalid(format!(
+                "a selector needs HTML or XML, but this is JSON ({found}); query it with `json`"
+            ))
         })
     }
 
     /// The HTML that an element holds as text, as a feed's `description`, a template script or a `textarea` does.
-    pub fn embedded_markup(&self, element: &Element) -> Result<Option<Element>, String> {
+    pub fn embedded_markup(&self, element: &Element) -> Result<Option<Element>, ValueError> {
         let node = element.node();
         let may_hold = element.is_xml || matches!(node.name(), "script" | "textarea");
         if !may_hold || node.children().any(|child| child.is_element()) {
@@ -230,7 +233,11 @@ impl<'a> Context<'a> {
     }
 
     /// The result of `compute`, which is the same for every record, so it runs once a page for each `key`.
-    pub fn once_a_page(&self, key: usize, compute: impl FnOnce() -> Result<Value, String>) -> Result<Value, String> {
+    pub fn once_a_page(
+        &self,
+        key: usize,
+        compute: impl FnOnce() -> Result<Value, ValueError>,
+    ) -> Result<Value, ValueError> {
         if let Some((_, result)) = self.page_wide.borrow().iter().find(|(known, _)| *known == key) {
             return result.clone();
         }
@@ -278,7 +285,7 @@ impl RequestPart {
     }
 }
 
-fn parse_markup(text: &str) -> Result<Value, String> {
+fn parse_markup(text: &str) -> Result<Value, ValueError> {
     let start = text.trim_start();
     let opens = |tag: &str| {
         let name = start.strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\t', '\r', '\n']).next());

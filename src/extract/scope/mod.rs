@@ -13,6 +13,7 @@ pub use self::site::{EmptyField, Site};
 pub use self::structured::Structured;
 use super::data::{self, Element, null};
 use super::record::Binding;
+use crate::extract::ValueError;
 use crate::parse::Pattern;
 
 /// One record and the names that it sees.
@@ -53,7 +54,11 @@ impl<'a> Scope<'a> {
 
     /// What `find` sees in the record, or else in those around it; `None` if it is for the page to tell.
     /// If other records of the same list hold their own, one that has none gets null, and never a neighbour's.
-    pub fn own(&self, purpose: &str, find: impl Fn(&Value) -> Result<Value, String>) -> Result<Option<Value>, String> {
+    pub fn own(
+        &self,
+        purpose: &str,
+        find: impl Fn(&Value) -> Result<Value, ValueError>,
+    ) -> Result<Option<Value>, ValueError> {
         for scope in self.chain() {
             if let Some((record, _)) = &scope.record
                 && let found = find(record)?
@@ -113,7 +118,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Like `this`, but a page is its source if it is JSON, or if `pattern` is not in the text that it shows.
-    pub fn this_to_match(&self, pattern: &Pattern) -> Result<Value, String> {
+    pub fn this_to_match(&self, pattern: &Pattern) -> Result<Value, ValueError> {
         let this = self.this();
         let Some(page) = self.context.page.filter(|_| self.is_page()) else { return Ok(this) };
         Ok(match Element::of(&this).map(Element::text) {

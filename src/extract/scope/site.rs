@@ -1,5 +1,6 @@
 //! The places in a spider file where something can go wrong at run time, and how that is told.
 
+use std::fmt::Display;
 use std::sync::OnceLock;
 
 use super::Context;
@@ -31,9 +32,10 @@ impl Site {
     }
 
     /// Counts a failed conversion or expression, and warns of the first few.
-    pub fn report(&self, context: &Context, message: &str) {
+    pub fn report(&self, context: &Context, message: impl Display) {
         let (name, place, url) = (&self.name, self.shown(), context.shown_url());
-        let message = hide_secrets(message);
+        let message = message.to_string();
+        let message = hide_secrets(&message);
         let message = message[..message.floor_char_boundary(LONGEST_MESSAGE)].replace(char::is_control, " ");
         let problem = if url.is_empty() { message } else { format!("{message}, on {url}") };
         context.stats.add_named("spider_exceptions/count", 1);
@@ -46,9 +48,9 @@ impl Site {
     }
 
     /// The value, or `None` once its error has been reported.
-    pub fn check<T>(&self, context: &Context, result: Result<T, String>) -> Option<T> {
+    pub fn check<T>(&self, context: &Context, result: Result<T, impl Display>) -> Option<T> {
         context.take_deferred_errors().iter().for_each(|message| self.report(context, message));
-        result.map_err(|message| self.report(context, &message)).ok()
+        result.map_err(|message| self.report(context, message)).ok()
     }
 }
 

@@ -4,6 +4,7 @@ use minijinja::Value;
 
 use super::{Context, Scope};
 use crate::document::Node;
+use crate::extract::ValueError;
 use crate::extract::data::{self, Element, null};
 use crate::extract::page::Page;
 use crate::parse;
@@ -17,7 +18,7 @@ pub enum Structured {
 
 impl Structured {
     /// The objects, as a list.
-    pub fn find(&self, scope: &Scope) -> Result<Value, String> {
+    pub fn find(&self, scope: &Scope) -> Result<Value, ValueError> {
         let (context, purpose) = (scope.context, format!("{self:?}"));
         let read = |source: &Value| context.parse_once(&purpose, source, || self.read(source, context));
         let in_record = |record: &Value| {
@@ -53,7 +54,7 @@ impl Structured {
         }
     }
 
-    fn read(&self, source: &Value, context: &Context) -> Result<Value, String> {
+    fn read(&self, source: &Value, context: &Context) -> Result<Value, ValueError> {
         let Some(page) = context.page else { return Ok(null()) };
         let tree = match Element::of(source).map(Element::node).filter(|node| node.is_element()) {
             Some(part) => context.markup(&part.html().into())?,
@@ -65,7 +66,9 @@ impl Structured {
                 let types: Vec<_> = types.iter().map(String::as_str).collect();
                 let (found, unreadable) = parse::jsonld(&tree.document, &types);
                 match unreadable.first() {
-                    Some(why) if found.is_empty() => return Err(format!("a JSON-LD script cannot be read: {why}")),
+                    Some(why) if found.is_empty() => {
+                        return Err(ValueError::invalid(format!("a JSON-LD script cannot be read: {why}")));
+                    }
                     Some(_) => {
                         _ = context.stats.skip(
                             "jsonld/unreadable",

@@ -10,7 +10,7 @@ use jpx_core::interpreter::interpret;
 use jpx_core::{Context, JmespathError, Runtime, SearchResult, ValueExt, get_expref_id};
 use serde_json::{Number, Value};
 
-use crate::parse::decimal::Decimal;
+use crate::parse::decimal::{Decimal, Rounding};
 
 pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     use Comparator::{Equal, GreaterThan, GreaterThanEqual, LessThan, LessThanEqual, NotEqual};
@@ -22,8 +22,8 @@ pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     for name in ["sort", "sort_by", "min", "min_by", "max", "max_by"] {
         runtime.register_function(name, Box::new(Ranking(name)));
     }
-    for name in ["abs", "ceil", "floor", "sum"] {
-        runtime.register_function(name, Box::new(Arithmetic(name)));
+    for (name, takes, compute) in ARITHMETIC {
+        runtime.register_function(name, Box::new(Arithmetic { name, takes, compute }));
     }
     runtime
 });
@@ -104,35 +104,45 @@ impl Function for Ranking {
     }
 }
 
-struct Arithmetic(&'static str);
+type Compute = fn(&Value) -> Option<Value>;
+
+/// Each function's name, what it takes, and its code.
+const ARITHMETIC: [(&str, &str, Compute); 5] = [
+    ("abs", "a number", |value| value.as_number()?.as_str().trim_start_matches('-').parse().ok().map(Value::Number)),
+    ("ceil", "a number", |value| Decimal::from_json(value.as_number()?).round(0, Rounding::Up).to_json()),
+    ("floor", "a number", |value| Decimal::from_json(value.as_number()?).round(0, Rounding::Down).to_json()),
+    ("sum", "an array of numbers", sum),
+    ("avg", "an array of numbers", average),
+];
+
+struct Arithmetic {
+    name: &'static str,
+    takes: &'static str,
+    compute: Compute,
+}
 
 impl Function for Arithmetic {
     fn evaluate(&self, args: &[Value], context: &mut Context<'_>) -> SearchResult {
-        let result = match (self.0, args) {
-            ("abs", [Value::Number(n)]) => n.as_str().trim_start_matches('-').parse().ok().map(Value::Number),
-            ("ceil", [Value::Number(n)]) => round(n, f64::ceil),
-            ("floor", [Value::Number(n)]) => round(n, f64::floor),
-            ("sum", [Value::Array(values)]) => sum(values),
-            _ => None,
-        };
-        let wanted = if self.0 == "sum" { "an array of numbers" } else { "a number" };
-        result.ok_or_else(|| custom_error(context, &format!("{}() takes {wanted}", self.0)))
+        let result = if let [value] = args { (self.compute)(value) } else { None };
+        result.ok_or_else(|| custom_error(context, &format!("{}() takes {}", self.name, self.takes)))
     }
 }
 
-fn round(number: &Number, to_whole: fn(f64) -> f64) -> Option<Value> {
-    let exact = Decimal::from_json(number).trim(0);
-    if exact.exponent >= 0 {
-        exact.to_json()
-    } else {
-        Number::from_i128(to_whole(number.as_f64()?) as i128).map(Value::Number)
+/// Leaves nulls out, as the `sum` of templates does.
+fn sum(array: &Value) -> Option<Value> {
+    let all = array.as_array()?;
+    let values = all.iter().filter(|value| !value.is_null());
+    if !all.is_empty() && values.clone().next().is_none() {
+        return Some(Value::Null);
     }
+    let add = |sum: Decimal, value: &Value| sum.checked_add(&Decimal::from_json(value.as_number()?));
+    let exact = values.clone().try_fold(Decimal::default(), add).and_then(|sum| sum.trim(1).to_json());
+    exact.or_else(|| values.map(Value::as_f64).sum::<Option<f64>>().map(number_value))
 }
 
-fn sum(values: &[Value]) -> Option<Value> {
-    let whole = values.iter().try_fold(0_i128, |sum, value| sum.checked_add(value.as_number()?.as_i128()?));
-    match whole {
-        Some(sum) => Number::from_i128(sum).map(Value::Number),
-        None => values.iter().map(Value::as_f64).sum::<Option<f64>>().map(number_value),
+fn average(array: &Value) -> Option<Value> {
+    match array.as_array()?.iter().filter(|value| !value.is_null()).count() {
+        0 => Some(Value::Null),
+        count => Some(number_value(sum(array)?.as_f64()? / count as f64)),
     }
 }
