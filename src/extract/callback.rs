@@ -50,7 +50,9 @@ impl Callback {
         let first_item = output.items.len();
         let mut emit = |scope: &Scope| {
             if makes_items {
-                output.items.push(Item { kind: self.kind.clone(), fields: self.record.export(scope, carried) });
+                let mut fields = self.record.export(scope, carried);
+                scope.mark_if_nothing_found(&mut fields);
+                output.items.push(Item { kind: self.kind.clone(), fields });
             }
         };
         let page = self.page_scope(outer);
@@ -85,10 +87,13 @@ impl Callback {
 
     fn page_scope<'a>(&self, outer: &'a Scope<'a>) -> Scope<'a> {
         let mut scope = outer.enter(None, &[]);
-        let mut values = Vec::new();
+        let (mut values, mut has_unknown) = (Vec::new(), false);
         for (name, spec) in &self.page {
-            values.push((name.clone(), spec.eval(&scope)));
+            let (value, is_doubtful) = outer.context.doubting(|| spec.eval(&scope));
+            has_unknown |= is_doubtful && value.is_none();
+            values.push((name.clone(), value));
             scope = outer.with("page", Value::from_pairs(values.clone()));
+            scope.unknown.extend(has_unknown.then(|| "page".into()));
         }
         scope
     }

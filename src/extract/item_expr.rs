@@ -32,22 +32,23 @@ impl ItemExpr {
 
     /// Whether it holds for `item`. A failure is counted and logged, and is false.
     pub fn test(&self, item: &Item, stats: &Stats) -> bool {
-        self.value(item, stats) == Json::Bool(true)
+        self.value(item, stats) == Some(Json::Bool(true))
     }
 
-    /// Its value for `item`. A failure is counted and logged, and is null.
-    pub fn value(&self, item: &Item, stats: &Stats) -> Json {
+    /// Its value for `item`. `None` is an unknown null, as after a failure, which is counted and logged.
+    pub fn value(&self, item: &Item, stats: &Stats) -> Option<Json> {
         let context = Context::of_item(stats, &item.fields);
         let outer = Scope::new(&context);
         let scope = |reads_record: bool| outer.enter(reads_record.then(|| (outer.item(), 0)), &[]);
-        match &self.0 {
+        let (value, is_doubtful) = context.doubting(|| match &self.0 {
             Kind::Test(condition) => {
                 condition.holds(&scope(condition.expression.names().iter().any(|name| **name == *"this"))).into()
             }
             Kind::Value { spec, reads_record } => {
                 spec.site.check(&context, data::to_json(&spec.eval(&scope(*reads_record)))).unwrap_or_default()
             }
-        }
+        });
+        Some(value).filter(|value: &Json| !(is_doubtful && value.is_null()))
     }
 
     /// The type of its values, as far as the spider file tells.

@@ -23,6 +23,7 @@ pub(crate) mod rules;
 pub(crate) mod scope;
 pub(crate) mod sitemap;
 pub(crate) mod steps;
+mod unknown;
 pub(crate) mod value;
 
 pub use crate::template::is_template;

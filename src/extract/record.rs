@@ -41,7 +41,8 @@ impl Record {
                 return (scope, false);
             }
             if let Some(binding) = self.bindings.get(done) {
-                let rendered = binding.spec.render(&scope);
+                let (rendered, is_doubtful) = scope.context.doubting(|| binding.spec.render(&scope));
+                scope.unknown.extend((is_doubtful && rendered.value.is_none()).then(|| binding.name.clone()));
                 scope.holed.extend(rendered.has_null.then_some(done));
                 scope.values.push(rendered.value);
             }
@@ -70,13 +71,15 @@ impl Record {
         let own = self.keys.iter().map(|at| (&self.bindings[*at], &scope.values[*at])).map(|(binding, value)| {
             (binding.name.clone(), binding.spec.site.check(scope.context, data::to_json(value)).unwrap_or_default())
         });
-        let Some(carried) = carried.filter(|carried| !carried.is_empty()) else {
-            let mut pairs = Vec::with_capacity(self.bindings.len());
-            pairs.extend(own);
-            return pairs.into_iter().collect();
+        let mut fields = match carried.filter(|carried| !carried.is_empty()) {
+            Some(carried) => {
+                let mut fields = carried.clone();
+                own.for_each(|(name, value)| fields.set(name, value));
+                fields
+            }
+            None => own.collect(),
         };
-        let mut fields = carried.clone();
-        own.for_each(|(name, value)| fields.set(name, value));
+        scope.unknown.iter().for_each(|name| fields.mark_unknown(name));
         fields
     }
 

@@ -9,55 +9,90 @@ use serde_json::Value;
 use super::{Fingerprint, Name};
 
 /// Named values in their declared order. Serialises as a JSON object.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Fields(Vec<(Name, Value)>);
+#[derive(Clone, Debug, Default)]
+pub struct Fields {
+    values: Vec<(Name, Value)>,
+    /// See [`Fields::is_unknown`].
+    unknown: Vec<Name>,
+}
 
 impl Fields {
     /// No values, with room for `capacity`.
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(Vec::with_capacity(capacity))
+        Self { values: Vec::with_capacity(capacity), unknown: Vec::new() }
     }
 
     /// The value of that name.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.iter().find(|(known, _)| **known == *name).map(|(_, value)| value)
+        self.values.iter().find(|(known, _)| **known == *name).map(|(_, value)| value)
     }
 
     /// Replaces the value of that name in place, or adds it at the end.
     pub fn set(&mut self, name: Name, value: Value) {
-        match self.0.iter_mut().find(|(known, _)| *known == name) {
+        self.unknown.retain(|unknown| *unknown != name);
+        match self.values.iter_mut().find(|(known, _)| *known == name) {
             Some((_, old)) => *old = value,
-            None => self.0.push((name, value)),
+            None => self.values.push((name, value)),
         }
     }
 
     /// Takes out the value of that name.
     pub fn remove(&mut self, name: &str) -> Option<Value> {
-        let at = self.0.iter().position(|(known, _)| **known == *name)?;
-        Some(self.0.remove(at).1)
+        let at = self.values.iter().position(|(known, _)| **known == *name)?;
+        self.unknown.retain(|unknown| **unknown != *name);
+        Some(self.values.remove(at).1)
     }
 
     /// The names and values, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Name, &Value)> {
-        self.0.iter().map(|(name, value)| (name, value))
+        self.values.iter().map(|(name, value)| (name, value))
     }
 
     /// Whether there are no values.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.values.is_empty()
+    }
+
+    /// Whether that value is null because it could not be found out, as when its conversion failed.
+    /// Such a null does not overwrite a stored value.
+    pub fn is_unknown(&self, name: &str) -> bool {
+        self.unknown.iter().any(|unknown| **unknown == *name)
+    }
+
+    /// Marks that value as unknown until it is set again, if it is null.
+    pub fn mark_unknown(&mut self, name: &Name) {
+        if self.get(name).is_some_and(Value::is_null) && !self.is_unknown(name) {
+            self.unknown.push(name.clone());
+        }
+    }
+
+    /// Marks every null as unknown.
+    pub fn mark_nulls_unknown(&mut self) {
+        self.unknown = self.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| name.clone()).collect();
+    }
+
+    /// Marks the nulls that are unknown in `source`, from which these fields were made.
+    pub fn copy_unknown_from(&mut self, source: &Self) {
+        source.unknown.iter().for_each(|name| self.mark_unknown(name));
+    }
+}
+
+impl PartialEq for Fields {
+    fn eq(&self, other: &Self) -> bool {
+        self.values == other.values
     }
 }
 
 /// The names must differ from one another.
 impl FromIterator<(Name, Value)> for Fields {
     fn from_iter<I: IntoIterator<Item = (Name, Value)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().collect())
+        Self { values: pairs.into_iter().collect(), unknown: Vec::new() }
     }
 }
 
 impl From<Fields> for Value {
     fn from(fields: Fields) -> Self {
-        fields.0.into_iter().map(|(name, value)| (name.to_string(), value)).collect()
+        fields.values.into_iter().map(|(name, value)| (name.to_string(), value)).collect()
     }
 }
 
@@ -91,12 +126,52 @@ impl<'de> Deserialize<'de> for Fields {
     }
 }
 
+/// How a job stores [`Fields`]: as an object or, if some are unknown, as `[OBJECT, [NAME, ...]]`.
+pub(super) mod stored {
+    use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+    use serde::de::{MapAccess, SeqAccess, Visitor};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Fields;
+
+    pub fn serialize<S: Serializer>(fields: &Fields, serializer: S) -> Result<S::Ok, S::Error> {
+        match &fields.unknown[..] {
+            [] => fields.serialize(serializer),
+            unknown => (fields, unknown).serialize(serializer),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Fields, D::Error> {
+        deserializer.deserialize_any(EitherForm)
+    }
+
+    struct EitherForm;
+
+    impl<'de> Visitor<'de> for EitherForm {
+        type Value = Fields;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Fields, A::Error> {
+            Fields::deserialize(MapAccessDeserializer::new(map))
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, pair: A) -> Result<Fields, A::Error> {
+            let (fields, unknown): (Fields, _) = Deserialize::deserialize(SeqAccessDeserializer::new(pair))?;
+            Ok(Fields { unknown, ..fields })
+        }
+    }
+}
+
 /// One scraped record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     /// Its type, for pipelines and feed names.
     pub kind: Name,
     /// Its values.
+    #[serde(with = "stored")]
     pub fields: Fields,
 }
 

@@ -70,7 +70,7 @@ pub struct RequestOptions {
     #[serde(skip_serializing_if = "Vec::is_empty", with = "base64_text")]
     pub body: Vec<u8>,
     /// Values that open every item of the callback.
-    #[serde(skip_serializing_if = "Fields::is_empty")]
+    #[serde(skip_serializing_if = "Fields::is_empty", with = "super::item::stored")]
     pub fields: Fields,
     /// User data, inherited by all descendant requests.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -20,7 +20,8 @@ impl Stage for Exec {
             )
         })?;
         let Some(fields) = fields else { return Ok(Verdict::Drop("exec".into())) };
-        item.fields = fields;
+        let before = std::mem::replace(&mut item.fields, fields);
+        item.fields.copy_unknown_from(&before);
         Ok(Verdict::Keep)
     }
 

@@ -9,7 +9,7 @@ use super::{Stage, Verdict};
 use crate::model::{FieldType, Item, Name};
 use crate::stats::Stats;
 
-type Compute = dyn Fn(&Item, &Stats) -> Value + Send + Sync;
+type Compute = dyn Fn(&Item, &Stats) -> Option<Value> + Send + Sync;
 
 /// A field that is computed from an item.
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub struct Assignment {
     pub name: Name,
     /// The type of its new values.
     pub field_type: FieldType,
-    /// Computes one. It counts its own failures in the stats.
+    /// Computes one, or `None` for a null that is unknown. It counts its own failures in the stats.
     pub value: Arc<Compute>,
 }
 
@@ -33,7 +33,11 @@ impl Stage for Set {
     async fn process(&self, item: &mut Item) -> anyhow::Result<Verdict> {
         for field in &self.fields {
             let value = (field.value)(item, &self.stats);
-            item.fields.set(field.name.clone(), value);
+            let is_unknown = value.is_none();
+            item.fields.set(field.name.clone(), value.unwrap_or_default());
+            if is_unknown {
+                item.fields.mark_unknown(&field.name);
+            }
         }
         for name in &self.remove {
             item.fields.remove(name);

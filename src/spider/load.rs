@@ -47,6 +47,7 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         callbacks,
         rules,
     };
+    let expect = checks::expect(spider)?;
     Ok(Spider {
         name,
         description: spider.read("description", Node::text)?.map(str::to_owned),
@@ -55,10 +56,10 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         args,
         settings: Arc::new(settings),
         allowed_domains: compiler.domains(spider.list("allowed_domains"))?,
-        pipelines: compiler.pipelines(spider.list("pipelines"), extractor.schemas())?,
+        pipelines: compiler.pipelines(spider.list("pipelines"), extractor.schemas(), &expect)?,
         extractor: Arc::new(extractor),
         middlewares,
-        expect: checks::expect(spider)?,
+        expect,
         tests: spider.read_all("tests", |test| compiler.test(test, &merged))?,
         stats: compiler.stats,
     })

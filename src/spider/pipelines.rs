@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::checks::Expect;
 use super::compiler::Compiler;
 use super::error::Result;
 use super::keys::Type::{Choice, Count, Either, List, Object, Table as TableOf, Text, Values};
@@ -9,6 +10,7 @@ use super::keys::{CONDITION, Key, Keys, TEXTS, Type, keys};
 use super::node::{Kind, Node, Table};
 use crate::model::{ItemSchema, Name};
 use crate::pipeline::{Assignment, Condition, ImageOptions, MediaSpec, SqlSpec, StageKind, StageSpec};
+use crate::sink::sql::DatabaseUrl;
 use crate::template::Diagnostic;
 
 /// Declares the keys of each type of stage, beside those that all have.
@@ -72,10 +74,10 @@ struct Known {
 
 impl Compiler<'_> {
     /// The stages, for items that come with `schemas`.
-    pub fn pipelines(&self, list: &[Node], mut schemas: Vec<ItemSchema>) -> Result<Vec<StageSpec>> {
+    pub fn pipelines(&self, list: &[Node], mut schemas: Vec<ItemSchema>, expect: &Expect) -> Result<Vec<StageSpec>> {
         let mut stages = Vec::new();
         for node in list {
-            let stage = self.stage(node, &schemas)?;
+            let stage = self.stage(node, &schemas, expect)?;
             stage.iter().for_each(|stage| stage.reshape(&mut schemas));
             stages.extend(stage);
         }
@@ -83,7 +85,7 @@ impl Compiler<'_> {
     }
 
     /// `None` is for a lenient load that lacks a database's URL.
-    fn stage(&self, node: &Node, schemas: &[ItemSchema]) -> Result<Option<StageSpec>> {
+    fn stage(&self, node: &Node, schemas: &[ItemSchema], expect: &Expect) -> Result<Option<StageSpec>> {
         let (type_name, table) = typed_table(node)?;
         let all_kinds: Vec<_> = schemas.iter().map(|schema| &*schema.kind).collect();
         let kinds = self.texts_now(table.list("kind"), |node, kind| match all_kinds.contains(&&*kind) {
@@ -106,7 +108,7 @@ impl Compiler<'_> {
             }
             "drop" => StageKind::Drop { reason: table.read("reason", Node::text)?.unwrap_or("drop").into() },
             "dedupe" => StageKind::Dedupe { key: known.names(not_empty(table.required("key")?)?)? },
-            "sql" => match self.sql(table, &known)? {
+            "sql" => match self.sql(table, &known, expect)? {
                 Some(sql) => StageKind::Sql(sql),
                 None => return Ok(None),
             },
@@ -136,7 +138,7 @@ impl Compiler<'_> {
         Ok(StageKind::Set { fields, remove: known.names(table.list("remove"))? })
     }
 
-    fn sql(&self, table: Table, known: &Known) -> Result<Option<SqlSpec>> {
+    fn sql(&self, table: Table, known: &Known, expect: &Expect) -> Result<Option<SqlSpec>> {
         let columns = table.read("columns", |columns| -> Result<Vec<(Name, Name)>> {
             not_empty(columns)?;
             match &columns.kind {
@@ -170,7 +172,9 @@ impl Compiler<'_> {
         if table_name.is_empty() {
             return Err(name.error("the table needs a name".to_owned()));
         }
-        Ok(Some(SqlSpec { url: url.check(address.parse())?, table: table_name, key, update, columns }))
+        let url = url.check(address.parse::<DatabaseUrl>().map_err(|why| why.to_string()))?;
+        let never_blanked = expect.filled.iter().map(|(field, _)| field.clone()).collect();
+        Ok(Some(SqlSpec { url, table: table_name, key, update, columns, never_blanked }))
     }
 }
 

@@ -66,6 +66,7 @@ impl<'a> Evaluation<'a> {
             },
             Expr::Omitted => null(),
             Expr::Named(name) | Expr::Field(name) => {
+                scope.note_read(name);
                 self.has_null |= scope.has_null(name);
                 if matches!(expr, Expr::Named(_)) { scope.named(name) } else { scope.field(name) }
             }

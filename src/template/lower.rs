@@ -291,7 +291,11 @@ impl<'v> Lowering<'v> {
                 }
                 ("request", Expr::Map(_)) => return part("request", name, &RequestPart::ALL).map(Expr::Request),
                 ("response", Expr::Response(_)) => {
-                    return part("response", name, &ResponsePart::ALL).map(Expr::Response);
+                    let part = part("response", name, &ResponsePart::ALL)?;
+                    if matches!(part, ResponsePart::Text | ResponsePart::Doc) {
+                        self.note_use(super::PAGE_CONTENT);
+                    }
+                    return Ok(Expr::Response(part));
                 }
                 ("args", Expr::Const(args)) if args.get_attr(name).is_ok_and(|arg| arg.is_undefined()) => {
                     let declared: Vec<_> = args.try_iter().into_iter().flatten().collect();

@@ -107,7 +107,8 @@ impl Lowering<'_> {
                 return read(&args, &files).map(Expr::Const).map_err(|why| Diagnostic::from(why).at(name));
             }
             (functions::Run::Pure(_), _) => {}
-            (functions::Run::Page(_) | functions::Run::Clock(_) | functions::Run::File(_), _) => {
+            (functions::Run::Page(_), _) => self.note_use(super::PAGE_CONTENT),
+            (functions::Run::Clock(_) | functions::Run::File(_), _) => {
                 self.note_use(&format!("{name}()"));
             }
         }

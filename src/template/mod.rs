@@ -31,6 +31,9 @@ use crate::extract::data;
 use crate::extract::scope::Scope;
 use crate::model::Name;
 
+/// Among a template's names, stands for any way to the page's content other than `this`.
+const PAGE_CONTENT: &str = "response.text";
+
 /// Whether `text` is a template, as opposed to a selector or plain text.
 pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
@@ -99,6 +102,11 @@ impl Template {
     /// Whether it gives the same at every use, because it reads nothing but `args` and `env`.
     pub fn is_constant(&self) -> bool {
         self.names.iter().all(|name| matches!(&**name, "args" | "env"))
+    }
+
+    /// Whether it reads the content of the page or of the record.
+    pub fn reads_page(&self) -> bool {
+        self.names.iter().any(|name| matches!(&**name, "this" | PAGE_CONTENT))
     }
 
     /// Whether it can only give text.

@@ -1,6 +1,8 @@
 //! The `sql` stage: one suite, run against every database.
 
 mod harness;
+mod hosted;
+mod nulls;
 
 use std::sync::Arc;
 
@@ -12,18 +14,21 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Reply, Run, Site, wait_until};
 use harness::{Cut, Database, Engine};
+use nulls::*;
 
 macro_rules! suite {
     ($($everywhere:ident,)* @servers $($on_servers:ident,)*) => {
         mod sqlite {
-            $(#[test] fn $everywhere() { super::$everywhere(&super::Database::new(super::Engine::Sqlite)) })*
+            $(#[test] fn $everywhere() { super::$everywhere(&super::Database::sqlite()) })*
         }
-        suite!(mariadb, MariaDb, "needs MariaDB", $($everywhere)* $($on_servers)*);
-        suite!(postgres, Postgres, "needs PostgreSQL", $($everywhere)* $($on_servers)*);
+        suite!(mariadb => "needs MariaDB", $($everywhere)* $($on_servers)*);
+        suite!(mysql => "needs Oracle's MySQL, in CRAWL_TEST_MYSQLD", $($everywhere)* $($on_servers)*);
+        suite!(postgres => "needs PostgreSQL", $($everywhere)* $($on_servers)*);
+        suite!(pgbouncer => "needs PostgreSQL and PgBouncer", $($everywhere)* $($on_servers)*);
     };
-    ($module:ident, $engine:ident, $needs:literal, $($case:ident)*) => {
+    ($module:ident => $needs:literal, $($case:ident)*) => {
         mod $module {
-            $(#[test] #[ignore = $needs] fn $case() { super::$case(&super::Database::new(super::Engine::$engine)) })*
+            $(#[test] #[ignore = $needs] fn $case() { super::$case(&super::Database::$module()) })*
         }
     };
 }
@@ -40,6 +45,14 @@ suite! {
     a_table_whose_key_ignores_case_loses_no_row_in_silence,
     a_killed_job_stores_each_row_once,
     workers_that_replay_one_log_store_each_row_once,
+    only_a_null_that_the_page_shows_overwrites,
+    a_null_in_a_field_that_must_be_filled_never_overwrites,
+    a_failure_is_remembered_through_requests_stages_and_a_job,
+    a_kept_value_satisfies_a_column_that_is_not_null,
+    decimals_compare_as_numbers,
+    a_value_that_a_column_rounds_is_named,
+    a_column_that_widens_during_a_crawl_takes_any_text,
+    a_locked_table_is_waited_for_aloud_and_not_for_ever,
     @servers
     a_users_column_types_are_filled,
     a_lost_commit_is_neither_lost_nor_doubled,
@@ -114,8 +127,9 @@ fn keys_compare_exactly_at_any_length(database: &Database) {
 fn declared_types_keep_their_values(database: &Database) {
     let types = ["int", "number", "decimal", "bool", "date", "datetime"];
     let fields = types.map(|name| format!("a_{name} = {{ json = 'v.{name}', type = '{name}' }}")).join(", ");
+    let decimal = if database.engine == Engine::Sqlite { "1234567890.15" } else { "1234567890123456789.10" };
     let values = json!({
-        "int": "123456789012345678901234", "number": "0.25", "decimal": "£1234567890123456789.10", "bool": "yes",
+        "int": "123456789012345678901234", "number": "0.25", "decimal": format!("£{decimal}"), "bool": "yes",
         "date": "5 March 2024", "datetime": "2024-03-05T10:00:00+02:00",
     });
     load(
@@ -127,12 +141,12 @@ fn declared_types_keep_their_values(database: &Database) {
     .ok();
     let time = match database.engine {
         Engine::Sqlite => "2024-03-05T10:00:00+02:00",
-        Engine::MariaDb => "2024-03-05 08:00:00",
+        Engine::MariaDb | Engine::MySql => "2024-03-05 08:00:00",
         Engine::Postgres => "2024-03-05 08:00:00+00",
     };
     assert_eq!(
         database.rows("SELECT a_int, a_number, a_decimal, a_date, a_datetime, tags FROM t WHERE a_bool"),
-        [format!("123456789012345678901234|0.25|1234567890123456789.10|2024-03-05|{time}|[\"é\"]")]
+        [format!("123456789012345678901234|0.25|{decimal}|2024-03-05|{time}|[\"é\"]")]
     );
 }
 
@@ -201,11 +215,71 @@ fn a_table_whose_key_ignores_case_loses_no_row_in_silence(database: &Database) {
     assert_ne!(run.err.contains("\"A\""), database.rows("SELECT k FROM t WHERE n = 3") == ["A"]);
 }
 
+fn decimals_compare_as_numbers(database: &Database) {
+    let rows = json!([{ "v": "19.90" }, { "v": "5.00" }, { "v": "120" }]);
+    let run = load(database, "price = { json = 'v', type = 'decimal' }", "", rows).ok();
+    assert_eq!(database.rows("SELECT count(*) FROM t WHERE price > 100"), ["1"]);
+    assert_eq!(database.rows("SELECT count(*) FROM t WHERE price / 2 = 2.5"), ["1"]);
+    assert_eq!(run.stats["sql/rounded"], Value::Null);
+}
+
+#[test]
+fn a_sqlite_column_that_keeps_decimals_as_text_is_pointed_out() {
+    let database = Database::sqlite();
+    database.rows("CREATE TABLE t (price TEXT)");
+    load(&database, "price = { json = 'v', type = 'decimal' }", "", json!([{ "v": "19.90" }])).ok().says("as text");
+    assert_eq!(database.rows("SELECT * FROM t"), ["19.90"]);
+}
+
+fn a_value_that_a_column_rounds_is_named(database: &Database) {
+    database.rows("CREATE TABLE t (k varchar(9) PRIMARY KEY, price decimal(30, 2), size double precision)");
+    let fields =
+        "k.json = 'k', price = { json = 'price', type = 'decimal' }, size = { json = 'size', type = 'decimal' }";
+    let run = load(database, fields, "key = 'k'", json!([{ "k": "fits", "price": "1.500", "size": "0.1" }])).ok();
+    assert_eq!(run.stats["sql/rounded"], Value::Null);
+    // SQLite ignores a column's places, and has only floating point.
+    let price = if database.engine == Engine::Sqlite { "1234567890123456789.25" } else { "0.0042" };
+    let rows = json!([{ "k": "screw", "price": price, "size": "0.12345678901234567891" }]);
+    let run = load(database, fields, "key = 'k'", rows).ok().says("`price`").says("`size`").says(price).says("screw");
+    assert_eq!(run.stats["sql/rounded"], 2);
+}
+
+fn a_column_that_widens_during_a_crawl_takes_any_text(database: &Database) {
+    let site = Site::new();
+    let (url, values) = (database.url.clone(), [json!(1), json!(2), json!("日本"), json!("007")]);
+    site.route("*", move |hit| {
+        let page: usize = hit.path()[1..].parse().unwrap();
+        // Each value comes in a batch of its own, so that one statement is used before and after the change.
+        std::thread::sleep(std::time::Duration::from_millis(400));
+        Reply::json(json!({ "page": page, "v": values[page], "next": (page < 3).then(|| format!("/{}", page + 1)) }))
+    });
+    let spider = "start_urls = ['SITE/0']\n[parse]\nfields = { page.json = 'page', v.json = 'v' }\nfollow.url = '{{ this.next }}'\n";
+    Project::new().crawl(&format!("{spider}{}", stage(&url, "key = 'page'")), &site, &[]).ok();
+    assert_eq!(database.rows("SELECT v FROM t ORDER BY page"), ["1", "2", "日本", "007"]);
+}
+
+fn a_locked_table_is_waited_for_aloud_and_not_for_ever(database: &Database) {
+    let (site, spider) = chain(3, 1);
+    let project = Project::new();
+    project.crawl(&format!("{spider}{}", stage(&database.url, "")), &site, &[]).ok();
+    let run = database.while_locked(|| project.run(&["s", "-s", "database_timeout=0.5"]));
+    assert!(run.exits(1).says("trying again").err.to_lowercase().contains("lock"));
+
+    let running = database.while_locked(|| {
+        let running = project.start(&["s", "-s", "database_timeout=100", "--logfile", "log"]);
+        wait_until(|| project.path("log").exists() && project.read("log").contains("trying again"));
+        running
+    });
+    running.wait().ok();
+    assert_eq!(database.rows("SELECT count(*) FROM t"), ["6"]);
+}
+
 fn a_users_column_types_are_filled(database: &Database) {
     let (setup, tags, stored_tags) = match database.engine {
         Engine::Postgres => {
             ("CREATE TYPE size AS ENUM ('s', 'm'); CREATE TABLE t (size size", "text[]", r#"{a,"b \"c\""}"#)
         }
+        Engine::MySql => ("CREATE TABLE t (size enum('s', 'm')", "json", r#"["a", "b \"c\""]"#),
         _ => ("CREATE TABLE t (size enum('s', 'm')", "json", r#"["a","b \"c\""]"#),
     };
     database.rows(&format!(
@@ -252,7 +326,7 @@ fn a_refused_login_stops_before_the_crawl_and_hides_the_password(database: &Data
     let run = Project::new()
         .crawl(&format!("{spider}{}", stage(&url, "")), &site, &["-L", "debug"])
         .exits(1)
-        .says("stranger");
+        .says("cannot open table t");
     assert!(!run.err.contains("hunter2") && site.hits().is_empty());
 }
 
@@ -302,8 +376,14 @@ impl Fetch for Worker {
 fn workers_that_replay_one_log_store_each_row_once(database: &Database) {
     let item = |n| Item { kind: "row".into(), fields: serde_json::from_value(json!({ "n": n })).unwrap() };
     let log: Vec<_> = (0..1000).map(item).collect();
-    let sql =
-        SqlSpec { url: database.url.parse().unwrap(), table: "t".into(), key: vec![], update: None, columns: None };
+    let sql = SqlSpec {
+        url: database.url.parse().unwrap(),
+        table: "t".into(),
+        key: vec![],
+        update: None,
+        columns: None,
+        never_blanked: vec![],
+    };
     let specs = [StageSpec { kind: StageKind::Sql(sql), kinds: vec![], when: None }];
     let work = async |step: usize| {
         let (settings, stats, keys) = Default::default();

@@ -161,6 +161,7 @@ fn inherit(details: &mut RequestOptions, parent: &RequestOptions, passes_fields:
     if passes_fields && !parent.fields.is_empty() {
         let own = std::mem::replace(&mut details.fields, parent.fields.clone());
         own.iter().for_each(|(name, value)| details.fields.set(name.clone(), value.clone()));
+        details.fields.copy_unknown_from(&own);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Everything about one page, request or item that all of its records share.
 
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use http::HeaderMap;
 use jiff::Timestamp;
@@ -84,6 +84,8 @@ pub struct Context<'a> {
     pub fixed_now: Option<Timestamp>,
     /// Where empty fields are noted, if someone asked why they are.
     pub explanation: Option<&'a RefCell<Vec<EmptyField>>>,
+    /// Counts errors and reads of unknown values, for [`Context::doubting`].
+    pub doubts: Cell<u32>,
     meta: OnceCell<Value>,
     parsed: RefCell<Vec<Parsed>>,
     page_wide: RefCell<Vec<(usize, Result<Value, ValueError>)>>,
@@ -95,8 +97,21 @@ impl<'a> Context<'a> {
     /// No request and no page.
     pub fn new(stats: &'a Stats) -> Self {
         let (request, page, sent_headers, item, fixed_now, explanation, meta, parsed, deferred) = Default::default();
-        let page_wide = RefCell::default();
-        Self { stats, request, page, sent_headers, item, fixed_now, explanation, meta, parsed, page_wide, deferred }
+        let (page_wide, doubts) = Default::default();
+        Self {
+            stats,
+            request,
+            page,
+            sent_headers,
+            item,
+            fixed_now,
+            explanation,
+            doubts,
+            meta,
+            parsed,
+            page_wide,
+            deferred,
+        }
     }
 
     pub fn of_request(stats: &'a Stats, request: &'a Request, sent_headers: Option<&'a HeaderMap>) -> Self {
@@ -114,8 +129,8 @@ impl<'a> Context<'a> {
     /// The same request with that reading of its response.
     pub fn reading(&self, page: &'a Page<'a>) -> Self {
         let sent_headers = Some(&page.response.sent_headers);
-        let (meta, parsed, page_wide, deferred) = Default::default();
-        Self { page: Some(page), sent_headers, meta, parsed, page_wide, deferred, ..*self }
+        let (doubts, meta, parsed, page_wide, deferred) = Default::default();
+        Self { page: Some(page), sent_headers, doubts, meta, parsed, page_wide, deferred, ..*self }
     }
 
     /// The URL for messages; empty if there is no request.

@@ -14,6 +14,7 @@ pub use self::structured::Structured;
 use super::data::{self, Element, null};
 use super::record::Binding;
 use crate::extract::ValueError;
+use crate::model::Name;
 use crate::parse::Pattern;
 
 /// One record and the names that it sees.
@@ -28,6 +29,8 @@ pub struct Scope<'a> {
     pub values: Vec<Value>,
     /// The positions of the values that are text into which a null was inserted.
     pub holed: Vec<usize>,
+    /// The names whose values are null because they could not be found out.
+    pub unknown: Vec<Name>,
     /// The records of the scopes just inside this one.
     peers: Option<Value>,
     /// What has been looked for in the peers, and whether any holds it.
@@ -37,8 +40,8 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     /// The page as a whole.
     pub fn new(context: &'a Context<'a>) -> Self {
-        let (parent, record, given, bindings, values, holed, peers, searches) = Default::default();
-        Self { context, parent, record, given, bindings, values, holed, peers, searches }
+        let (parent, record, given, bindings, values, holed, unknown, peers, searches) = Default::default();
+        Self { context, parent, record, given, bindings, values, holed, unknown, peers, searches }
     }
 
     /// A scope inside this one, for the values of `bindings`.
@@ -92,7 +95,7 @@ impl<'a> Scope<'a> {
         inner
     }
 
-    fn chain(&self) -> impl Iterator<Item = &Scope<'a>> {
+    pub fn chain(&self) -> impl Iterator<Item = &Scope<'a>> {
         std::iter::successors(Some(self), |scope| scope.parent)
     }
 

@@ -38,6 +38,7 @@ impl Site {
         let message = hide_secrets(&message);
         let message = message[..message.floor_char_boundary(LONGEST_MESSAGE)].replace(char::is_control, " ");
         let problem = if url.is_empty() { message } else { format!("{message}, on {url}") };
+        context.note_doubt();
         context.stats.add_named("spider_exceptions/count", 1);
         let reason = format!("errors in `{name}` at {place}");
         match context.stats.skip(&format!("field_errors/{name}"), &reason, &problem) {

@@ -16,13 +16,22 @@ pub enum Cell<'a> {
     Blob(&'a [u8]),
 }
 
+/// Why crawl itself rejects a value.
+#[derive(Debug, thiserror::Error)]
+pub enum Unfit {
+    #[error("{0} has too many digits for a floating-point column")]
+    TooManyDigits(Number),
+    #[error("{0} is not a whole number")]
+    NotWhole(f64),
+}
+
 impl<'a> Cell<'a> {
     pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
         Self::Text(text.into())
     }
 
     /// Fails for a value that a database would change without a word.
-    pub fn new(value: &'a Value, storage: Storage) -> Result<Self, String> {
+    pub fn new(value: &'a Value, storage: Storage) -> Result<Self, Unfit> {
         Ok(match (value, storage) {
             (Value::Null, _) => Self::Null,
             (Value::Array(values), Storage::Array) => Self::text(array_literal(values)),
@@ -34,7 +43,7 @@ impl<'a> Cell<'a> {
                 Self::sqlite_number(number, storage)
             }
             (Value::Number(number), Storage::Float) if is_large_integer(number.as_str()) => {
-                return Err(format!("{number} has too many digits for a floating-point column"));
+                return Err(Unfit::TooManyDigits(number.clone()));
             }
             (Value::Number(number), Storage::Int) => Self::whole(number.as_str())?,
             (Value::Number(number), _) => Self::text(number.as_str()),
@@ -64,15 +73,20 @@ impl<'a> Cell<'a> {
         }
     }
 
-    fn whole(text: &'a str) -> Result<Self, String> {
+    fn whole(text: &'a str) -> Result<Self, Unfit> {
         if let Ok(number) = text.parse() {
             return Ok(Self::Int(number));
         }
         match text.trim().parse::<f64>() {
-            Ok(number) if number.is_finite() && number.fract() != 0.0 => Err(format!("{number} is not a whole number")),
+            Ok(number) if number.is_finite() && number.fract() != 0.0 => Err(Unfit::NotWhole(number)),
             Ok(number) if number.abs() < 1e15 => Ok(Self::Int(number as i64)),
             _ => Ok(Self::text(text)),
         }
+    }
+
+    /// Whether SQLite stores it as it is, although its column would round a number.
+    pub fn is_verbatim(&self, storage: Storage) -> bool {
+        matches!((self, storage), (Self::Blob(_), _) | (Self::Text(_), Storage::Any))
     }
 
     /// About how many bytes it takes in a statement.
@@ -97,12 +111,24 @@ impl<'a> Cell<'a> {
 }
 
 fn array_literal(values: &[Value]) -> String {
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
-    let elements = values.iter().map(|value| match value {
+    let cells = values.iter().map(|value| match value {
         Value::Null => "NULL".to_owned(),
         Value::Array(values) => array_literal(values),
-        Value::String(text) => quoted(text),
-        other => quoted(&other.to_string()),
+        Value::String(text) => array_element(text),
+        other => array_element(&other.to_string()),
     });
-    format!("{{{}}}", elements.collect::<Vec<_>>().join(","))
+    format!("{{{}}}", cells.collect::<Vec<_>>().join(","))
+}
+
+/// Quotes text for a PostgreSQL array.
+pub fn array_element(text: &str) -> String {
+    let mut quoted = String::with_capacity(text.len() + 2);
+    quoted.push('"');
+    let mut start = 0;
+    for at in memchr::memchr2_iter(b'"', b'\\', text.as_bytes()) {
+        quoted.extend([&text[start..at], "\\"]);
+        start = at;
+    }
+    quoted.extend([&text[start..], "\""]);
+    quoted
 }

@@ -1,77 +1,15 @@
-//! The one place that talks to sqlx.
+//! A connection to any of the databases, on which no statement waits for ever.
 
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
-use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError};
-use sqlx::postgres::PgConnectOptions;
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, MySqlConnection, PgConnection, Row, SqliteConnection};
+use async_trait::async_trait;
 use tokio::time::timeout;
 
 use super::cell::Cell;
-use super::dialect::{Dialect, MySql, Postgres, Sqlite};
-use crate::model::{Secret, redact};
+use super::dialect::Dialect;
+use super::url::DatabaseUrl;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A connection that is silent for this long over a few rows has been cut.
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
-
-/// A checked connection string. It displays without its credentials.
-#[derive(Clone, Debug)]
-pub struct DatabaseUrl {
-    text: Secret,
-    engine: Engine,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Engine {
-    Sqlite,
-    MySql,
-    Postgres,
-}
-
-impl DatabaseUrl {
-    pub fn is_file(&self) -> bool {
-        matches!(self.engine, Engine::Sqlite)
-    }
-}
-
-impl FromStr for DatabaseUrl {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let engine = match text.split_once(':') {
-            Some(("sqlite", _)) => Engine::Sqlite,
-            Some(("mysql" | "mariadb", _)) => Engine::MySql,
-            Some(("postgres" | "postgresql", _)) => Engine::Postgres,
-            _ => return Err("a database URL starts with `sqlite:`, `mysql://` or `postgres://`".to_owned()),
-        };
-        if let Engine::Sqlite = engine {
-            let options = SqliteConnectOptions::from_str(text).map_err(|error| error.to_string())?;
-            if options.get_filename().as_os_str().is_empty()
-                || text.contains(":memory:")
-                || text.contains("mode=memory")
-            {
-                return Err("an SQLite database needs a file, as in `sqlite:items.db`".to_owned());
-            }
-        } else if !url::Url::parse(text).is_ok_and(|url| url.fragment().is_none() && !url.path().contains('@')) {
-            return Err("this is not a valid URL; in a password, write `/`, `?`, `#` and `%` as %2F, %3F, %23 and %25"
-                .to_owned());
-        }
-        Ok(Self { text: Secret::new(text), engine })
-    }
-}
-
-impl fmt::Display for DatabaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.engine {
-            Engine::Sqlite => f.write_str(self.text.expose()),
-            _ => f.write_str(&redact(self.text.expose())),
-        }
-    }
-}
 
 /// What went wrong, by what to do about it.
 #[derive(Debug, thiserror::Error)]
@@ -81,114 +19,207 @@ pub enum Fault {
     Row(String),
     /// The connection is lost or the database is busy, so trying again may work.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
     #[error("{0}")]
     Fatal(String),
 }
 
+impl Fault {
+    /// `classify` judges an error that the database itself sent, given its message.
+    pub fn of(error: sqlx::Error, classify: fn(&(dyn sqlx::error::DatabaseError + 'static), String) -> Self) -> Self {
+        match error {
+            // A message can quote scraped text.
+            sqlx::Error::Database(error) => classify(&*error, error.message().replace(char::is_control, " ")),
+            sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
+                Self::Transient("the connection was closed".to_owned())
+            }
+            sqlx::Error::Io(error) => Self::Transient(error.to_string()),
+            sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) => Self::Transient(error.to_string()),
+            _ => Self::Fatal(error.to_string()),
+        }
+    }
+}
+
+/// What crawl needs of an sqlx connection. [`driver!`] implements it.
+#[async_trait]
+pub trait Driver: Send {
+    /// Runs statements that have no values.
+    async fn run(&mut self, sql: &str) -> Result<(), Fault>;
+
+    /// Runs one statement, and tells how many rows it matched.
+    async fn execute(&mut self, sql: &str, cells: &[Cell<'_>]) -> Result<u64, Fault>;
+
+    /// The rows of a query whose every column is text. A null reads as empty.
+    async fn rows(&mut self, sql: &str, cells: &[Cell<'_>]) -> Result<Vec<Vec<String>>, Fault>;
+
+    async fn forget_statements(&mut self) -> Result<(), Fault>;
+
+    async fn close(self: Box<Self>);
+}
+
+/// Implements [`Driver`] for an sqlx connection; sqlx's own traits would need a screenful of bounds.
+/// With `portable`, a statement leaves nothing behind in the server's session, and all its values are text.
+macro_rules! driver {
+    ($connection:ty, $classify:path, portable: $portable:literal) => {
+        const _: () = {
+            use sqlx::{AssertSqlSafe, Row};
+            use $crate::sink::sql::cell::Cell;
+            use $crate::sink::sql::connection::{Driver, Fault};
+
+            type Database = <$connection as sqlx::Connection>::Database;
+            type Query<'q> = sqlx::query::Query<'q, Database, <Database as sqlx::Database>::Arguments>;
+
+            fn query<'q>(sql: &str, cells: &'q [Cell<'_>]) -> Query<'q> {
+                cells.iter().fold(sqlx::query(AssertSqlSafe(sql)).persistent(!$portable), |query, cell| match cell {
+                    Cell::Null => query.bind(None::<&str>),
+                    Cell::Int(number) if $portable => query.bind(number.to_string()),
+                    Cell::Float(number) if $portable => query.bind(number.to_string()),
+                    Cell::Int(number) => query.bind(number),
+                    Cell::Float(number) => query.bind(number),
+                    Cell::Text(text) => query.bind(&**text),
+                    Cell::Blob(bytes) => query.bind(bytes),
+                })
+            }
+
+            fn texts(row: <Database as sqlx::Database>::Row) -> sqlx::Result<Vec<String>> {
+                let text = |at: usize| Ok(row.try_get_unchecked::<Option<String>, _>(at)?.unwrap_or_default());
+                (0..row.len()).map(text).collect()
+            }
+
+            fn fault(error: sqlx::Error) -> Fault {
+                Fault::of(error, $classify)
+            }
+
+            #[async_trait::async_trait]
+            impl Driver for $connection {
+                async fn run(&mut self, sql: &str) -> Result<(), Fault> {
+                    sqlx::raw_sql(AssertSqlSafe(sql)).execute(self).await.map(drop).map_err(fault)
+                }
+
+                async fn execute(&mut self, sql: &str, cells: &[Cell<'_>]) -> Result<u64, Fault> {
+                    Ok(query(sql, cells).execute(self).await.map_err(fault)?.rows_affected())
+                }
+
+                async fn rows(&mut self, sql: &str, cells: &[Cell<'_>]) -> Result<Vec<Vec<String>>, Fault> {
+                    query(sql, cells).try_map(texts).fetch_all(self).await.map_err(fault)
+                }
+
+                async fn forget_statements(&mut self) -> Result<(), Fault> {
+                    sqlx::Connection::clear_cached_statements(self).await.map_err(fault)
+                }
+
+                async fn close(self: Box<Self>) {
+                    let _may_be_lost_already = sqlx::Connection::close(*self).await;
+                }
+            }
+        };
+    };
+}
+pub(super) use driver;
+
+/// What a dialect's `connect` gives.
+pub struct Opened {
+    pub driver: Box<dyn Driver>,
+    pub dialect: &'static dyn Dialect,
+    /// The most bytes that the values of one statement may take, if the server sets a limit.
+    pub max_bytes: Option<usize>,
+}
+
+/// The setting `database_timeout`, and the waits that follow from it.
+#[derive(Clone, Copy)]
+pub struct Timeouts(pub Duration);
+
+impl Timeouts {
+    /// How long one statement waits for a lock. It is short so that the wait gets logged, and in whole seconds for MySQL.
+    pub fn lock_wait(self) -> Duration {
+        Duration::from_secs((self.0.as_secs() / 4).clamp(1, 5))
+    }
+
+    /// After this long without an answer, the connection counts as lost.
+    fn silence(self) -> Duration {
+        self.0.max(CONNECT_TIMEOUT).saturating_add(self.lock_wait())
+    }
+}
+
 pub struct Connection {
-    link: Driver,
+    driver: Box<dyn Driver>,
     pub dialect: &'static dyn Dialect,
     /// The most bytes that the values of one statement may take.
     pub max_bytes: usize,
-}
-
-enum Driver {
-    Sqlite(SqliteConnection),
-    MySql(MySqlConnection),
-    Postgres(PgConnection),
-}
-
-/// The three drivers have the same methods, but no common trait that is pleasant to use.
-macro_rules! on_link {
-    ($link:expr, $name:ident => $body:expr) => {
-        match $link {
-            Driver::Sqlite($name) => $body,
-            Driver::MySql($name) => $body,
-            Driver::Postgres($name) => $body,
-        }
-    };
-}
-
-/// `as_text` is for a database whose statements cast every value from text.
-macro_rules! bound {
-    ($sql:expr, $cells:expr, $as_text:expr) => {
-        $cells.iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, cell| match cell {
-            Cell::Null => query.bind(None::<&str>),
-            Cell::Int(number) if $as_text => query.bind(number.to_string()),
-            Cell::Float(number) if $as_text => query.bind(number.to_string()),
-            Cell::Int(number) => query.bind(number),
-            Cell::Float(number) => query.bind(number),
-            Cell::Text(text) => query.bind(&**text),
-            Cell::Blob(bytes) => query.bind(bytes),
-        })
-    };
+    timeouts: Timeouts,
 }
 
 impl Connection {
-    pub async fn open(url: &DatabaseUrl) -> Result<Self, Fault> {
-        let dialect: &dyn Dialect = match url.engine {
-            Engine::Sqlite => &Sqlite,
-            Engine::MySql => &MySql { is_mariadb: false },
-            Engine::Postgres => &Postgres,
-        };
-        let link = within(CONNECT_TIMEOUT, dialect, Driver::open(url)).await?;
-        let mut connection = Self { link, dialect, max_bytes: 999_000_000 };
-        if let Engine::MySql = url.engine {
-            if connection.value("SELECT VERSION()", &[]).await?.is_some_and(|version| version.contains("MariaDB")) {
-                connection.dialect = &MySql { is_mariadb: true };
-            }
-            let packet = connection.value("SELECT CONCAT(@@max_allowed_packet)", &[]).await?;
-            connection.max_bytes = packet.and_then(|packet| packet.parse().ok()).unwrap_or(4 << 20);
+    pub async fn open(url: &DatabaseUrl, timeouts: Timeouts) -> Result<Self, Fault> {
+        let Opened { driver, dialect, max_bytes } = within(CONNECT_TIMEOUT, url.connect(timeouts.lock_wait())).await?;
+        Ok(Self { driver, dialect, max_bytes: max_bytes.unwrap_or(999_000_000), timeouts })
+    }
+
+    pub async fn begin(&mut self) -> Result<(), Fault> {
+        let begin = self.dialect.begin(self.timeouts.lock_wait());
+        self.control(&begin).await
+    }
+
+    /// Takes the right to change tables, which workers must not do at once.
+    pub async fn lock_schema(&mut self) -> Result<(), Fault> {
+        let lock = self.dialect.schema_lock();
+        if lock.release.is_none() {
+            self.begin().await?;
         }
-        connection.run(dialect.session_setup()).await?;
-        Ok(connection)
+        let Some(take) = lock.take else { return Ok(()) };
+        match self.value(take, &[]).await?.as_deref() {
+            Some("1") => Ok(()),
+            _ => Err(Fault::Transient("another crawl holds the lock for changing tables".to_owned())),
+        }
     }
 
-    /// Runs statements that have no values. They may take long, as changing a large table does.
-    pub async fn run(&mut self, sql: &str) -> Result<(), Fault> {
-        let ran = on_link!(&mut self.link, link => sqlx::raw_sql(AssertSqlSafe(sql)).execute(link).await.map(drop));
-        ran.map_err(|error| classify(&error, self.dialect))
+    pub async fn unlock_schema(&mut self) -> Result<(), Fault> {
+        // MySQL keeps the types of a prepared statement's values, even when their columns have changed since.
+        within(self.timeouts.silence(), self.driver.forget_statements()).await?;
+        self.control(self.dialect.schema_lock().release.unwrap_or("COMMIT")).await
     }
 
-    /// Under the schema lock, makes a change that the database may refuse, and goes on either way.
-    pub async fn attempt_change(&mut self, sql: &str) -> Result<Result<(), String>, Fault> {
-        // Only PostgreSQL gives up a whole transaction over one error.
-        let needs_savepoint = matches!(self.link, Driver::Postgres(_));
-        if needs_savepoint {
+    /// Runs statements that change a table. A large one takes long, so only their wait for locks is bounded.
+    pub async fn change(&mut self, sql: &str) -> Result<(), Fault> {
+        self.driver.run(sql).await
+    }
+
+    /// Whether a query that may have to read a whole table finds a row.
+    pub async fn finds(&mut self, sql: &str) -> Result<bool, Fault> {
+        Ok(!self.driver.rows(sql, &[]).await?.is_empty())
+    }
+
+    /// Under the schema lock, makes a change that the database may refuse. Returns the refusal, if any.
+    pub async fn attempt_change(&mut self, sql: &str) -> Result<Option<Fault>, Fault> {
+        // PostgreSQL gives up a whole transaction over one error.
+        let is_in_transaction = self.dialect.schema_lock().release.is_none();
+        if is_in_transaction {
             self.control("SAVEPOINT change").await?;
         }
-        match self.run(sql).await {
-            Ok(()) => Ok(Ok(())),
-            Err(Fault::Row(why) | Fault::Fatal(why)) if needs_savepoint => {
-                self.control("ROLLBACK TO SAVEPOINT change").await.map(|()| Err(why))
+        match self.change(sql).await {
+            Ok(()) => Ok(None),
+            Err(fault @ Fault::Transient(_)) => Err(fault),
+            Err(refusal) if is_in_transaction => {
+                self.control("ROLLBACK TO SAVEPOINT change").await.map(|()| Some(refusal))
             }
-            Err(Fault::Row(why) | Fault::Fatal(why)) => Ok(Err(why)),
-            Err(passing) => Err(passing),
+            Err(refusal) => Ok(Some(refusal)),
         }
     }
 
     /// Runs statements that begin or end a transaction or a savepoint.
     pub async fn control(&mut self, sql: &str) -> Result<(), Fault> {
-        timeout(STATEMENT_TIMEOUT, self.run(sql)).await.unwrap_or_else(|_| Err(silence(STATEMENT_TIMEOUT)))
+        within(self.timeouts.silence(), self.driver.run(sql)).await
     }
 
-    /// Runs one statement, and tells how many rows it matched.
+    /// Runs one statement, and tells how many rows it matched. Like [`Connection::rows`], it needs a transaction or
+    /// the schema lock: outside them, PgBouncer may prepare a statement on one server and run it on another.
     pub async fn execute(&mut self, sql: &str, cells: &[Cell<'_>]) -> Result<u64, Fault> {
-        let as_text = matches!(self.link, Driver::Postgres(_));
-        on_link!(&mut self.link, link => {
-            let query = bound!(sql, cells, as_text);
-            Ok(within(STATEMENT_TIMEOUT, self.dialect, query.execute(link)).await?.rows_affected())
-        })
+        within(self.timeouts.silence(), self.driver.execute(sql, cells)).await
     }
 
     /// The rows of a query whose every column is text. A null reads as empty.
     pub async fn rows(&mut self, sql: &str, cells: &[Cell<'_>]) -> Result<Vec<Vec<String>>, Fault> {
-        let as_text = matches!(self.link, Driver::Postgres(_));
-        on_link!(&mut self.link, link => {
-            let query = bound!(sql, cells, as_text).try_map(|row| texts(&row));
-            within(STATEMENT_TIMEOUT, self.dialect, query.fetch_all(link)).await
-        })
+        within(self.timeouts.silence(), self.driver.rows(sql, cells)).await
     }
 
     /// The first value of such a query.
@@ -197,69 +228,10 @@ impl Connection {
     }
 
     pub async fn close(self) {
-        on_link!(self.link, link => timeout(CONNECT_TIMEOUT, sqlx::Connection::close(link)).await.ok());
+        let _may_be_frozen = timeout(self.timeouts.lock_wait(), self.driver.close()).await;
     }
 }
 
-impl Driver {
-    async fn open(url: &DatabaseUrl) -> sqlx::Result<Self> {
-        let text = url.text.expose();
-        Ok(match url.engine {
-            Engine::Sqlite => {
-                let mut options = SqliteConnectOptions::from_str(text)?.create_if_missing(true);
-                let path = options.get_filename().to_owned();
-                // WAL lets people read while the crawl writes. It is a lasting choice, so their own files keep theirs.
-                if !tokio::fs::try_exists(&path).await? {
-                    tokio::fs::create_dir_all(path.parent().unwrap_or(&path)).await?;
-                    options = options.pragma("journal_mode", "WAL").pragma("synchronous", "NORMAL");
-                    // Scraped rows are large, and each page costs several system calls on its way through the log.
-                    options = options.page_size(16 << 10);
-                }
-                Self::Sqlite(options.disable_statement_logging().connect().await?)
-            }
-            Engine::MySql => {
-                Self::MySql(MySqlConnectOptions::from_str(text)?.disable_statement_logging().connect().await?)
-            }
-            Engine::Postgres => {
-                Self::Postgres(PgConnectOptions::from_str(text)?.disable_statement_logging().connect().await?)
-            }
-        })
-    }
-}
-
-fn texts<R: Row>(row: &R) -> sqlx::Result<Vec<String>>
-where
-    usize: sqlx::ColumnIndex<R>,
-    for<'r> Option<String>: sqlx::Decode<'r, R::Database>,
-{
-    (0..row.len()).map(|at| Ok(row.try_get_unchecked::<Option<String>, _>(at)?.unwrap_or_default())).collect()
-}
-
-async fn within<T>(
-    limit: Duration,
-    dialect: &dyn Dialect,
-    work: impl Future<Output = sqlx::Result<T>>,
-) -> Result<T, Fault> {
-    timeout(limit, work).await.map_err(|_| silence(limit))?.map_err(|error| classify(&error, dialect))
-}
-
-fn silence(limit: Duration) -> Fault {
-    Fault::Passing(format!("no answer in {} s", limit.as_secs()))
-}
-
-fn classify(error: &sqlx::Error, dialect: &dyn Dialect) -> Fault {
-    match error {
-        sqlx::Error::Database(error) => {
-            let number = error.try_downcast_ref::<MySqlDatabaseError>().map(MySqlDatabaseError::number);
-            // A message can quote scraped text.
-            let message = error.message().replace(char::is_control, " ");
-            dialect.classify(&error.code().unwrap_or_default(), number.unwrap_or_default(), message)
-        }
-        sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
-            Fault::Passing("the connection was closed".to_owned())
-        }
-        sqlx::Error::Io(error) => Fault::Passing(error.to_string()),
-        sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) => Fault::Passing(error.to_string()),
-        _ => Fault::Fatal(error.to_string()),
-    }
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    timeout(limit, work).await.map_err(|_| Fault::Transient(format!("no answer in {} s", limit.as_secs())))?
 }

@@ -30,7 +30,7 @@ impl Ledger {
         let quoted = dialect.quote_table(&name);
         if read_columns(connection, &name).await?.is_empty() {
             let columns = "id CHAR(32) PRIMARY KEY, table_name TEXT NOT NULL, row_count BIGINT NOT NULL";
-            connection.run(&format!("CREATE TABLE {quoted} ({columns}){}", dialect.table_options())).await?;
+            connection.change(&format!("CREATE TABLE {quoted} ({columns}){}", dialect.table_options())).await?;
         }
         let id = job_stage.map_or_else(|| fastrand::u128(..), |name| xxh3_128(name.as_bytes()));
         let ledger = Self { id: format!("{id:032x}"), quoted, is_temporary: job_stage.is_none() };
@@ -68,7 +68,7 @@ impl Ledger {
         let update = format!("UPDATE {} SET row_count = {new} WHERE id = {id} AND row_count = {old}", self.quoted);
         match connection.execute(&update, &[Cell::Int(to as i64), Cell::text(&self.id), Cell::Int(from as i64)]).await?
         {
-            0 => Err(Fault::Passing("another worker keeps storing the same rows".to_owned())),
+            0 => Err(Fault::Transient("another worker keeps storing the same rows".to_owned())),
             _ => Ok(()),
         }
     }
@@ -78,7 +78,7 @@ impl Ledger {
         let delete = format!("DELETE FROM {} WHERE id = {}", self.quoted, connection.dialect.placeholder(1, "bpchar"));
         connection.execute(&delete, &[Cell::text(&self.id)]).await?;
         if connection.value(&format!("SELECT id FROM {} LIMIT 1", self.quoted), &[]).await?.is_none() {
-            connection.run(&format!("DROP TABLE {}", self.quoted)).await?;
+            connection.change(&format!("DROP TABLE {}", self.quoted)).await?;
         }
         Ok(())
     }

@@ -6,21 +6,23 @@ mod dialect;
 mod insert;
 mod ledger;
 mod plan;
+mod precision;
 mod schema;
 mod storage;
 mod table_sink;
 mod unsaved;
+mod url;
 mod writer;
 
-pub use connection::DatabaseUrl;
-pub use table_sink::TableSink;
+pub use self::table_sink::TableSink;
+pub use self::url::DatabaseUrl;
 
 use crate::model::Name;
 
 /// A `sql` stage.
 #[derive(Clone, Debug)]
 pub struct SqlSpec {
-    /// The database.
+    /// Where the database is, and the login.
     pub url: DatabaseUrl,
     /// The table. On a server, `SCHEMA.TABLE` names its schema too.
     pub table: String,
@@ -30,4 +32,6 @@ pub struct SqlSpec {
     pub update: Option<Vec<Name>>,
     /// Each column and the field that fills it. `None` is every field, under its own name.
     pub columns: Option<Vec<(Name, Name)>>,
+    /// The fields whose nulls never overwrite a stored value: those of `expect.filled`.
+    pub never_blanked: Vec<Name>,
 }

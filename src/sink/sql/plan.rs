@@ -14,6 +14,7 @@ pub struct Plan {
     pub table: String,
     pub targets: Vec<Target>,
     update: Option<Vec<Name>>,
+    never_blanked: Vec<Name>,
     /// Whether items may bring fields that are not among the targets yet.
     is_open: bool,
 }
@@ -24,6 +25,7 @@ pub struct Target {
     pub field: Name,
     pub field_type: FieldType,
     pub is_updated: bool,
+    is_never_blanked: bool,
     /// For a part of the key, the length up to which its text can be indexed as it is.
     pub key_length: Option<usize>,
 }
@@ -31,7 +33,13 @@ pub struct Target {
 impl Plan {
     pub fn new(spec: &SqlSpec, schemas: &[ItemSchema]) -> Self {
         let is_open = spec.columns.is_none() && schemas.iter().any(|schema| schema.is_open);
-        let mut plan = Self { table: spec.table.clone(), targets: Vec::new(), update: spec.update.clone(), is_open };
+        let mut plan = Self {
+            table: spec.table.clone(),
+            targets: Vec::new(),
+            update: spec.update.clone(),
+            never_blanked: spec.never_blanked.clone(),
+            is_open,
+        };
         let declared = || schemas.iter().flat_map(|schema| &schema.fields);
         let every_field =
             || declared().map(|field| &field.name).chain(&spec.key).map(|name| (name.clone(), name.clone())).collect();
@@ -71,7 +79,8 @@ impl Plan {
 
     fn push(&mut self, column: Name, field: Name, field_type: FieldType, key_length: Option<usize>) {
         let is_updated = key_length.is_none() && self.update.as_ref().is_none_or(|update| update.contains(&column));
-        self.targets.push(Target { column, field, field_type, is_updated, key_length });
+        let is_never_blanked = self.never_blanked.contains(&field);
+        self.targets.push(Target { column, field, field_type, is_updated, is_never_blanked, key_length });
     }
 }
 
@@ -82,6 +91,11 @@ impl Target {
 
     pub fn value<'a>(&self, item: &'a Item) -> &'a Value {
         item.fields.get(&self.field).unwrap_or(&Value::Null)
+    }
+
+    /// Whether a null in `item` leaves a stored value as it is.
+    pub fn keeps_stored(&self, item: &Item) -> bool {
+        self.is_never_blanked || item.fields.is_unknown(&self.field)
     }
 
     /// The least that holds its values in `items`.

@@ -3,8 +3,9 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::connection::{Connection, Fault};
-use super::dialect::{Dialect, MARK, list};
+use super::dialect::{Dialect, MARK, RowId, list};
 use super::plan::{Plan, Target};
+use super::precision::Precision;
 use super::storage::{MAX_SAFE_INTEGER, Storage};
 use crate::model::{FieldType, Item};
 
@@ -13,6 +14,7 @@ pub struct Column {
     name: String,
     pub quoted: String,
     pub storage: Storage,
+    pub precision: Precision,
     /// The type that text is cast to on its way in.
     pub cast: String,
     /// Whether crawl made it, and so may change its type.
@@ -65,16 +67,7 @@ impl Table {
     }
 
     pub fn key(&self, plan: &Plan) -> Vec<&Column> {
-        self.columns_where(plan, Target::is_key)
-    }
-
-    pub fn columns_where(&self, plan: &Plan, is_wanted: impl Fn(&Target) -> bool) -> Vec<&Column> {
-        self.columns
-            .iter()
-            .zip(&plan.targets)
-            .filter(|(_, target)| is_wanted(target))
-            .map(|(column, _)| column)
-            .collect()
+        self.columns.iter().zip(&plan.targets).filter(|(_, target)| target.is_key()).map(|(column, _)| column).collect()
     }
 
     async fn read(connection: &mut Connection, plan: &Plan) -> Result<Self, Fault> {
@@ -117,7 +110,7 @@ impl Table {
             let column = &mut self.columns[at];
             if column.better_type(dialect, target, items).is_some() {
                 let any = format!("SELECT '1' FROM {} WHERE {} IS NOT NULL LIMIT 1", self.quoted, column.quoted);
-                column.is_in_use = connection.value(&any, &[]).await?.is_some();
+                column.is_in_use = connection.finds(&any).await?;
             }
             let mut better = column.better_type(dialect, target, items);
             if column.storage == Storage::Int && better == Some(Storage::Float) {
@@ -125,7 +118,7 @@ impl Table {
                     "SELECT '1' FROM {} WHERE {} NOT BETWEEN -{2} AND {2} LIMIT 1",
                     self.quoted, column.quoted, MAX_SAFE_INTEGER
                 );
-                if connection.value(&large, &[]).await?.is_some() {
+                if connection.finds(&large).await? {
                     better = Some(Storage::Float.join(Storage::Decimal { scale: 0 }));
                 }
             }
@@ -135,10 +128,10 @@ impl Table {
             if target.is_key() && self.key_index == KeyIndex::Own {
                 let schema = dialect.split(&plan.table).0.map(|schema| dialect.quote(schema) + ".").unwrap_or_default();
                 let index = dialect.quote(&index_name(plan, "key"));
-                connection.run(&dialect.drop_key(&schema, &self.quoted, &index, &self.key(plan))).await?;
+                connection.change(&dialect.drop_key(&schema, &self.quoted, &index, &self.key(plan))).await?;
                 self.key_index = KeyIndex::None;
             }
-            connection.run(&retype).await?;
+            connection.change(&retype).await?;
             has_changed = true;
         }
         Ok(has_changed)
@@ -148,14 +141,14 @@ impl Table {
     async fn add_index(&self, connection: &mut Connection, plan: &Plan, is_own: bool) -> Result<KeyIndex, Fault> {
         let (dialect, key) = (connection.dialect, self.key(plan));
         let name = |role| dialect.quote(&index_name(plan, role));
-        if is_own && connection.attempt_change(&dialect.add_key(&self.quoted, &name("key"), &key)).await?.is_ok() {
+        if is_own && connection.attempt_change(&dialect.add_key(&self.quoted, &name("key"), &key)).await?.is_none() {
             return Ok(KeyIndex::Own);
         }
         match connection.attempt_change(&dialect.add_lookup(&self.quoted, &name("lookup"), key[0])).await? {
-            Ok(()) => {
+            None => {
                 log::info!("added an index on {} to the table {}, to find rows by their key", key[0].name, plan.table)
             }
-            Err(why) => log::warn!("the table {} has no index on its key, so storing will be slow: {why}", plan.table),
+            Some(why) => log::warn!("the table {} has no index on its key, so storing will be slow: {why}", plan.table),
         }
         Ok(KeyIndex::Plain)
     }
@@ -178,6 +171,7 @@ pub async fn read_columns(connection: &mut Connection, table: &str) -> Result<Ve
         quoted: dialect.quote(&name),
         name,
         storage: dialect.storage_of(&type_name.to_lowercase()),
+        precision: dialect.precision_of(&type_name.to_lowercase()),
         cast,
         is_own: comment == MARK,
         is_in_use: false,
@@ -201,13 +195,19 @@ async fn add_columns(connection: &mut Connection, plan: &Plan) -> Result<bool, F
         )
     });
     let mut statements: Vec<_> = if existing.is_empty() && !missing.is_empty() {
-        vec![format!("CREATE TABLE {table} ({}){}", list(definitions), dialect.table_options())]
+        let row_id = match dialect.row_id() {
+            Some(RowId { is_required, definition }) if connection.finds(is_required).await? => {
+                Some(definition.to_owned())
+            }
+            _ => None,
+        };
+        vec![format!("CREATE TABLE {table} ({}){}", list(definitions.chain(row_id)), dialect.table_options())]
     } else {
         definitions.map(|definition| format!("ALTER TABLE {table} ADD {definition}")).collect()
     };
     statements.extend(missing.iter().filter_map(|target| dialect.mark(&table, &dialect.quote(&target.column))));
     for statement in statements {
-        connection.run(&statement).await?;
+        connection.change(&statement).await?;
     }
     Ok(existing.is_empty())
 }

@@ -122,7 +122,8 @@ pub fn is_large_integer(digits: &str) -> bool {
     is_whole(digits) && !digits.parse::<i64>().is_ok_and(|number| number.unsigned_abs() <= MAX_SAFE_INTEGER)
 }
 
-/// The numbers in a type's name, as in `decimal(10,2)`.
-pub fn type_arguments(type_name: &str) -> Vec<usize> {
-    type_name.split(['(', ',', ')']).skip(1).filter_map(|argument| argument.trim().parse().ok()).collect()
+/// A type's first word and its numbers, as in `decimal(10,2)`.
+pub fn split_type<T: std::str::FromStr>(type_name: &str) -> (&str, Vec<T>) {
+    let arguments = type_name.split(['(', ',', ')']).skip(1).filter_map(|argument| argument.trim().parse().ok());
+    (type_name.split(['(', ' ', '[']).next().unwrap_or_default(), arguments.collect())
 }

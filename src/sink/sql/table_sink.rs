@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, anyhow};
 use async_trait::async_trait;
+use foldhash::HashSet;
 
 use super::SqlSpec;
-use super::connection::Fault;
-use super::insert::Mishap;
+use super::connection::{Fault, Timeouts};
+use super::insert::RowIssue;
 use super::plan::Plan;
 use super::unsaved::Unsaved;
 use super::writer::{Stored, TableWriter};
@@ -19,7 +20,7 @@ use crate::stats::Stats;
 const LOGGED: u64 = 100;
 
 pub struct TableSink {
-    session: TableWriter,
+    writer: TableWriter,
     /// The table and its database, for messages.
     shown: String,
     stats: Arc<Stats>,
@@ -41,17 +42,22 @@ impl TableSink {
     ) -> anyhow::Result<Self> {
         let shown = format!("table {} of {}", spec.table, spec.url);
         let job_stage = job_id.map(|job_id| format!("{job_id}\n{name}"));
-        let session = TableWriter::open(
+        let writer = TableWriter::open(
             spec.url.clone(),
             Plan::new(spec, schemas),
             job_stage,
-            context.settings.database_timeout.0,
+            Timeouts(context.settings.database_timeout.0),
         )
         .await
         .with_context(|| format!("cannot open {shown}"))?;
+        for column in writer.decimals_as_text() {
+            log::warn!(
+                "{shown} keeps `{column}` as text, so SQL will not compare it as a number; make the column REAL"
+            );
+        }
         Ok(Self {
-            first_position: session.position,
-            session,
+            first_position: writer.position,
+            writer,
             shown,
             stats: context.stats.clone(),
             is_in_job: job_id.is_some(),
@@ -64,20 +70,28 @@ impl TableSink {
 
     async fn report(&mut self, items: &[Item], stored: Stored) -> anyhow::Result<()> {
         let mut rejected = Vec::new();
-        for mishap in stored.mishaps {
-            let item = &items[mishap.index()];
-            let key = self.session.plan.key().map(|target| (target.column.clone(), target.value(item).clone()));
+        let is_rejection = |issue: &&RowIssue| matches!(issue, RowIssue::Rejected(..));
+        let not_stored: HashSet<_> = stored.issues.iter().filter(is_rejection).map(RowIssue::index).collect();
+        for issue in stored.issues {
+            let item = &items[issue.index()];
+            let key = self.writer.plan.key().map(|target| (target.column.clone(), target.value(item).clone()));
             let key: Fields = key.collect();
             let row = excerpt(if key.is_empty() { &item.fields } else { &key });
-            match mishap {
-                Mishap::NulReplaced(_) => {
+            match issue {
+                RowIssue::NulReplaced(index) | RowIssue::Rounded(index, _) if not_stored.contains(&index) => {}
+                RowIssue::Rounded(_, at) => {
+                    let target = &self.writer.plan.targets[at];
+                    let reason = format!("values that the column `{}` of {} rounds", target.column, self.shown);
+                    self.stats.skip("sql/rounded", &reason, format_args!("{} in {row}", excerpt(target.value(item))));
+                }
+                RowIssue::NulReplaced(_) => {
                     self.stats.skip(
                         "sql/nul_replaced",
                         "rows stored with U+FFFD for NUL, which PostgreSQL cannot hold",
                         row,
                     );
                 }
-                Mishap::Rejected(_, why) => {
+                RowIssue::Rejected(_, why) => {
                     if self.stats.skip("sql/rejected", &format!("rows rejected by {}", self.shown), &row) <= LOGGED {
                         log::error!("{} rejected the row {row}: {why}", self.shown);
                     }
@@ -105,12 +119,12 @@ impl TableSink {
         let fate = match self.set_aside(items).await {
             Err(error) => format!("{error:#}"),
             Ok(()) if self.is_in_job => "the job keeps the rows, so run it again".to_owned(),
-            Ok(()) if self.session.doubt.is_some() => {
+            Ok(()) if self.writer.unconfirmed.is_some() => {
                 format!("the rows not yet stored are in {path}, after {} that may have been", items.len())
             }
             Ok(()) => format!("the rows not yet stored are in {path}"),
         };
-        let waited = if matches!(fault, Fault::Passing(_)) { " within database_timeout" } else { "" };
+        let waited = if matches!(fault, Fault::Transient(_)) { " within database_timeout" } else { "" };
         anyhow!("cannot write {}{waited}: {fault}; {fate}", self.shown)
     }
 }
@@ -125,14 +139,14 @@ impl ItemSink for TableSink {
         if self.has_failed || items.is_empty() {
             return self.set_aside(&items).await;
         }
-        match self.session.store(&items).await {
+        match self.writer.store(&items).await {
             Ok(stored) => self.report(&items, stored).await,
             Err(fault) => Err(self.give_up(&items, fault).await),
         }
     }
 
     async fn close(self: Box<Self>, _complete: bool) -> anyhow::Result<SinkReport> {
-        self.session.close().await;
+        self.writer.close().await;
         let Unsaved { path, count } = self.unsaved;
         let note = (count > 0).then(|| format!("{path} holds what {} did not take ({count} in all)", self.shown));
         Ok(SinkReport {

@@ -3,20 +3,21 @@
 use std::time::{Duration, Instant};
 
 use super::cell::Cell;
-use super::connection::{Connection, DatabaseUrl, Fault};
+use super::connection::{Connection, Fault, Timeouts};
 use super::dialect::CommitProof;
-use super::insert::{Batch, Mishap};
+use super::insert::{Batch, RowIssue};
 use super::ledger::Ledger;
 use super::plan::Plan;
 use super::schema::Table;
-use crate::model::Item;
+use super::url::DatabaseUrl;
+use crate::model::{FieldType, Item};
 
 pub struct TableWriter {
     url: DatabaseUrl,
     pub plan: Plan,
     /// Names the stage among all jobs, if it is in one.
     job_stage: Option<String>,
-    patience: Duration,
+    timeouts: Timeouts,
     connection: Option<Connection>,
     table: Option<Table>,
     ledger: Option<Ledger>,
@@ -25,10 +26,10 @@ pub struct TableWriter {
     /// How many items of the sequence have been dealt with.
     pub position: u64,
     /// A commit whose answer never came.
-    pub doubt: Option<Doubt>,
+    pub unconfirmed: Option<UnconfirmedCommit>,
 }
 
-pub struct Doubt {
+pub struct UnconfirmedCommit {
     transaction_id: Option<String>,
     stored: Stored,
 }
@@ -38,7 +39,7 @@ pub struct Doubt {
 pub struct Stored {
     /// How many items at its start were there already, from another worker.
     pub skipped: usize,
-    pub mishaps: Vec<Mishap>,
+    pub issues: Vec<RowIssue>,
 }
 
 impl TableWriter {
@@ -47,61 +48,72 @@ impl TableWriter {
         url: DatabaseUrl,
         plan: Plan,
         job_stage: Option<String>,
-        patience: Duration,
+        timeouts: Timeouts,
     ) -> Result<Self, Fault> {
-        let mut session = Self {
+        let mut writer = Self {
             url,
             plan,
             job_stage,
-            patience,
+            timeouts,
             connection: None,
             table: None,
             ledger: None,
             goes_without_ledger: false,
             position: 0,
-            doubt: None,
+            unconfirmed: None,
         };
-        let started = Instant::now();
-        let mut connection = session.connect_at_start(started).await?;
-        while let Err(fault) = session.prepare(&mut connection, &[], session.job_stage.is_some()).await {
-            connection.close().await;
-            session.wait_out(fault, started).await?;
-            connection = session.connect_at_start(started).await?;
-        }
-        if let Some(ledger) = &session.ledger {
-            session.position = ledger.position(&mut connection).await?;
-        }
-        session.connection = Some(connection);
-        Ok(session)
-    }
-
-    /// A server that is away at the start is most likely a wrong URL. A locked file is only being made by another worker.
-    async fn connect_at_start(&mut self, started: Instant) -> Result<Connection, Fault> {
+        let mut failing_since = None;
         loop {
-            match Connection::open(&self.url).await {
-                Err(fault) if self.url.is_file() => self.wait_out(fault, started).await?,
-                opened => return opened,
+            let tried = Instant::now();
+            let readied = match Connection::open(&writer.url, timeouts).await {
+                Ok(connection) => writer.ready(connection).await,
+                // A server that is away most likely has a wrong URL. A locked file is being made by another worker.
+                Err(fault) if !writer.url.is_file() => return Err(fault),
+                Err(fault) => Err(fault),
+            };
+            match readied {
+                Ok(()) => return Ok(writer),
+                Err(fault) => writer.pause_after(fault, tried, &mut failing_since).await?,
             }
         }
     }
 
-    /// Stores the next items of the sequence, reconnecting for as long as its patience lasts.
+    async fn ready(&mut self, mut connection: Connection) -> Result<(), Fault> {
+        let readied = async {
+            self.prepare(&mut connection, &[], self.job_stage.is_some()).await?;
+            if let Some(ledger) = &self.ledger {
+                connection.begin().await?;
+                self.position = ledger.position(&mut connection).await?;
+                connection.control("ROLLBACK").await?;
+            }
+            Ok(())
+        };
+        let readied = readied.await;
+        self.keep_unless_failed(connection, readied).await
+    }
+
+    /// The columns that hold decimals as text, in which SQLite finds "19.90" greater than 100.
+    pub fn decimals_as_text(&self) -> impl Iterator<Item = &str> {
+        let columns = self.table.iter().filter(|_| self.url.is_file()).flat_map(|table| &table.columns);
+        columns
+            .zip(&self.plan.targets)
+            .filter(|(column, target)| target.field_type == FieldType::Decimal && column.storage.is_text())
+            .map(|(_, target)| &*target.column)
+    }
+
+    /// Stores the next items of the sequence, reconnecting for as long as `database_timeout` allows.
     pub async fn store(&mut self, items: &[Item]) -> Result<Stored, Fault> {
         self.plan.learn(items);
-        let mut first_fault = None;
+        let mut failing_since = None;
         loop {
+            let tried = Instant::now();
             match self.connect_and_store(items).await {
                 Ok(stored) => {
                     self.position += items.len() as u64;
-                    self.doubt = None;
+                    self.unconfirmed = None;
                     return Ok(stored);
                 }
-                Err(fault) => {
-                    if first_fault.is_none() && matches!(fault, Fault::Passing(_)) {
-                        log::warn!("{}: {fault}; trying again for {} s", self.url, self.patience.as_secs_f64());
-                    }
-                    self.wait_out(fault, *first_fault.get_or_insert_with(Instant::now)).await?;
-                }
+                Err(fault) => self.pause_after(fault, tried, &mut failing_since).await?,
             }
         }
     }
@@ -109,41 +121,56 @@ impl TableWriter {
     pub async fn close(mut self) {
         let Some(mut connection) = self.connection.take() else { return };
         if let Some(ledger) = self.ledger.filter(|ledger| ledger.is_temporary) {
-            let locked = connection.run(connection.dialect.schema_lock()[0]).await;
-            if let Err(fault) = locked.and(ledger.remove(&mut connection).await) {
+            let cleared = async {
+                connection.lock_schema().await?;
+                ledger.remove(&mut connection).await?;
+                connection.unlock_schema().await
+            };
+            if let Err(fault) = cleared.await {
                 log::debug!("{}: cannot clear the ledger away: {fault}", self.url);
             }
         }
         connection.close().await;
     }
 
-    /// Pauses before the next try, or returns the fault if there is to be none.
-    async fn wait_out(&mut self, fault: Fault, since: Instant) -> Result<(), Fault> {
-        if !matches!(fault, Fault::Passing(_)) || since.elapsed() >= self.patience {
+    /// Pauses after an attempt that began at `tried`, or returns its fault if there is to be no other.
+    async fn pause_after(&mut self, fault: Fault, tried: Instant, since: &mut Option<Instant>) -> Result<(), Fault> {
+        let (timeout, is_first) = (self.timeouts.0, since.is_none());
+        // The wait for a lock counts, but not whatever slow work came before it.
+        let before = Instant::now().checked_sub(self.timeouts.lock_wait()).map_or(tried, |before| before.max(tried));
+        let waited = since.get_or_insert(before).elapsed();
+        if !matches!(fault, Fault::Transient(_)) || waited >= timeout && !is_first {
             return Err(fault);
         }
+        if is_first {
+            log::warn!("{}: {fault}; trying again for up to {} s", self.url, timeout.as_secs_f64());
+        }
         self.table = None;
-        tokio::time::sleep((since.elapsed() / 2).clamp(Duration::from_millis(20), Duration::from_secs(1))).await;
+        tokio::time::sleep((waited / 2).clamp(Duration::from_millis(20), Duration::from_secs(1))).await;
         Ok(())
     }
 
-    /// After a fault the connection is closed, which undoes its transaction and frees its locks.
     async fn connect_and_store(&mut self, items: &[Item]) -> Result<Stored, Fault> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => Connection::open(&self.url).await?,
+            None => Connection::open(&self.url, self.timeouts).await?,
         };
         let stored = self.store_once(&mut connection, items).await;
-        if stored.is_ok() {
+        self.keep_unless_failed(connection, stored).await
+    }
+
+    /// After a fault the connection is closed, which undoes its transaction and frees its locks.
+    async fn keep_unless_failed<T>(&mut self, connection: Connection, result: Result<T, Fault>) -> Result<T, Fault> {
+        if result.is_ok() {
             self.connection = Some(connection);
         } else {
             connection.close().await;
         }
-        stored
+        result
     }
 
     async fn store_once(&mut self, connection: &mut Connection, items: &[Item]) -> Result<Stored, Fault> {
-        if let Some(stored) = self.settle_doubt(connection, items).await? {
+        if let Some(stored) = self.confirm_commit(connection, items).await? {
             return Ok(stored);
         }
         let proof = connection.dialect.commit_proof();
@@ -153,13 +180,13 @@ impl TableWriter {
             self.prepare(connection, items, wants_ledger).await?;
         }
 
-        connection.control(connection.dialect.begin()).await?;
+        connection.begin().await?;
         let stored = match self.fill_transaction(connection, items, false).await {
             Err(Fault::Row(_)) => {
                 connection.control("ROLLBACK").await?;
                 // Another worker may have changed a column's type.
                 self.prepare(connection, items, false).await?;
-                connection.control(connection.dialect.begin()).await?;
+                connection.begin().await?;
                 self.fill_transaction(connection, items, true).await?
             }
             stored => stored?,
@@ -171,34 +198,35 @@ impl TableWriter {
         match connection.control("COMMIT").await {
             Ok(()) => Ok(stored),
             Err(fault) => {
-                let may_have_happened = proof != CommitProof::Needless && matches!(fault, Fault::Passing(_));
-                self.doubt = may_have_happened.then_some(Doubt { transaction_id, stored });
+                let may_have_happened = proof != CommitProof::Needless && matches!(fault, Fault::Transient(_));
+                self.unconfirmed = may_have_happened.then_some(UnconfirmedCommit { transaction_id, stored });
                 Err(fault)
             }
         }
     }
 
-    /// Returns what a doubtful commit stored, if it took place.
-    async fn settle_doubt(&mut self, connection: &mut Connection, items: &[Item]) -> Result<Option<Stored>, Fault> {
-        let Some(doubt) = &self.doubt else { return Ok(None) };
-        let has_happened = match (&self.ledger, &doubt.transaction_id, connection.dialect.commit_proof()) {
+    /// Returns what the unconfirmed commit stored, if it took place.
+    async fn confirm_commit(&mut self, connection: &mut Connection, items: &[Item]) -> Result<Option<Stored>, Fault> {
+        let Some(unconfirmed) = &self.unconfirmed else { return Ok(None) };
+        connection.begin().await?;
+        let has_happened = match (&self.ledger, &unconfirmed.transaction_id, connection.dialect.commit_proof()) {
             (Some(ledger), ..) => ledger.position(connection).await? >= self.position + items.len() as u64,
             (_, Some(id), CommitProof::Status([_, status])) => {
                 match connection.value(status, &[Cell::text(id)]).await?.as_deref() {
                     Some("committed") => true,
                     Some("aborted") => false,
-                    _ => return Err(Fault::Passing("the server has not finished the last transaction".to_owned())),
+                    _ => return Err(Fault::Transient("the server has not finished the last transaction".to_owned())),
                 }
             }
             _ if self.plan.is_idempotent(items) => false,
             _ => return Err(Fault::Fatal("the connection was lost during a commit".to_owned())),
         };
-        Ok(self.doubt.take().filter(|_| has_happened).map(|doubt| doubt.stored))
+        connection.control("ROLLBACK").await?;
+        Ok(self.unconfirmed.take().filter(|_| has_happened).map(|unconfirmed| unconfirmed.stored))
     }
 
     async fn prepare(&mut self, connection: &mut Connection, items: &[Item], wants_ledger: bool) -> Result<(), Fault> {
-        let [lock, unlock] = connection.dialect.schema_lock();
-        connection.run(lock).await?;
+        connection.lock_schema().await?;
         let mut new_ledger = None;
         if wants_ledger && self.ledger.is_none() {
             match Ledger::open(connection, &self.plan.table, self.job_stage.as_deref(), self.position).await {
@@ -208,14 +236,14 @@ impl TableWriter {
             }
         }
         let table = Table::fit(connection, &self.plan, items).await?;
-        connection.control(unlock).await?;
+        connection.unlock_schema().await?;
         self.table = Some(table);
         self.ledger = self.ledger.take().or(new_ledger);
         Ok(())
     }
 
     async fn fill_transaction(
-        &self,
+        &mut self,
         connection: &mut Connection,
         items: &[Item],
         is_careful: bool,
@@ -236,6 +264,6 @@ impl TableWriter {
         } else {
             batch.store_all(connection).await?;
         }
-        Ok(Stored { skipped, mishaps: batch.mishaps })
+        Ok(Stored { skipped, issues: batch.issues })
     }
 }

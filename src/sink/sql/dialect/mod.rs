@@ -4,14 +4,30 @@ mod mysql;
 mod postgres;
 mod sqlite;
 
-pub use mysql::MySql;
-pub use postgres::Postgres;
-pub use sqlite::Sqlite;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
 
 use super::cell::Cell;
-use super::connection::Fault;
+use super::connection::{Fault, Opened, driver};
+use super::precision::Precision;
 use super::schema::Column;
 use super::storage::Storage;
+use super::url::InvalidUrl;
+
+pub static ENGINES: &[Engine] = &[sqlite::ENGINE, mysql::ENGINE, postgres::ENGINE];
+
+/// A kind of database. Nothing outside its module knows any more of it.
+#[derive(Debug)]
+pub struct Engine {
+    pub schemes: &'static [&'static str],
+    /// For a database in a file, checks the URL.
+    pub check_file: Option<CheckUrl>,
+    /// Takes the URL, and how long a statement may wait for a lock.
+    pub connect: fn(&str, Duration) -> BoxFuture<'_, Result<Opened, Fault>>,
+}
+
+type CheckUrl = fn(&str) -> Result<(), InvalidUrl>;
 
 /// The comment on the columns that crawl made, which are the only ones whose type it will change.
 pub const MARK: &str = "crawl fits this type to the values";
@@ -42,17 +58,15 @@ pub trait Dialect: Send + Sync {
         "?".to_owned()
     }
 
-    fn session_setup(&self) -> &'static str;
-
-    fn begin(&self) -> &'static str;
+    /// Starts a transaction. `lock_wait` is for a database that cannot be told once for the connection.
+    fn begin(&self, lock_wait: Duration) -> String;
 
     /// Makes a `SELECT` lock its rows.
     fn for_update(&self) -> &'static str {
         " FOR UPDATE"
     }
 
-    /// The statements that take and release the right to change tables, which workers must not do at once.
-    fn schema_lock(&self) -> [&'static str; 2];
+    fn schema_lock(&self) -> SchemaLock;
 
     /// The values that the next two queries take to find `table`.
     fn locate<'a>(&self, table: &'a str) -> Vec<Cell<'a>>;
@@ -64,6 +78,8 @@ pub trait Dialect: Send + Sync {
     fn indexes_query(&self) -> &'static str;
 
     fn storage_of(&self, type_name: &str) -> Storage;
+
+    fn precision_of(&self, type_name: &str) -> Precision;
 
     fn type_name(&self, storage: Storage) -> String;
 
@@ -79,6 +95,10 @@ pub trait Dialect: Send + Sync {
 
     fn table_options(&self) -> &'static str {
         ""
+    }
+
+    fn row_id(&self) -> Option<RowId> {
+        None
     }
 
     /// `None` where any column holds any value.
@@ -99,9 +119,21 @@ pub trait Dialect: Send + Sync {
         format!("CREATE INDEX {index} ON {table} ({})", column.quoted)
     }
 
+    /// An `INSERT` of `rows` rows, in which the row that is there already is known as `stored` if it needs a name.
+    fn insert(&self, table: &str, columns: &[Column], rows: usize) -> String {
+        let row = format!("({})", list(columns.iter().map(|_| "?")));
+        let names = list(columns.iter().map(|column| &column.quoted));
+        format!("INSERT INTO {table} ({names}) VALUES {}", list(std::iter::repeat_n(row, rows)))
+    }
+
+    /// The values of [`Dialect::insert`], unless they are just the `cells`, which come row after row.
+    fn pack(&self, _cells: &[Cell], _width: usize) -> Option<Vec<Cell<'static>>> {
+        None
+    }
+
     /// What makes an `INSERT` overwrite `updated` where `key` is there already. `is_own` if [`Dialect::add_key`] made its index.
-    fn on_conflict(&self, key: &[&Column], _is_own: bool, updated: &[&Column]) -> String {
-        standard_on_conflict(&list(key.iter().map(|column| &column.quoted)), updated)
+    fn on_conflict(&self, key: &[&Column], _is_own: bool, updated: &[Update]) -> String {
+        standard_on_conflict(&list(key.iter().map(|column| &column.quoted)), "", updated)
     }
 
     /// Whether one `INSERT` may hold the same key twice.
@@ -120,9 +152,39 @@ pub trait Dialect: Send + Sync {
 
     /// How to learn whether a commit took place, when its answer was lost.
     fn commit_proof(&self) -> CommitProof;
+}
 
-    /// `number` is MySQL's own code, beside the standard one.
-    fn classify(&self, code: &str, number: u16, message: String) -> Fault;
+/// How to take the right to change tables.
+pub struct SchemaLock {
+    /// A query that gives `1` once it has the lock.
+    pub take: Option<&'static str>,
+    /// Without this, the lock is taken in a transaction and ends with it.
+    pub release: Option<&'static str>,
+}
+
+/// A primary key for servers that refuse a table without one.
+pub struct RowId {
+    /// A query that finds a row on such a server.
+    pub is_required: &'static str,
+    pub definition: &'static str,
+}
+
+/// A column that an upsert overwrites.
+pub struct Update<'a> {
+    pub column: &'a Column,
+    /// Whether a null leaves the stored value as it is.
+    pub keeps_stored: bool,
+}
+
+impl Update<'_> {
+    /// `qualifier` goes before the column's name to mean its stored value.
+    pub fn assignment(&self, new: &str, qualifier: &str) -> String {
+        let name = &self.column.quoted;
+        match self.keeps_stored {
+            true => format!("{name} = COALESCE({new}, {qualifier}{name})"),
+            false => format!("{name} = {new}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -144,10 +206,11 @@ pub fn list(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     text
 }
 
-fn standard_on_conflict(target: &str, updated: &[&Column]) -> String {
+fn standard_on_conflict(target: &str, qualifier: &str, updated: &[Update]) -> String {
     if updated.is_empty() {
         return format!("ON CONFLICT ({target}) DO NOTHING");
     }
-    let assignments = list(updated.iter().map(|column| format!("{0} = excluded.{0}", column.quoted)));
+    let assignments =
+        list(updated.iter().map(|update| update.assignment(&format!("excluded.{}", update.column.quoted), qualifier)));
     format!("ON CONFLICT ({target}) DO UPDATE SET {assignments}")
 }

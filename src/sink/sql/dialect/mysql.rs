@@ -1,13 +1,48 @@
 //! MySQL and MariaDB.
 
-use super::{Cell, Column, CommitProof, Dialect, Fault, MARK, Storage, list};
-use crate::sink::sql::storage::type_arguments;
+use std::str::FromStr;
+use std::time::Duration;
+
+use sqlx::error::DatabaseError;
+use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError};
+use sqlx::{ConnectOptions, MySqlConnection};
+
+use super::{
+    Cell, Column, CommitProof, Dialect, Engine, Fault, MARK, Opened, Precision, RowId, SchemaLock, Storage, Update,
+    driver, list,
+};
+use crate::sink::sql::connection::Driver;
+use crate::sink::sql::storage::split_type;
+
+pub const ENGINE: Engine = Engine {
+    schemes: &["mysql", "mariadb"],
+    check_file: None,
+    connect: |url, lock_wait| Box::pin(connect(url, lock_wait)),
+};
 
 /// The error of the subquery that [`Dialect::on_conflict`] runs to refuse a row.
 const SUBQUERY_HAS_ROWS: u16 = 1242;
 
-pub struct MySql {
-    pub is_mariadb: bool,
+driver!(MySqlConnection, classify, portable: false);
+
+async fn connect(url: &str, lock_wait: Duration) -> Result<Opened, Fault> {
+    let open = async { MySqlConnectOptions::from_str(url)?.disable_statement_logging().connect().await };
+    let mut driver: Box<dyn Driver> = Box::new(open.await.map_err(|error| Fault::of(error, classify))?);
+    // Without a strict mode, values that do not fit are cut down to size.
+    let setup = format!(
+        "SET SESSION sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES'), autocommit = 1, \
+         lock_wait_timeout = {0}, innodb_lock_wait_timeout = {0}",
+        lock_wait.as_secs()
+    );
+    driver.run(&setup).await?;
+    let facts = driver.rows("SELECT VERSION(), CONCAT(@@max_allowed_packet)", &[]).await?.concat();
+    let is_mariadb = facts.first().is_some_and(|version| version.contains("MariaDB"));
+    let dialect = if is_mariadb { &MySql { is_mariadb: true } } else { &MySql { is_mariadb: false } };
+    Ok(Opened { driver, dialect, max_bytes: facts.get(1).and_then(|packet| packet.parse().ok()) })
+}
+
+struct MySql {
+    is_mariadb: bool,
 }
 
 impl Dialect for MySql {
@@ -15,17 +50,15 @@ impl Dialect for MySql {
         format!("`{}`", name.replace('`', "``"))
     }
 
-    /// Without a strict mode, values that do not fit are cut down to size.
-    fn session_setup(&self) -> &'static str {
-        "SET SESSION sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES'), autocommit = 1"
+    fn begin(&self, _: Duration) -> String {
+        "START TRANSACTION".to_owned()
     }
 
-    fn begin(&self) -> &'static str {
-        "START TRANSACTION"
-    }
-
-    fn schema_lock(&self) -> [&'static str; 2] {
-        ["DO GET_LOCK('crawl', 3600)", "DO RELEASE_LOCK('crawl')"]
+    fn schema_lock(&self) -> SchemaLock {
+        SchemaLock {
+            take: Some("SELECT CONCAT(GET_LOCK('crawl', @@lock_wait_timeout))"),
+            release: Some("DO RELEASE_LOCK('crawl')"),
+        }
     }
 
     fn locate<'a>(&self, table: &'a str) -> Vec<Cell<'a>> {
@@ -46,7 +79,8 @@ impl Dialect for MySql {
     }
 
     fn storage_of(&self, type_name: &str) -> Storage {
-        match (type_name.split(['(', ' ']).next().unwrap_or_default(), &type_arguments(type_name)[..]) {
+        let (name, arguments) = split_type::<usize>(type_name);
+        match (name, &arguments[..]) {
             ("tinyint", [1]) => Storage::Bool,
             ("tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "bit" | "year", _) => Storage::Int,
             ("float" | "double", _) => Storage::Float,
@@ -56,6 +90,19 @@ impl Dialect for MySql {
             ("json", _) => Storage::Json,
             ("varchar", &[length]) => Storage::ShortText { length },
             _ => Storage::Text,
+        }
+    }
+
+    fn precision_of(&self, type_name: &str) -> Precision {
+        let (name, arguments) = split_type::<i64>(type_name);
+        match (name, &arguments[..]) {
+            ("decimal" | "float" | "double", &[_, scale]) => Precision::Places(scale),
+            ("float", _) => Precision::Single,
+            ("double", _) => Precision::Double,
+            ("json", _) if !self.is_mariadb => Precision::DoublesInJson,
+            ("datetime" | "timestamp" | "time", _) => Precision::Seconds(arguments.first().copied().unwrap_or(0)),
+            _ if matches!(self.storage_of(type_name), Storage::Int | Storage::Bool) => Precision::Places(0),
+            _ => Precision::Exact,
         }
     }
 
@@ -81,6 +128,14 @@ impl Dialect for MySql {
 
     fn table_options(&self) -> &'static str {
         " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4"
+    }
+
+    fn row_id(&self) -> Option<RowId> {
+        Some(RowId {
+            is_required: "SHOW VARIABLES WHERE Variable_name IN ('sql_require_primary_key', 'innodb_force_primary_key') \
+                          AND Value = 'ON'",
+            definition: "crawl_row_id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY",
+        })
     }
 
     fn retype(&self, table: &str, column: &str, storage: Storage) -> Option<String> {
@@ -117,13 +172,14 @@ impl Dialect for MySql {
 
     /// A conflict in any unique index counts, in that index's collation. So that it cannot overwrite a row with
     /// another key, the first assignment then runs a subquery that fails.
-    fn on_conflict(&self, key: &[&Column], _: bool, updated: &[&Column]) -> String {
+    fn on_conflict(&self, key: &[&Column], _: bool, updated: &[Update]) -> String {
         let same = key.iter().map(|column| format!("CAST({0} AS BINARY) = CAST(VALUES({0}) AS BINARY)", column.quoted));
         let same = same.collect::<Vec<_>>().join(" AND ");
         let guard = key
             .first()
             .map(|column| format!("{0} = IF({same}, {0}, (SELECT NULL UNION ALL SELECT NULL))", column.quoted));
-        let assignments = updated.iter().map(|column| format!("{0} = VALUES({0})", column.quoted));
+        let assignments =
+            updated.iter().map(|update| update.assignment(&format!("VALUES({})", update.column.quoted), ""));
         format!("ON DUPLICATE KEY UPDATE {}", list(guard.into_iter().chain(assignments)))
     }
 
@@ -134,18 +190,22 @@ impl Dialect for MySql {
     fn commit_proof(&self) -> CommitProof {
         CommitProof::Ledger
     }
+}
 
-    fn classify(&self, code: &str, number: u16, message: String) -> Fault {
-        match (code.get(..2).unwrap_or_default(), number) {
-            (_, SUBQUERY_HAS_ROWS) => Fault::Row(
-                "a unique index takes it for a row with another key (its collation may ignore case)".to_owned(),
-            ),
-            // Truncation, data, constraints, a trigger's own signal; clashing collations, no default, bad text, checks.
-            ("01" | "22" | "23" | "45", _) | (_, 1267 | 1364 | 1366 | 3819 | 3988) => Fault::Row(message),
-            // Connection, deadlock, killed; a lock timeout.
-            ("08" | "40" | "70", _) | (_, 1205) => Fault::Passing(message),
-            _ => Fault::Fatal(message),
+fn classify(error: &(dyn DatabaseError + 'static), message: String) -> Fault {
+    let code = error.code().unwrap_or_default();
+    let number = error.try_downcast_ref::<MySqlDatabaseError>().map_or(0, MySqlDatabaseError::number);
+    match (code.get(..2).unwrap_or_default(), number) {
+        (_, SUBQUERY_HAS_ROWS) => {
+            Fault::Row("a unique index takes it for a row with another key (its collation may ignore case)".to_owned())
         }
+        // Truncation, data, constraints, a trigger's own signal; clashing collations, no default, bad text, checks.
+        ("01" | "22" | "23" | "45", _) | (_, 1267 | 1364 | 1366 | 3819 | 3988) => Fault::Row(message),
+        // Connection, deadlock, killed; a lock timeout.
+        ("08" | "40" | "70", _) | (_, 1205) => Fault::Transient(message),
+        // Read-only, as during a failover; closed for being idle; too many connections for the account.
+        (_, 1290 | 1792 | 1836 | 4031 | 1203 | 1226) => Fault::Transient(message),
+        _ => Fault::Fatal(message),
     }
 }
 
