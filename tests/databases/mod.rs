@@ -1,5 +1,7 @@
 //! The `sql` stage: one suite, run against every database.
 
+#![cfg(all(feature = "mysql", feature = "postgres"))]
+
 mod harness;
 mod hosted;
 mod nulls;

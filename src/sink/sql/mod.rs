@@ -1,5 +1,8 @@
 //! The `sql` stage: one logic for SQLite, MySQL, MariaDB and PostgreSQL, and a small dialect for each.
 
+// Parts of the shared logic serve only one of the servers.
+#![cfg_attr(not(all(feature = "mysql", feature = "postgres")), allow(dead_code))]
+
 mod cell;
 mod connection;
 mod dialect;

@@ -20,6 +20,8 @@ pub struct DatabaseUrl {
 pub enum InvalidUrl {
     #[error("a database URL starts with `sqlite:`, `mysql://` or `postgres://`")]
     Scheme,
+    #[error("this crawl was built without the cargo feature `{0}`")]
+    NotBuilt(&'static str),
     #[error("an SQLite database needs a file, as in `sqlite:items.db`")]
     NoFile,
     #[error("this is not a valid URL; in a password, write `/`, `?`, `#` and `%` as %2F, %3F, %23 and %25")]
@@ -44,7 +46,12 @@ impl FromStr for DatabaseUrl {
 
     fn from_str(text: &str) -> Result<Self, InvalidUrl> {
         let (scheme, _) = text.split_once(':').ok_or(InvalidUrl::Scheme)?;
-        let engine = ENGINES.iter().find(|engine| engine.schemes.contains(&scheme)).ok_or(InvalidUrl::Scheme)?;
+        let missing = match scheme {
+            "mysql" | "mariadb" => InvalidUrl::NotBuilt("mysql"),
+            "postgres" | "postgresql" => InvalidUrl::NotBuilt("postgres"),
+            _ => InvalidUrl::Scheme,
+        };
+        let engine = ENGINES.iter().find(|engine| engine.schemes.contains(&scheme)).ok_or(missing)?;
         if let Some(check) = engine.check_file {
             check(text)?;
         } else if !url::Url::parse(text).is_ok_and(|url| url.fragment().is_none() && !url.path().contains('@')) {

@@ -1,6 +1,8 @@
 //! Everything that the databases say differently. The defaults are what most of them say.
 
+#[cfg(feature = "mysql")]
 mod mysql;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
 
@@ -15,7 +17,13 @@ use super::schema::Column;
 use super::storage::Storage;
 use super::url::InvalidUrl;
 
-pub static ENGINES: &[Engine] = &[sqlite::ENGINE, mysql::ENGINE, postgres::ENGINE];
+pub static ENGINES: &[Engine] = &[
+    sqlite::ENGINE,
+    #[cfg(feature = "mysql")]
+    mysql::ENGINE,
+    #[cfg(feature = "postgres")]
+    postgres::ENGINE,
+];
 
 /// A kind of database. Nothing outside its module knows any more of it.
 #[derive(Debug)]
