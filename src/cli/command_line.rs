@@ -62,6 +62,12 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Write the man pages, for a package
+    #[command(hide = true)]
+    ManPages {
+        /// Where to write them
+        folder: std::path::PathBuf,
+    },
     /// Print the version
     Version,
 }

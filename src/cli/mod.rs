@@ -66,6 +66,7 @@ async fn dispatch(CommandLine { command, common }: CommandLine) -> Result<Exit> 
         Command::Bench => bench::run(&common).await,
         Command::Schema => about::schema(),
         Command::Completions { shell } => about::completions(shell),
+        Command::ManPages { folder } => about::man_pages(&folder),
         Command::Version => about::version(),
     }
 }
