@@ -24,3 +24,4 @@ mod spider_files;
 mod support;
 mod templates;
 mod values;
+mod verdict;

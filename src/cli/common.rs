@@ -33,6 +33,9 @@ pub struct SpiderOptions {
     /// Let the spider run the programs that it names
     #[arg(long)]
     pub allow_exec: bool,
+    /// Set by the commands that have `--render`.
+    #[arg(skip)]
+    pub renders: bool,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -73,6 +76,7 @@ impl Common {
             args: options.arguments.clone(),
             settings: self.overrides(),
             allow_exec: options.allow_exec,
+            render: options.renders,
             lenient: false,
         }
     }

@@ -35,13 +35,8 @@ impl From<Exit> for ExitCode {
 
 impl From<Conclusion> for Exit {
     fn from(conclusion: Conclusion) -> Self {
-        match conclusion {
-            Conclusion::Success => Self::Success,
-            Conclusion::NothingCrawled | Conclusion::Failed => Self::Failure,
-            Conclusion::Unmet => Self::Unmet,
-            Conclusion::Gaps => Self::Gaps,
-            Conclusion::Interrupted => Self::Interrupted,
-        }
+        let codes = [Self::Success, Self::Misuse, Self::Unmet, Self::Gaps, Self::Interrupted];
+        codes.into_iter().find(|&exit| exit as u8 == conclusion.exit_code()).unwrap_or(Self::Failure)
     }
 }
 

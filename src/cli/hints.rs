@@ -6,9 +6,10 @@ use regex::Regex;
 
 use super::terminal::counted;
 use crate::document::{Document, Node, Syntax, decode};
-use crate::engine::{Ending, Report};
+use crate::engine::{Conclusion, Ending, Report, Unmet};
 use crate::model::Response;
 use crate::parse::Format;
+use crate::stats::{Counter, Family};
 
 /// A page with less text than this has nothing to read without its scripts.
 const SHELL_TEXT: usize = 300;
@@ -17,8 +18,18 @@ const DATA_SCRIPT: usize = 100;
 
 pub fn for_report(report: &Report) -> Vec<String> {
     let mut hints = Vec::new();
-    if report.fills.iter().all(|fill| fill.filled == 0) && report.count("item_dropped_reasons_count/duplicate") == 0 {
+    let is_all_dropped = report.fills.is_empty() && report.found_something();
+    if report.fills.iter().all(|fill| fill.filled == 0) && !is_all_dropped {
         hints.extend(report.first_page.as_ref().and_then(for_application_shell));
+    }
+    let lacks_items = report.unmet.iter().any(|unmet| matches!(unmet, Unmet::NoItems | Unmet::MinItems { .. }));
+    if hints.is_empty() && lacks_items && !report.found_something() {
+        hints.push(for_no_items(report));
+    }
+    if report.conclusion == Conclusion::Gaps
+        && [401, 403].iter().any(|status| report.count(Family::IgnoredStatus.of(status)) > 0)
+    {
+        hints.push("if the pages that were refused are meant to be private, add their status to expect.absent".into());
     }
     if report.in_job && report.tally.failed > 0 {
         hints.push(format!("--retry-failed tries the job's {} again", counted(report.tally.failed, "failed request")));
@@ -30,6 +41,24 @@ pub fn for_report(report: &Report) -> Vec<String> {
         });
     }
     hints
+}
+
+/// The likeliest reason why a spider with fields made no item.
+fn for_no_items(report: &Report) -> String {
+    let on_first_page = report.first_page.as_ref().map_or("URL".into(), |page| page.request.shown_url());
+    if report.count(Family::DropReason.of("required")) > 0 {
+        "every record lacked a required field; `crawl parse` shows at which step it became null".into()
+    } else if report.count(Counter::ItemPages) > 0 {
+        "`each` matched nothing, so the site may have changed; `crawl parse SPIDER URL` tries it on one page".into()
+    } else if report.tally.absent > 0 {
+        "the pages that hold the items do not exist, so the site may have moved them".into()
+    } else if !report.skipped.is_empty() {
+        "no page reached a callback that has fields; the lines above say what was left out".into()
+    } else {
+        format!(
+            "no link led to a callback that has fields; `crawl parse SPIDER {on_first_page}` shows what is followed"
+        )
+    }
 }
 
 /// Advice for a page whose content is built by its scripts.

@@ -31,9 +31,7 @@ use anyhow::Result;
 
 use self::command_line::{Command, CommandLine};
 use self::exit::Exit;
-
-/// Deeply nested pages and queries are bounded, but need more than the default stack in a debug build.
-const STACK_SIZE: usize = 8 << 20;
+use crate::engine::STACK_SIZE;
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {

@@ -35,6 +35,9 @@ pub struct Args {
     /// Queue the job's failed requests again
     #[arg(long)]
     retry_failed: bool,
+    /// Load every page in a browser, which runs its scripts
+    #[arg(long)]
+    render: bool,
     /// Write the final stats to a file, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -66,8 +69,9 @@ impl Feeds {
     }
 }
 
-pub async fn run(args: Args, common: &Common) -> Result<Exit> {
+pub async fn run(mut args: Args, common: &Common) -> Result<Exit> {
     let feeds = args.feeds.specs()?;
+    args.options.renders = args.render;
     let mut common = common.clone();
     common.settings.extend(args.job.map(|job| ("jobdir".to_owned(), job)));
     let (_, spider) = common.spider(&Project::discover(), &args.spider, &args.options)?;

@@ -5,11 +5,11 @@ use std::io::{IsTerminal, stderr};
 use console::{Color, style};
 use indicatif::HumanCount;
 
-use super::terminal::{counted, harmless, one_line, tell};
+use super::terminal::{counted, harmless, one_line, singular, tell};
 use super::{hints, logger};
 use crate::engine::{Conclusion, Ending, Report};
 use crate::model::SinkReport;
-use crate::stats::{Counter, Fill};
+use crate::stats::{Counter, Family, Fill};
 
 /// Beyond this many reasons, the rarer ones show no examples.
 const REASONS_WITH_EXAMPLES: usize = 8;
@@ -52,6 +52,12 @@ impl Summary {
         self.lines.push(format!("{label}  {}", harmless(text).replace('\n', "\n           ")));
     }
 
+    /// `what` is worded for several.
+    fn count(&mut self, count: u64, colour: Color, what: &str) {
+        let what = if count == 1 { singular(what) } else { what.to_owned() };
+        self.line(&HumanCount(count).to_string(), colour, &what);
+    }
+
     fn headline(&mut self, spider: &str, report: &Report) {
         let (label, colour) = match (report.conclusion, &report.ending) {
             (Conclusion::Success, Ending::Finished) => ("Finished", Color::Green),
@@ -78,7 +84,7 @@ impl Summary {
             Ending::Limit(limit) => text += &format!(", at the limit {limit}"),
             Ending::Stopped(reason) => text += &format!(", {reason}"),
             Ending::Interrupted => text += ", interrupted",
-            Ending::Finished | Ending::PipeClosed | Ending::Failed => {}
+            Ending::Finished | Ending::Alarm(_) | Ending::PipeClosed | Ending::Failed => {}
         }
         self.line(label, colour, &text);
     }
@@ -112,7 +118,7 @@ impl Summary {
         let mut reasons: Vec<_> = report.skipped.iter().collect();
         reasons.sort_by_key(|(_, skipped)| std::cmp::Reverse(skipped.count));
         for (rank, (reason, skipped)) in reasons.into_iter().enumerate() {
-            self.line(&HumanCount(skipped.count).to_string(), Color::Yellow, &one_line(reason));
+            self.count(skipped.count, Color::Yellow, &one_line(reason));
             let shown = if rank < REASONS_WITH_EXAMPLES { usize::MAX } else { 1 };
             for example in skipped.examples.iter().filter(|example| !example.is_empty()).take(shown) {
                 let example = one_line(example);
@@ -124,23 +130,24 @@ impl Summary {
             }
         }
         let tally = &report.tally;
+        let listed = [Counter::DuplicateRedirects, Counter::DuplicatesWithFields, Counter::DuplicatesWithCallback];
+        let listed: u64 = listed.into_iter().map(|counter| report.count(counter)).sum();
+        let tried_again = report.total(Family::Failed).saturating_sub(tally.failed + tally.partial);
         let others = [
-            (
-                report.count(Counter::Duplicates.key()).saturating_sub(report.count("dupefilter/redirects")),
-                "links to pages that were already seen",
-            ),
-            (report.count("retry/count"), "retries"),
+            (if report.in_job { tried_again } else { 0 }, "of the failures above, since queued again"),
+            (report.count(Counter::Duplicates).saturating_sub(listed), "links to pages that were already seen"),
+            (report.count(Counter::Retries), "retries"),
             (tally.waiting + tally.leased, "requests left in the queue"),
         ];
         for (count, what) in others.into_iter().filter(|&(count, _)| count > 0) {
-            self.line(&HumanCount(count).to_string(), Color::Blue, what);
+            self.count(count, Color::Blue, what);
         }
     }
 
     fn problems(&mut self, report: &Report) {
         report.errors.iter().for_each(|error| self.line("error", Color::Red, &format!("{error:#}")));
-        report.unmet.iter().for_each(|unmet| self.line("expect", Color::Red, unmet));
-        let rejected = report.sink_reports.iter().map(|sink_report| sink_report.rejected).sum();
+        report.unmet.iter().for_each(|unmet| self.line("expect", Color::Red, &unmet.to_string()));
+        let rejected = report.rejected();
         if rejected > 0 {
             self.line("error", Color::Red, &format!("{} could not be stored", counted(rejected, "item")));
         }
@@ -152,10 +159,12 @@ impl Summary {
                 self.line("error", Color::Red, "nothing could be crawled: no start request got through")
             }
             Conclusion::Gaps => {
-                let text = format!(
-                    "{} given up, which is more than expect.max_failed",
-                    counted(report.tally.all_gaps(), "request")
-                );
+                let gaps = counted(report.gaps(), "request");
+                let mut text = format!("{gaps} given up, which is more than expect.max_failed");
+                if report.has_many_refusals() {
+                    let (refused, links) = (HumanCount(report.tally.refused), report.count(Counter::RuleLinks));
+                    text += &format!("\nthe site refused {refused} of the {} that rules found", counted(links, "link"));
+                }
                 self.line("gaps", Color::Yellow, &text);
             }
             _ => {}

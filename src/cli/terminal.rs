@@ -54,3 +54,22 @@ pub fn tell(line: impl Display) {
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }
+
+/// A phrase that starts with a plural noun, such as "nested objects dropped", reworded to follow the number 1.
+pub fn singular(phrase: &str) -> String {
+    const NOUNS: &str = "requests links pages items records rows files images feeds errors elements objects values \
+                         redirects starts responses members lines URLs retries entries";
+    let mut words: Vec<String> = phrase.split(' ').map(str::to_owned).collect();
+    let is_noun = |word: &String| NOUNS.split(' ').any(|noun| noun == word.trim_end_matches([':', ',']));
+    let Some(at) = words.iter().take(2).position(is_noun) else { return phrase.to_owned() };
+    let end = words[at].trim_end_matches([':', ',']).len();
+    let (plural, ending) = if words[at][..end].ends_with("ies") { (3, "y") } else { (1, "") };
+    words[at].replace_range(end - plural..end, ending);
+    if let [that, verb, ..] = &mut words[at + 1..]
+        && that == "that"
+        && let Some((_, one)) = [("are", "is"), ("were", "was"), ("have", "has")].iter().find(|(many, _)| many == verb)
+    {
+        *verb = (*one).to_owned();
+    }
+    words.join(" ")
+}

@@ -21,7 +21,7 @@ pub use charset::{Syntax, decode};
 pub use links::{Link, scan_links};
 pub use node::{Node, NodeId};
 pub use query::{Match, Query, is_xpath};
-pub use refresh::{may_refresh, meta_refresh};
+pub use refresh::{may_refresh, meta_refresh, read_refresh};
 pub use text::collapse_whitespace;
 pub use tree::{Document, TooLarge};
 

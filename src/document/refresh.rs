@@ -26,14 +26,15 @@ pub fn meta_refresh(html: &str) -> Option<(f64, Option<String>)> {
             && Tag::of(markup) == Tag::META
             && value("http-equiv").is_some_and(|header| header.trim().eq_ignore_ascii_case("refresh"))
         {
-            found = value("content").and_then(|content| read_content(&content));
+            found = value("content").and_then(|content| read_refresh(&content));
         }
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     found
 }
 
-fn read_content(content: &str) -> Option<(f64, Option<String>)> {
+/// The delay and the URL in a `Refresh` header, or in the `content` of a meta refresh.
+pub fn read_refresh(content: &str) -> Option<(f64, Option<String>)> {
     let content = content.trim_ascii();
     let (delay, rest) =
         content.split_at(content.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(content.len()));

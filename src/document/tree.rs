@@ -72,6 +72,8 @@ pub struct Document {
     pub(super) source: Arc<str>,
     pub(super) tree: Tree,
     pub(super) is_xml: bool,
+    /// How many elements an XML text left open at its end.
+    unclosed: usize,
     pub(super) memo: Memo,
 }
 
@@ -84,12 +86,25 @@ impl Document {
 
     /// Parses XML, recovering from every error.
     pub fn xml(source: Arc<str>) -> Result<Document, TooLarge> {
-        let tree = xml::parse(&source)?;
-        Ok(Document::new(source, tree, true))
+        let (tree, unclosed) = xml::parse(&source)?;
+        Ok(Document { unclosed, ..Document::new(source, tree, true) })
+    }
+
+    /// Whether this is XML that stops inside an element.
+    pub fn is_cut_short(&self) -> bool {
+        self.unclosed > 0
+    }
+
+    /// Whether the text stops inside `node`. Such elements are the outermost of those that reach the last node.
+    pub fn stops_inside(&self, node: Node<'_>) -> bool {
+        self.is_cut_short()
+            && node.is_element()
+            && node.slot().end as usize == self.tree.slots.len()
+            && node.ancestors().filter(|outer| outer.is_element()).count() < self.unclosed
     }
 
     pub(super) fn new(source: Arc<str>, tree: Tree, is_xml: bool) -> Document {
-        Document { source, tree, is_xml, memo: Memo::default() }
+        Document { source, tree, is_xml, unclosed: 0, memo: Memo::default() }
     }
 
     /// The node above the outermost element.

@@ -8,7 +8,8 @@ use super::text::References;
 use super::tree::{Kind, MAX_DEPTH, TooLarge, Tree, VERBATIM};
 use super::writer::{Content, Writer};
 
-pub(super) fn parse(source: &str) -> Result<Tree, TooLarge> {
+/// The tree, and how many elements were still open when the text ended.
+pub(super) fn parse(source: &str) -> Result<(Tree, usize), TooLarge> {
     let mut reader = Reader { source, writer: Writer::new(source, References::Xml)?, open: Vec::new() };
     let mut at = 0;
     while at < source.len() {
@@ -17,7 +18,7 @@ pub(super) fn parse(source: &str) -> Result<Tree, TooLarge> {
         at = if markup < source.len() { reader.markup(markup) } else { markup };
         reader.writer.check_size()?;
     }
-    reader.writer.finish()
+    Ok((reader.writer.finish()?, reader.open.len()))
 }
 
 struct Reader<'s> {

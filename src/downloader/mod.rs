@@ -260,6 +260,7 @@ impl Downloader {
             Action::Continue => unreachable!("only an objection needs obeying"),
             Action::Redirect(next) => Attempt::Redirect(*next),
             Action::Stop(reason) => Attempt::Stop(reason),
+            Action::Alarm(reason) => Attempt::Fatal(crate::model::Alarm::at(&request, reason).into()),
             Action::Fail(failure) => failed(request, failure, response),
             Action::Drop(reason) => {
                 self.stats.skip("middleware/dropped", &reason, request.shown_url());

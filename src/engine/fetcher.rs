@@ -10,11 +10,11 @@ use tokio::sync::Semaphore;
 use super::control::{Control, Ending};
 use super::{MAX_WORKERS, Misuse};
 use crate::downloader::{Attempt, Config, Downloader, HostOverride};
-use crate::model::{BodySink, Failed, Failure, FailureKind, Fetch, Middlewares, Request, Response};
+use crate::model::{BodySink, Failed, Failure, FailureKind, Fetch, Loss, Middlewares, Request, Response};
 use crate::practice;
 use crate::scheduler::{Local, Scheduler};
 use crate::settings::Settings;
-use crate::spider::Spider;
+use crate::spider::{Expect, Spider};
 use crate::stats::Stats;
 
 /// Takes one request through its redirects and retries, with the downloader and the politeness of a crawl.
@@ -23,17 +23,22 @@ pub struct Fetcher {
     scheduler: Arc<dyn Scheduler>,
     control: Control,
     slots: Semaphore,
+    settings: Arc<Settings>,
+    /// `expect.absent`.
+    absent: Vec<u16>,
 }
 
 impl Fetcher {
     pub(super) fn within(
         downloader: Arc<Downloader>,
         scheduler: Arc<dyn Scheduler>,
-        settings: &Settings,
+        settings: &Arc<Settings>,
+        absent: Vec<u16>,
         control: Control,
     ) -> Self {
         let slots = if settings.concurrent_requests == 0 { MAX_WORKERS } else { settings.concurrent_requests };
-        Self { downloader, scheduler, control, slots: Semaphore::new(slots.min(MAX_WORKERS) as usize) }
+        let slots = Semaphore::new(slots.min(MAX_WORKERS) as usize);
+        Self { downloader, scheduler, control, slots, settings: settings.clone(), absent }
     }
 
     /// Fetches as `spider` would.
@@ -59,7 +64,7 @@ impl Fetcher {
 
     fn alone(downloader: Arc<Downloader>, settings: Arc<Settings>, stats: Arc<Stats>) -> Self {
         let scheduler = Local::in_memory(settings.clone(), stats.clone());
-        Self::within(downloader, scheduler.clone(), &settings, Control::new(scheduler, stats))
+        Self::within(downloader, scheduler.clone(), &settings, Expect::default().absent, Control::new(scheduler, stats))
     }
 
     /// Fetches a URL that the user gave, which may therefore be private and gets the credentials.
@@ -91,12 +96,15 @@ impl Fetch for Fetcher {
             let permit =
                 self.scheduler.permit(request.host()).await.map_err(|error| self.abandon(request.clone(), error))?;
             let slot = self.slots.acquire().await;
-            let (verdict, feedback) = self.downloader.attempt(request.clone(), sink.as_deref_mut()).await;
+            let (attempt, feedback) = self.downloader.attempt(request.clone(), sink.as_deref_mut()).await;
             drop(slot);
             self.scheduler.release(permit, feedback);
-            let refusal = match verdict {
+            let refusal = match attempt {
                 Attempt::Response(response) => return Ok(response),
-                Attempt::Failed(failed) => return Err(failed),
+                Attempt::Failed(mut failed) => {
+                    failed.failure.is_gap = super::verdict::loss(&failed, &self.absent, &self.settings) == Loss::Gap;
+                    return Err(failed);
+                }
                 Attempt::Fatal(error) => return Err(self.abandon(request, error)),
                 Attempt::Redirect(next) | Attempt::Postponed(next) => {
                     request = next;

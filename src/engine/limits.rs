@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::scheduler::Tally;
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
-/// The stat that counts failed conversions and expressions.
-pub const ERRORS: &str = "spider_exceptions/count";
+/// What the names of all the limits start with.
+pub const PREFIX: &str = "closespider_";
+pub const PAGE_COUNT: &str = "closespider_pagecount";
 pub const ITEM_COUNT: &str = "closespider_itemcount";
 
 /// The limits on counts.
@@ -34,7 +35,7 @@ impl Limits {
 
     /// The errors that no commit has carried yet.
     pub fn take_new_errors(&self, stats: &Stats) -> u64 {
-        let errors = stats.get_named(ERRORS);
+        let errors = stats.get(Counter::SpiderErrors);
         errors.saturating_sub(self.committed_errors.fetch_max(errors, Relaxed))
     }
 
@@ -42,7 +43,7 @@ impl Limits {
         let settings = &self.settings;
         [
             (ITEM_COUNT, settings.closespider_itemcount, tally.items),
-            ("closespider_pagecount", settings.closespider_pagecount, tally.pages),
+            (PAGE_COUNT, settings.closespider_pagecount, tally.pages),
             ("closespider_pagecount_no_item", settings.closespider_pagecount_no_item, tally.pages_without_item),
             ("closespider_errorcount", settings.closespider_errorcount, tally.errors + tally.all_gaps()),
         ]

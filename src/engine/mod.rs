@@ -5,6 +5,7 @@
 
 mod admission;
 mod control;
+mod duplicates;
 mod exec_callbacks;
 mod fetcher;
 mod limits;
@@ -12,8 +13,11 @@ mod redirect_tracker;
 mod report;
 mod seeder;
 mod sinks;
+mod threads;
+mod verdict;
 mod worker;
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -24,13 +28,17 @@ use tokio::task::JoinSet;
 pub use control::{Control, Ending, Progress};
 pub(crate) use exec_callbacks::try_callback;
 pub(crate) use fetcher::Fetcher;
-pub use report::{Conclusion, Report};
+pub use report::Report;
 pub(crate) use sinks::export;
+pub(crate) use threads::STACK_SIZE;
+pub use verdict::{Conclusion, Unmet};
 
 use self::exec_callbacks::ExecCallbacks;
 use self::limits::Limits;
 use self::redirect_tracker::RedirectTracker;
 use self::sinks::Sinks;
+use self::threads::Threads;
+use self::verdict::Criteria;
 use self::worker::Crawl;
 use crate::downloader::{self, Downloader};
 use crate::model::ItemSchema;
@@ -38,12 +46,14 @@ use crate::pipeline::{self, Pipeline, StageKind};
 pub use crate::scheduler::Tally;
 use crate::scheduler::{Job, JobInfo, JobOptions, JobSpec, Local, Scheduler};
 use crate::sink::feed::{self, FeedContext, FeedSpec};
-use crate::spider::{Expect, Spider};
+use crate::spider::Spider;
 
 /// What `concurrent_requests = 0` comes to.
 const MAX_WORKERS: u32 = 10_000;
 /// How long a stopped crawl waits for the requests that are under way.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long it then waits for workers to notice that they are cancelled. One that is busy with a page does not.
+const CANCELLING: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(50);
 
 /// What a crawl needs beside its spider.
@@ -66,7 +76,7 @@ pub struct Misuse(pub String);
 pub struct Engine {
     crawl: Arc<Crawl>,
     sinks: Sinks,
-    expect: Expect,
+    criteria: Criteria,
     schemas: Vec<ItemSchema>,
     in_job: bool,
 }
@@ -89,6 +99,7 @@ impl Engine {
         feed::check(&options.feeds, &context).map_err(Misuse)?;
         let downloader = downloader_of(&spider, job_spec.is_some())?;
 
+        let threads = Arc::new(Threads::start()?);
         let keys = Arc::default();
         let (scheduler, job): (Arc<dyn Scheduler>, Option<Job>) = match job_spec {
             None => (Local::in_memory(settings.clone(), stats.clone()), None),
@@ -112,7 +123,9 @@ impl Engine {
 
         let control = Control::new(scheduler.clone(), stats.clone());
         let opened = async {
-            let fetch = Arc::new(Fetcher::within(downloader.clone(), scheduler.clone(), &settings, control.clone()));
+            let absent = spider.expect.absent.clone();
+            let fetch =
+                Arc::new(Fetcher::within(downloader.clone(), scheduler.clone(), &settings, absent, control.clone()));
             let folder = spider.folder.clone();
             let stage_context =
                 pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
@@ -128,7 +141,11 @@ impl Engine {
                 return Err(error);
             }
         };
+        let criteria = Criteria { declares_fields: spider.extractor.declares_fields(), expect: spider.expect };
         let crawl = Crawl {
+            absent: criteria.expect.absent.clone(),
+            is_abandoned: AtomicBool::new(false),
+            threads,
             limits: Limits::new(settings.clone()),
             extractor: spider.extractor,
             output_middlewares: spider.middlewares.output,
@@ -142,13 +159,7 @@ impl Engine {
             exec_callbacks,
             control,
         };
-        Ok(Self {
-            crawl: Arc::new(crawl),
-            sinks,
-            expect: spider.expect,
-            schemas: context.schemas,
-            in_job: job.is_some(),
-        })
+        Ok(Self { crawl: Arc::new(crawl), sinks, criteria, schemas: context.schemas, in_job: job.is_some() })
     }
 
     /// A handle by which to watch and interrupt the crawl.
@@ -158,7 +169,7 @@ impl Engine {
 
     /// Crawls to the end, or until something stops it, and closes every feed and table.
     pub async fn run(self) -> Report {
-        let Self { crawl, mut sinks, expect, schemas, in_job } = self;
+        let Self { crawl, mut sinks, criteria, schemas, in_job } = self;
         let (control, started, clock) = (&crawl.control, Timestamp::now(), Instant::now());
         log::debug!("Middlewares, in order: {}", crawl.middleware_names().join(", "));
         work(&crawl).await;
@@ -169,10 +180,16 @@ impl Engine {
         let closed = control.note(crawl.scheduler.close().await);
         let sink_reports = sinks.close_tables().await;
         let mut report = Report { sink_reports, ..Report::new(&crawl, closed, &schemas, in_job) };
-        report.conclude(control, &expect);
-        report.sink_reports.extend(sinks.close_feeds(report.conclusion.is_complete()).await);
-        report.conclude(control, &expect);
-        report.time(started, clock.elapsed());
+        let judge = |report: &mut Report| {
+            report.ending = control.ending().unwrap_or(Ending::Finished);
+            report.errors.extend(control.take_errors());
+            criteria.judge(report, control.alarm());
+        };
+        judge(&mut report);
+        report.sink_reports.extend(sinks.close_feeds(report.completeness).await);
+        // A feed can still fail as it closes.
+        judge(&mut report);
+        report.finish(started, clock.elapsed());
         report
     }
 }
@@ -182,10 +199,10 @@ async fn work(crawl: &Arc<Crawl>) {
     let control = &crawl.control;
     crawl.check_endings();
     let mut workers = JoinSet::new();
-    workers.spawn(seeder::seed(crawl.clone()));
+    workers.spawn_on(seeder::seed(crawl.clone()), crawl.threads.handle());
     let wanted = crawl.settings.concurrent_requests;
     for _ in 0..if wanted == 0 { MAX_WORKERS } else { wanted.min(MAX_WORKERS) } {
-        workers.spawn(crawl.clone().work());
+        workers.spawn_on(crawl.clone().work(), crawl.threads.handle());
     }
     let mut clock = limits::Clock::start(&crawl.settings);
     let mut ticks = tokio::time::interval(TICK);
@@ -202,7 +219,9 @@ async fn work(crawl: &Arc<Crawl>) {
                     control.stop(Ending::Limit(limit.into()));
                 }
                 if control.has_waited(GRACE) {
-                    workers.abort_all();
+                    crawl.is_abandoned.store(true, SeqCst);
+                    let _some_are_still_busy = tokio::time::timeout(CANCELLING, workers.shutdown()).await;
+                    break;
                 }
             }
         }

@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 use url::Url;
 
-use super::admission::identity;
+use super::duplicates::{identity, without_session_id};
 use crate::downloader::Attempt;
 use crate::model::{Fingerprint, FingerprintSet, Request};
 use crate::scheduler::Candidate;
@@ -93,5 +93,5 @@ fn comes_back(request: &Request) -> bool {
 }
 
 fn key(url: &Url) -> Fingerprint {
-    Fingerprint::of_request("GET", url, b"")
+    Fingerprint::of_request("GET", &without_session_id(url), b"")
 }

@@ -6,45 +6,23 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::control::{Control, Ending};
-use super::limits::ERRORS;
+use super::control::Ending;
+use super::verdict::{Conclusion, Unmet};
 use super::worker::Crawl;
-use crate::model::{ItemSchema, Response, SinkReport};
+use crate::model::{Completeness, ItemSchema, Response, SinkReport};
 use crate::scheduler::{Closed, Tally, add_stats};
-use crate::spider::Expect;
-use crate::stats::{Counter, FieldCoverage, Fill, Skipped};
-
-/// Whether a crawl can be trusted, which is what its exit code says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Conclusion {
-    /// It finished, or reached a limit.
-    Success,
-    /// Every start request failed or was refused.
-    NothingCrawled,
-    /// A feed, database, job or program failed.
-    Failed,
-    /// `[expect]` was not met.
-    Unmet,
-    /// It finished, but gave up more requests than `expect.max_failed`.
-    Gaps,
-    /// It was interrupted.
-    Interrupted,
-}
-
-impl Conclusion {
-    /// Whether the crawl's feeds may replace older ones.
-    pub fn is_complete(self) -> bool {
-        matches!(self, Self::Success | Self::Gaps)
-    }
-}
+use crate::stats::{Counter, Family, FieldCoverage, Fill, Key, Skipped};
 
 /// Everything that a summary needs. In a job, the counts are the whole job's.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Report {
     /// Why it ended.
     pub ending: Ending,
-    /// What that comes to.
+    /// The verdict.
     pub conclusion: Conclusion,
+    /// What the sinks were told of the verdict.
+    pub completeness: Completeness,
     /// The main counts.
     pub tally: Tally,
     /// The pages that this process fetched.
@@ -53,15 +31,15 @@ pub struct Report {
     pub elapsed: Duration,
     /// The stats, under Scrapy's keys.
     pub stats: BTreeMap<String, Value>,
-    /// What this process skipped, dropped or gave up, by reason.
+    /// What was skipped, dropped or given up, by reason.
     pub skipped: BTreeMap<String, Skipped>,
     /// How often each field was filled.
     pub fills: Vec<Fill>,
     /// What each feed and table got.
     pub sink_reports: Vec<SinkReport>,
     /// The expectations that were not met.
-    pub unmet: Vec<String>,
-    /// What failed.
+    pub unmet: Vec<Unmet>,
+    /// The failures of feeds, databases, the job and programs.
     pub errors: Vec<anyhow::Error>,
     /// Whether running the same command again resumes it.
     pub in_job: bool,
@@ -70,6 +48,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// The facts so far, not yet judged.
     pub(super) fn new(crawl: &Crawl, closed: Option<Closed>, schemas: &[ItemSchema], in_job: bool) -> Self {
         let Closed { mut tally, other_stats } =
             closed.unwrap_or_else(|| Closed { tally: crawl.scheduler.tally(), ..Closed::default() });
@@ -82,93 +61,69 @@ impl Report {
         counts.extend(
             exact.into_iter().filter(|&(_, count)| count > 0).map(|(counter, count)| (counter.key().into(), count)),
         );
-        counts.entry("request_depth_max".into()).or_default();
-        Self {
+        counts.entry(Counter::MaxDepth.key().into()).or_default();
+        let mut report = Self {
             ending: crawl.control.ending().unwrap_or(Ending::Finished),
             conclusion: Conclusion::Success,
+            completeness: Completeness::Incomplete,
             tally,
             own_pages: crawl.stats.get(Counter::Pages),
             elapsed: Duration::ZERO,
             fills: FieldCoverage::extract(&mut counts, schemas),
+            skipped: Skipped::extract(&mut counts),
             stats: counts.into_iter().map(|(key, count)| (key, count.into())).collect(),
-            skipped: crawl.stats.skipped(),
             sink_reports: Vec::new(),
             unmet: Vec::new(),
             errors: Vec::new(),
             in_job,
             first_page: crawl.first_page.get().cloned(),
+        };
+        for (field, share) in report.filled_shares() {
+            report.stats.insert(Family::Filled.of(field).as_str().to_owned(), share.into());
         }
+        report
     }
 
     /// A stat that is a count, or 0.
-    pub fn count(&self, key: &str) -> u64 {
-        self.stats.get(key).and_then(Value::as_u64).unwrap_or(0)
+    pub fn count<'k>(&self, key: impl Into<Key<'k>>) -> u64 {
+        self.stats.get(key.into().as_str()).and_then(Value::as_u64).unwrap_or(0)
     }
 
-    pub(super) fn conclude(&mut self, control: &Control, expect: &Expect) {
-        self.errors.extend(control.take_errors());
-        let ran_its_course = !matches!(self.ending, Ending::Interrupted | Ending::Failed | Ending::PipeClosed);
-        self.unmet = if ran_its_course && (self.tally.handled > 0 || self.tally.failed == 0) {
-            self.unmet_of(expect)
-        } else {
-            Vec::new()
-        };
-        self.conclusion =
-            if !self.errors.is_empty() || self.sink_reports.iter().any(|sink_report| sink_report.rejected > 0) {
-                Conclusion::Failed
-            } else if self.ending == Ending::Interrupted {
-                Conclusion::Interrupted
-            } else if self.tally.handled == 0 && (self.ending == Ending::Finished || self.tally.failed > 0) {
-                Conclusion::NothingCrawled
-            } else if !self.unmet.is_empty() {
-                Conclusion::Unmet
-            } else if ran_its_course && self.tally.all_gaps() > expect.max_failed {
-                Conclusion::Gaps
-            } else {
-                Conclusion::Success
-            };
+    /// The sum of a family's counts.
+    pub fn total(&self, family: Family) -> u64 {
+        self.stats.iter().filter(|(key, _)| family.label(key).is_some()).filter_map(|(_, count)| count.as_u64()).sum()
     }
 
-    fn unmet_of(&self, expect: &Expect) -> Vec<String> {
-        let (items, errors) = (self.tally.items, self.count(ERRORS).max(self.tally.errors));
-        let mut unmet = Vec::new();
-        unmet.extend(
-            expect
-                .min_items
-                .filter(|&least| items < least)
-                .map(|least| format!("{items} items, and min_items is {least}")),
-        );
-        unmet.extend(
-            expect
-                .max_errors
-                .filter(|&most| errors > most)
-                .map(|most| format!("{errors} errors, and max_errors is {most}")),
-        );
-        for (field, least) in &expect.filled {
-            let fills = self.fills.iter().filter(|fill| fill.field == **field);
-            let (filled, of) = fills.fold((0, 0), |(filled, of), fill| (filled + fill.filled, of + fill.items));
-            if (filled as f64 / of.max(1) as f64) < *least {
-                unmet.push(format!(
-                    "`{field}` is filled in {filled} of {of} items, and must be in {:.0}%",
-                    least * 100.0
-                ));
-            }
-        }
-        unmet
+    /// How many items a feed or a table could not take.
+    pub fn rejected(&self) -> u64 {
+        self.sink_reports.iter().map(|sink_report| sink_report.rejected).sum()
     }
 
-    pub(super) fn time(&mut self, started: Timestamp, elapsed: Duration) {
+    /// In how many items `field` has a value, and how many items are of a kind that has that field.
+    pub(super) fn filled(&self, field: &str) -> (u64, u64) {
+        let fills = self.fills.iter().filter(|fill| fill.field == field);
+        fills.fold((0, 0), |(filled, of), fill| (filled + fill.filled, of + fill.items))
+    }
+
+    pub(super) fn filled_shares(&self) -> BTreeMap<String, f64> {
+        let share = |(filled, of): (u64, u64)| filled as f64 / of.max(1) as f64;
+        self.fills.iter().map(|fill| (fill.field.clone(), share(self.filled(&fill.field)))).collect()
+    }
+
+    /// Adds the stats that are known only at the end.
+    pub(super) fn finish(&mut self, started: Timestamp, elapsed: Duration) {
         self.elapsed = elapsed;
         let per_minute =
             |count: u64| (elapsed.as_secs() > 0).then(|| (count as f64 * 60.0 / elapsed.as_secs_f64()).round());
-        let times = [
+        let last = [
             ("start_time", json!(format!("{started:.3}"))),
             ("finish_time", json!(format!("{:.3}", Timestamp::now()))),
             ("elapsed_time_seconds", json!(elapsed.as_secs_f64())),
             ("finish_reason", json!(self.ending.reason())),
+            ("exit_code", json!(self.conclusion.exit_code())),
             ("responses_per_minute", json!(per_minute(self.own_pages))),
             ("items_per_minute", json!(per_minute(self.tally.items).filter(|_| !self.in_job))),
         ];
-        self.stats.extend(times.map(|(key, value)| (key.to_owned(), value)));
+        self.stats.extend(last.map(|(key, value)| (key.to_owned(), value)));
     }
 }

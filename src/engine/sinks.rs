@@ -11,19 +11,26 @@ use tokio::task::JoinHandle;
 
 use super::Misuse;
 use super::control::{Control, Ending};
-use crate::model::{Busy, Checkpoints, ItemSink, SinkReport};
+use crate::model::{Busy, Checkpoints, Completeness, ItemSink, SinkReport};
 use crate::pipeline::Pipeline;
 use crate::scheduler::{Batches, Channel, Job, JobSpec};
 use crate::settings::Settings;
 use crate::sink::feed::{self, FeedContext, FeedSpec, PipeClosed};
+use crate::stats::Counter;
 
 /// Gives its sink back when the items end, unless the sink never opened.
-type Pump = JoinHandle<Option<Box<dyn ItemSink>>>;
+type Pump = JoinHandle<Option<OpenSink>>;
+
+struct OpenSink {
+    sink: Box<dyn ItemSink>,
+    /// Whether a reader can block it for ever.
+    is_stream: bool,
+}
 
 pub struct Sinks {
     tables: Vec<Pump>,
     feeds: Vec<Pump>,
-    drained_feeds: Vec<Box<dyn ItemSink>>,
+    drained_feeds: Vec<OpenSink>,
     control: Control,
 }
 
@@ -56,10 +63,12 @@ impl Sinks {
             // Each worker has a standard output of its own, which no earlier one has printed to.
             let is_own = spec.is_stdout() && job.is_some_and(|job| job.is_shared);
             match feed::open(&spec, context, checkpoints.clone().filter(|_| !is_own)).await {
-                Ok(feed) => feeds.push(feed),
+                Ok(sink) => feeds.push(OpenSink { sink, is_stream: spec.is_stream() }),
                 Err(error) if error.is::<Busy>() && job.is_some_and(|job| job.is_shared) => busy.push(spec),
                 Err(error) => {
-                    for sink in tables.into_iter().map(|(_, table)| table).chain(feeds) {
+                    for sink in
+                        tables.into_iter().map(|(_, table)| table).chain(feeds.into_iter().map(|feed| feed.sink))
+                    {
                         let _the_first_error_matters = sink.close(false).await;
                     }
                     return Err(error);
@@ -68,11 +77,14 @@ impl Sinks {
         }
 
         let pumping = Pumping { control: control.clone(), in_job: job.is_some(), wanted };
-        let start = |channel, sink: Box<dyn ItemSink>| {
-            let items = control.scheduler.subscribe(channel, sink.position());
-            tokio::spawn(pumping.clone().pump(items, sink))
+        let start = |channel, open: OpenSink| {
+            let items = control.scheduler.subscribe(channel, open.sink.position());
+            tokio::spawn(pumping.clone().pump(items, open))
         };
-        let tables = tables.into_iter().map(|(name, table)| start(Channel::Table(name), table)).collect();
+        let tables = tables
+            .into_iter()
+            .map(|(name, sink)| start(Channel::Table(name), OpenSink { sink, is_stream: false }))
+            .collect();
         let feeds = feeds.into_iter().map(|feed| start(Channel::Feeds, feed));
         let wait = |spec| tokio::spawn(pumping.clone().take_over(spec, context.clone(), checkpoints.clone()));
         let feeds = feeds.chain(busy.into_iter().map(wait)).collect();
@@ -83,15 +95,15 @@ impl Sinks {
     pub async fn close_tables(&mut self) -> Vec<SinkReport> {
         let tables = drain(&mut self.tables, &self.control).await;
         self.drained_feeds = drain(&mut self.feeds, &self.control).await;
-        close(tables, true, &self.control).await
+        close(tables, Completeness::Whole, &self.control).await
     }
 
-    pub async fn close_feeds(self, complete: bool) -> Vec<SinkReport> {
-        close(self.drained_feeds, complete, &self.control).await
+    pub async fn close_feeds(self, completeness: Completeness) -> Vec<SinkReport> {
+        close(self.drained_feeds, completeness, &self.control).await
     }
 }
 
-async fn drain(pumps: &mut Vec<Pump>, control: &Control) -> Vec<Box<dyn ItemSink>> {
+async fn drain(pumps: &mut Vec<Pump>, control: &Control) -> Vec<OpenSink> {
     let mut sinks = Vec::new();
     for pump in pumps.drain(..) {
         sinks.extend(control.note(pump.await.map_err(Into::into)).flatten());
@@ -99,22 +111,37 @@ async fn drain(pumps: &mut Vec<Pump>, control: &Control) -> Vec<Box<dyn ItemSink
     sinks
 }
 
-async fn close(sinks: Vec<Box<dyn ItemSink>>, complete: bool, control: &Control) -> Vec<SinkReport> {
+async fn close(sinks: Vec<OpenSink>, completeness: Completeness, control: &Control) -> Vec<SinkReport> {
     let mut sink_reports = Vec::new();
-    for sink in sinks {
-        match sink.close(complete).await {
-            Err(error) if error.is::<PipeClosed>() => {}
-            closed => sink_reports.extend(control.note(closed)),
+    for OpenSink { sink, is_stream } in sinks {
+        let closing = sink.close(matches!(completeness, Completeness::Whole | Completeness::Gaps));
+        match unless_stalled(closing, is_stream, control).await {
+            None => {}
+            Some(Err(error)) if error.is::<PipeClosed>() => {}
+            Some(closed) => sink_reports.extend(control.note(closed)),
         }
     }
     sink_reports
 }
 
+/// Finishes `write`, unless it goes to a stream whose reader holds up an interrupted crawl.
+async fn unless_stalled<T>(write: impl Future<Output = T>, is_stream: bool, control: &Control) -> Option<T> {
+    tokio::select! {
+        biased;
+        written = write => Some(written),
+        () = control.give_up_on_reader(), if is_stream => {
+            control.stats.skip(Counter::StalledReaders, "feeds cut short, as nobody was reading", "");
+            None
+        }
+    }
+}
+
 impl Pumping {
-    async fn pump(self, mut items: Batches, mut sink: Box<dyn ItemSink>) -> Option<Box<dyn ItemSink>> {
+    async fn pump(self, mut items: Batches, mut open: OpenSink) -> Option<OpenSink> {
         while let Some(batch) = items.next().await {
             let Some(batch) = self.control.note(batch) else { break };
-            let Err(error) = sink.write(batch).await else { continue };
+            let written = unless_stalled(open.sink.write(batch), open.is_stream, &self.control).await?;
+            let Err(error) = written else { continue };
             if error.is::<PipeClosed>() {
                 if self.wanted.fetch_sub(1, Relaxed) == 1 {
                     self.control.stop(Ending::PipeClosed);
@@ -127,7 +154,7 @@ impl Pumping {
                 break;
             }
         }
-        Some(sink)
+        Some(open)
     }
 
     /// Waits for a file that another worker of the job is writing, in case that worker dies before it has them all.
@@ -136,7 +163,7 @@ impl Pumping {
         spec: FeedSpec,
         context: FeedContext,
         checkpoints: Option<Arc<dyn Checkpoints>>,
-    ) -> Option<Box<dyn ItemSink>> {
+    ) -> Option<OpenSink> {
         loop {
             tokio::time::sleep(Duration::from_millis(200)).await;
             match feed::open(&spec, &context, checkpoints.clone()).await {
@@ -149,7 +176,10 @@ impl Pumping {
                     let feed = self.control.note(opened)?;
                     return self
                         .clone()
-                        .pump(self.control.scheduler.subscribe(Channel::Feeds, feed.position()), feed)
+                        .pump(
+                            self.control.scheduler.subscribe(Channel::Feeds, feed.position()),
+                            OpenSink { sink: feed, is_stream: false },
+                        )
                         .await;
                 }
             }

@@ -1,26 +1,26 @@
 //! One request, from its lease to its commit.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::control::{Control, Ending};
 use super::exec_callbacks::ExecCallbacks;
 use super::limits::Limits;
 use super::redirect_tracker::{self, Passage, RedirectTracker};
+use super::threads::{LARGE_BODY, Threads};
+use super::{duplicates, verdict};
 use crate::downloader::{Attempt, Downloader};
 use crate::extract::Extractor;
 use crate::model::{
-    Action, Failed, Failure, FailureKind, HostFeedback, Output, OutputMiddleware, Request, Response, redact,
+    Action, Failed, Failure, FailureKind, HostFeedback, Loss, Output, OutputMiddleware, Request, Response, redact,
 };
 use crate::pipeline::Pipeline;
 use crate::scheduler::{Candidate, GivenUp, Lease, Outcome, Scheduler};
 use crate::settings::Settings;
-use crate::stats::{Counter, Stats};
+use crate::stats::{Counter, Family, Stats};
 
-/// A body this large takes long enough to parse that other downloads should not wait behind it.
-const LARGE_BODY: usize = 2 << 20;
 /// How many failures of each cause are logged. The summary counts them all.
 const LOGGED_FAILURES: u64 = 3;
 
@@ -37,6 +37,11 @@ pub struct Crawl {
     pub redirects: RedirectTracker,
     pub limits: Limits,
     pub control: Control,
+    pub threads: Arc<Threads>,
+    /// `expect.absent`.
+    pub absent: Vec<u16>,
+    /// Set once the crawl has stopped waiting for its workers, after which they must commit nothing.
+    pub is_abandoned: AtomicBool,
     /// Kept to explain a crawl that finds nothing.
     pub first_page: OnceLock<Response>,
 }
@@ -45,7 +50,7 @@ impl Crawl {
     pub async fn work(self: Arc<Self>) {
         let work = async {
             while let Some(lease) = self.scheduler.next().await? {
-                self.feedback(lease).await?;
+                self.process(lease).await?;
                 self.check_limits();
             }
             Ok(())
@@ -65,7 +70,7 @@ impl Crawl {
     pub fn check_endings(&self) {
         self.check_limits();
         if let Some(reason) = self.scheduler.stop_reason() {
-            self.control.stop(Ending::Stopped(reason));
+            self.control.stop(Ending::announced(reason));
         }
     }
 
@@ -74,11 +79,11 @@ impl Crawl {
         self.downloader.middleware_names().into_iter().chain(output).collect()
     }
 
-    async fn feedback(&self, Lease { request, ticket, permit }: Lease) -> Result<()> {
-        let was_get = request.details.method.is_none();
-        let (verdict, feedback) = self.attempt(request).await;
-        if let Attempt::Postponed(request) = verdict {
-            // Before the turn ends, or a later request would overtake it.
+    async fn process(&self, Lease { request, ticket, permit }: Lease) -> Result<()> {
+        let (was_get, is_from_rule) = (request.details.method.is_none(), request.details.from_rule);
+        let (attempt, feedback) = self.attempt(request).await;
+        if let Attempt::Postponed(request) = attempt {
+            // Before the permit goes back, or a later request would overtake it.
             self.scheduler.put_back(ticket, request);
             self.scheduler.release(permit, feedback);
             return Ok(());
@@ -86,11 +91,11 @@ impl Crawl {
         self.scheduler.release(permit, feedback);
 
         let mut outcome = Outcome::default();
-        let verdict = match verdict {
+        let attempt = match attempt {
             Attempt::Response(response) => self.read(response, &mut outcome).await?,
             other => Some(other),
         };
-        match verdict {
+        match attempt {
             None | Some(Attempt::Dropped | Attempt::Response(_) | Attempt::Postponed(_)) => {}
             Some(Attempt::Redirect(request)) => outcome.requests.push(redirect_tracker::candidate(request, was_get)),
             Some(Attempt::Retry(request, wait)) => outcome.requests.push(Candidate::again(request, wait)),
@@ -102,7 +107,13 @@ impl Crawl {
                 return Ok(());
             }
         }
+        if self.is_abandoned.load(SeqCst) {
+            return Ok(());
+        }
         self.stats.add(Counter::Pages, outcome.is_page.into());
+        if is_from_rule && (outcome.is_page || outcome.failed.is_some()) {
+            self.stats.add(Counter::RuleLinks, 1);
+        }
         outcome.errors = self.limits.take_new_errors(&self.stats);
         self.scheduler.commit(ticket, outcome).await
     }
@@ -114,21 +125,20 @@ impl Crawl {
             Passage::Duplicate => {
                 let from = request.redirected_from.first().map(|first| redact(first.as_str())).unwrap_or_default();
                 let chain = format_args!("{from} to {}", request.shown_url());
-                self.stats.skip("dupefilter/redirects", "redirects to pages that were already seen", chain);
+                self.stats.skip(Counter::DuplicateRedirects, "redirects to pages that were already seen", chain);
                 self.stats.add(Counter::Duplicates, 1);
                 return (Attempt::Dropped, HostFeedback::default());
             }
         }
         let hop = (!request.redirected_from.is_empty()).then(|| request.url.clone());
-        let (verdict, feedback) = self.downloader.attempt(request, None).await;
-        self.redirects.settle(hop, &verdict);
-        (verdict, feedback)
+        let (attempt, feedback) = self.downloader.attempt(request, None).await;
+        self.redirects.settle(hop, &attempt);
+        (attempt, feedback)
     }
 
     /// Runs the callback into `outcome`, or returns what is to happen instead.
     async fn read(&self, response: Response, outcome: &mut Outcome) -> Result<Option<Attempt>> {
-        let extracted =
-            off_the_runtime(response.body.len() >= LARGE_BODY, || self.extractor.run(&response, &self.stats));
+        let extracted = self.threads.extract(response.body.len(), || self.extractor.run(&response, &self.stats)).await;
         let mut extracted = match extracted {
             Ok(extracted) => extracted,
             Err(failure) => return Ok(Some(self.downloader.overrule(Action::Fail(failure), response))),
@@ -138,6 +148,7 @@ impl Crawl {
         }
         let gap = extracted.gap.take();
         let mut output = self.exec_callbacks.complete(&self.extractor, &self.stats, extracted, Some(&response)).await?;
+        self.stats.add(Counter::ItemsFound, output.items.len() as u64);
         for middleware in &self.output_middlewares {
             match middleware.on_output(&response, &mut output) {
                 Action::Continue => {}
@@ -150,17 +161,18 @@ impl Crawl {
             }
         }
         outcome.is_page = true;
-        let given_up = gap.map(|failure| self.record_failure(response.request.clone(), &failure));
+        let given_up = gap.map(|failure| self.record_failure(response.request.clone(), &failure, Loss::Gap));
         outcome.is_partial = given_up.is_some() && !output.items.is_empty();
         outcome.failed = given_up.filter(|_| !outcome.is_partial);
         self.downloader.set_referrers(&response, &mut output.requests);
-        drop(response);
-        self.deliver(output, outcome).await.map(|()| None)
+        let page = { response }.request;
+        self.deliver(output, &page, outcome).await.map(|()| None)
     }
 
-    async fn deliver(&self, output: Output, outcome: &mut Outcome) -> Result<()> {
+    async fn deliver(&self, output: Output, page: &Request, outcome: &mut Outcome) -> Result<()> {
         outcome.is_handled = true;
         outcome.requests = output.requests.into_iter().filter_map(|request| self.admit_link(request)).collect();
+        duplicates::drop_repeats(&mut outcome.requests, page, &self.stats);
         if !output.items.is_empty() {
             outcome.pending_items = self.pipeline.process(output.items).await?;
             self.stats.field_coverage.count(outcome.pending_items.iter().filter_map(|pending| pending.item.as_ref()));
@@ -170,39 +182,38 @@ impl Crawl {
 
     async fn give_up(&self, failed: Failed, outcome: &mut Outcome) -> Result<()> {
         outcome.is_page = failed.response.is_some();
+        let loss = verdict::loss(&failed, &self.absent, &self.settings);
         if failed.request.details.errback.is_none() {
-            let given_up = self.record_failure(failed.request, &failed.failure);
+            let given_up = self.record_failure(failed.request, &failed.failure, loss);
             // Another attempt could only be refused in the same way.
             outcome.failed = (failed.failure.kind != FailureKind::Offsite).then_some(given_up);
             return Ok(());
         }
         let reason = format!("requests handed to an errback: {}", failed.failure.message);
-        self.stats.skip(&format!("errback/{}", failed.failure.kind.name()), &reason, failed.request.shown_url());
+        self.stats.skip(Family::Errback.of(failed.failure.kind.name()), &reason, failed.request.shown_url());
+        self.stats.add(Counter::ErrbackLosses, (loss != Loss::Absent).into());
         let extracted = self.extractor.run_errback(&failed, &self.stats);
         let mut output =
             self.exec_callbacks.complete(&self.extractor, &self.stats, extracted, failed.response.as_ref()).await?;
+        self.stats.add(Counter::ItemsFound, output.items.len() as u64);
         if let Some(response) = &failed.response {
             self.downloader.set_referrers(response, &mut output.requests);
         }
-        self.deliver(output, outcome).await
+        self.deliver(output, &failed.request, outcome).await
     }
 
-    fn record_failure(&self, mut request: Request, failure: &Failure) -> GivenUp {
-        let reason = format!("requests {}: {}", if failure.is_gap { "failed" } else { "skipped" }, failure.message);
-        let count = self.stats.skip(&format!("failed/{}", failure.kind.name()), &reason, request.shown_url());
-        let level = if failure.is_gap && count <= LOGGED_FAILURES { log::Level::Warn } else { log::Level::Debug };
+    fn record_failure(&self, mut request: Request, failure: &Failure, loss: Loss) -> GivenUp {
+        let what = match loss {
+            Loss::Gap => "requests failed",
+            Loss::Refused => "links refused",
+            Loss::Absent | Loss::Skipped => "requests skipped",
+        };
+        let reason = format!("{what}: {}", failure.message);
+        let count = self.stats.skip(Family::Failed.of(failure.kind.name()), &reason, request.shown_url());
+        let level = if loss == Loss::Gap && count <= LOGGED_FAILURES { log::Level::Warn } else { log::Level::Debug };
         log::log!(level, "Gave up {} {}: {failure}", request.method(), request.shown_url());
         // A later retry must not be answered with the same unreadable page.
         Arc::make_mut(&mut request.details).dont_cache |= failure.kind == FailureKind::Parse;
-        GivenUp { request: Request { retries: 0, ..request }, is_gap: failure.is_gap }
-    }
-}
-
-/// Runs `work`, having first moved this thread's other tasks away if it `is_long`.
-fn off_the_runtime<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
-    if is_long && Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
-        tokio::task::block_in_place(work)
-    } else {
-        work()
+        GivenUp { request: Request { retries: 0, ..request }, loss }
     }
 }

@@ -10,6 +10,7 @@ use super::steps;
 use super::value::ValueSpec;
 use crate::model::{Failure, FailureKind, Item, Name, Output};
 use crate::parse::Format;
+use crate::stats::Counter;
 
 pub struct Callback {
     pub name: Name,
@@ -47,6 +48,7 @@ impl Callback {
     pub fn run(&self, outer: &Scope, output: &mut Output) {
         let carried = outer.context.carried().filter(|carried| !carried.is_empty());
         let makes_items = self.makes_items(carried.is_some());
+        outer.context.stats.add(Counter::ItemPages, makes_items.into());
         let first_item = output.items.len();
         let mut emit = |scope: &Scope| {
             if makes_items {

@@ -6,6 +6,7 @@
 
 pub(crate) mod callback;
 pub(crate) mod data;
+mod declared;
 pub(crate) mod environment;
 mod error;
 mod exec;

@@ -89,7 +89,9 @@ impl<'r> Page<'r> {
 
     /// What had to be left out of a body that was read.
     pub fn gap(&self) -> Option<Failure> {
-        self.parsed.gap.get().filter(|_| self.needed_root.get()).cloned()
+        let is_cut_short = self.built_tree().is_some_and(|root| root.document.is_cut_short());
+        let cut = || is_cut_short.then(|| Failure::new(FailureKind::Parse, "the XML stops inside an element"));
+        self.parsed.gap.get().cloned().or_else(cut).filter(|_| self.needed_root.get())
     }
 
     fn json_lines(&self) -> Result<Value, ValueError> {

@@ -26,6 +26,8 @@ pub struct Record {
     pub when: Option<(usize, Condition)>,
     /// Whether it makes whole items, so that failing `required` drops one.
     pub is_item: bool,
+    /// Where to count what `when` rejects, which shows that a crawl without items has not broken.
+    pub rejections: Option<Counter>,
 }
 
 impl Record {
@@ -35,9 +37,17 @@ impl Record {
 
     /// The record's scope, and whether it passed `when` and `required`.
     pub fn bind<'a>(&'a self, outer: &'a Scope<'a>, record: Option<(Value, usize)>) -> (Scope<'a>, bool) {
+        // Half a record would pass for a whole one. Its page counts as a gap.
+        let element = record.as_ref().and_then(|(this, _)| data::Element::of(this));
+        let is_cut_short = element.is_some_and(|element| element.document.stops_inside(element.node()));
+        let rejections = self.rejections.filter(|&counter| record.is_some() || counter == Counter::RecordsRejected);
         let mut scope = outer.enter(record, &self.bindings);
+        if is_cut_short {
+            return (scope, false);
+        }
         for done in 0..=self.bindings.len() {
             if self.when.as_ref().is_some_and(|(due, when)| *due == done && !when.holds(&scope)) {
+                rejections.inspect(|&counter| outer.context.stats.add(counter, 1));
                 return (scope, false);
             }
             if let Some(binding) = self.bindings.get(done) {

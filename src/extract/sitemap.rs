@@ -13,6 +13,7 @@ use super::scope::{Scope, Site};
 use super::{Extracted, data};
 use crate::model::{Failure, FailureKind, Request, RequestOptions, Response};
 use crate::parse::{self, LinkBase, Pattern, SitemapEntry};
+use crate::stats::Counter;
 
 pub struct Sitemaps {
     pub site: Site,
@@ -38,7 +39,11 @@ impl Sitemaps {
         let read = parse::sitemap(&response.body, response.content_type(), self.max_size, |entry| {
             entries += 1;
             if !entry.is_sitemap && !self.keeps(&entry, scope) {
-                scope.context.stats.skip("sitemap/filtered", "sitemap entries left out by sitemap_filter", &entry.loc);
+                scope.context.stats.skip(
+                    Counter::SitemapFiltered,
+                    "sitemap entries left out by sitemap_filter",
+                    &entry.loc,
+                );
                 return;
             }
             let alternates = entry.alternates.iter().filter(|link| self.alternate_links && **link != entry.loc);
@@ -53,7 +58,7 @@ impl Sitemaps {
                         let depth = parent.depth.saturating_add(1);
                         extracted.output.requests.push(Request { depth, ..Request::new(url, details) });
                     }
-                    None => _ = scope.context.stats.add_named("sitemap/unmatched", 1),
+                    None => scope.context.stats.add(Counter::SitemapUnmatched, 1),
                 }
             }
         });

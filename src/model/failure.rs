@@ -4,6 +4,7 @@ use super::{Request, Response};
 
 /// The kinds of failure, as an errback sees them in `error.kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FailureKind {
     /// robots.txt forbids it.
     Robots,
@@ -13,6 +14,8 @@ pub enum FailureKind {
     PrivateAddress,
     /// The status is not one that the callback takes.
     Http,
+    /// The answer is a challenge or a sign-in page, in place of the page.
+    Blocked,
     /// The host name did not resolve.
     Dns,
     /// No connection, or one that broke before the answer.
@@ -39,6 +42,7 @@ impl FailureKind {
             Self::Offsite => "offsite",
             Self::PrivateAddress => "private_address",
             Self::Http => "http",
+            Self::Blocked => "blocked",
             Self::Dns => "dns",
             Self::Connect => "connect",
             Self::Tls => "tls",
@@ -55,7 +59,7 @@ impl FailureKind {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    /// The kind.
+    /// What an errback sees as `error.kind`.
     pub kind: FailureKind,
     /// The cause in plain words, with any option that lifts it. It names neither the URL nor a secret.
     pub message: String,
@@ -66,12 +70,12 @@ pub struct Failure {
 impl Failure {
     /// A failure that is a gap if its kind usually is.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        use FailureKind::{Body, Connect, Dns, Parse, Timeout, Tls, TooLarge};
-        let is_gap = matches!(kind, Dns | Connect | Tls | Timeout | TooLarge | Body | Parse);
+        use FailureKind::{Blocked, Body, Connect, Dns, Parse, Timeout, Tls, TooLarge};
+        let is_gap = matches!(kind, Blocked | Dns | Connect | Tls | Timeout | TooLarge | Body | Parse);
         Self { kind, message: message.into(), is_gap }
     }
 
-    /// The same failure, as a gap: a retryable status that never cleared, or a robots.txt that could not be read.
+    /// The same failure, as a gap: an error status, or a robots.txt that could not be read.
     pub fn as_gap(self) -> Self {
         Self { is_gap: true, ..self }
     }
@@ -82,8 +86,39 @@ impl Failure {
 pub struct Failed {
     /// Its last hop.
     pub request: Request,
-    /// Why.
+    /// Why it was given up.
     pub failure: Failure,
     /// The last response, if there was one.
     pub response: Option<Response>,
+}
+
+/// What it costs a crawl that a request was given up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Loss {
+    /// A page that exists may have been missed.
+    Gap,
+    /// The site turned down a link that a rule found. A few of these are normal, and many are gaps.
+    Refused,
+    /// The status is in `expect.absent`, so there is no such page.
+    Absent,
+    /// The crawl chose not to fetch it, as robots.txt or one of its own rules says.
+    Skipped,
+}
+
+/// The error with which a middleware's `fail` ends a crawl.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}, at {url}")]
+#[non_exhaustive]
+pub struct Alarm {
+    /// The middleware's `reason`.
+    pub reason: String,
+    /// The page that raised it.
+    pub url: String,
+}
+
+impl Alarm {
+    pub(crate) fn at(request: &Request, reason: String) -> Self {
+        Self { reason, url: request.shown_url().into_owned() }
+    }
 }

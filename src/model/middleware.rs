@@ -46,6 +46,8 @@ pub enum Action {
     Retry(String),
     /// End the crawl.
     Stop(String),
+    /// End the crawl as failed, with exit code 3: the site is not what the spider was written for.
+    Alarm(String),
     /// Give the request up, which runs its errback.
     Fail(Failure),
     /// Fetch this instead.

@@ -1,5 +1,6 @@
 //! The plain data and the traits that every other module shares.
 
+mod completeness;
 mod failure;
 mod fetch;
 mod fingerprint;
@@ -14,7 +15,8 @@ mod secret;
 mod session;
 mod suggest;
 
-pub use failure::{Failed, Failure, FailureKind};
+pub use completeness::Completeness;
+pub use failure::{Alarm, Failed, Failure, FailureKind, Loss};
 pub use fetch::{BodySink, Fetch, HostFeedback};
 pub use fingerprint::{Fingerprint, FingerprintSet};
 pub use item::{Field, FieldType, Fields, Item, ItemSchema, PendingItem, Row};

@@ -54,6 +54,9 @@ pub struct RequestOptions {
     /// Whether the spider's rules search the response for links.
     #[serde(skip_serializing_if = "is_default")]
     pub follow_rules: bool,
+    /// Whether a rule found the link, so that the spider did not ask for this very page.
+    #[serde(skip_serializing_if = "is_default")]
+    pub from_rule: bool,
     /// Whether the response is read as a sitemap.
     #[serde(skip_serializing_if = "is_default")]
     pub sitemap: bool,

@@ -22,7 +22,7 @@ pub use job::{Job, JobInfo, JobOptions, JobSpec, WrongJob};
 pub use local::Local;
 pub use tally::{Tally, add_stats};
 
-use crate::model::{Fingerprint, HostFeedback, Item, Name, PendingItem, Request};
+use crate::model::{Fingerprint, HostFeedback, Item, Loss, Name, PendingItem, Request};
 
 /// The queue of a crawl, and the record of what is done.
 #[async_trait]
@@ -162,8 +162,8 @@ pub struct Outcome {
 pub struct GivenUp {
     /// The request, ready for a fresh attempt.
     pub request: Request,
-    /// Whether it leaves a gap in the crawl.
-    pub is_gap: bool,
+    /// What giving it up costs the crawl.
+    pub loss: Loss,
 }
 
 /// How a scheduler was left.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
+use crate::model::Loss;
 
 /// Counts that move with each commit, and so stay exact through kills and across workers.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +23,10 @@ pub struct Tally {
     pub failed: u64,
     /// Those of them that are gaps.
     pub gaps: u64,
+    /// Those of them that were links of rules, which the site refused.
+    pub refused: u64,
+    /// Those of them whose status is in `expect.absent`.
+    pub absent: u64,
     /// Responses that could be read only in part, which are gaps too.
     pub partial: u64,
     /// Failed conversions and expressions.
@@ -57,7 +62,9 @@ impl Tally {
         self.errors += outcome.errors;
         if let Some(failed) = &outcome.failed {
             self.failed += 1;
-            self.gaps += u64::from(failed.is_gap);
+            self.gaps += u64::from(failed.loss == Loss::Gap);
+            self.refused += u64::from(failed.loss == Loss::Refused);
+            self.absent += u64::from(failed.loss == Loss::Absent);
         }
     }
 }

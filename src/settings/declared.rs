@@ -131,7 +131,7 @@ settings! {
         /// How many attempts may follow the first.
         retry_times: u32 = 2,
         /// The statuses to retry.
-        retry_http_codes: Vec<u16> = vec![408, 429, 500, 502, 503, 504, 522, 524],
+        retry_http_codes: Vec<u16> = vec![408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 525, 526, 527],
         /// The wait before the first retry. It doubles each time, with jitter.
         retry_backoff: Seconds = Seconds::of(0.5),
         /// The longest pause that a `Retry-After` or a `Crawl-delay` can impose on a host.
@@ -144,10 +144,10 @@ settings! {
         redirect_max_times: u32 = 20,
         /// Added to a request's priority at each hop.
         redirect_priority_adjust: i32 = 2,
-        /// Follow `<meta http-equiv="refresh">`.
+        /// Follow `<meta http-equiv="refresh">` and the `Refresh` header.
         metarefresh_enabled: bool = true,
         /// Follow only refreshes that wait less than this.
-        metarefresh_maxdelay: Seconds = Seconds::of(100.0),
+        metarefresh_maxdelay: Seconds = Seconds::of(10.0),
     }
     "Limits" {
         /// The deepest link to follow, where start pages are at 0. 0 is no limit.

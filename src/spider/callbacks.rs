@@ -85,7 +85,11 @@ impl Compiler<'_> {
 
         let each = table.read("each", |each| self.many("each", each, &vocabulary))?;
         let mut of_record = Vocabulary { has_record: each.is_some(), ..vocabulary.clone() };
-        let record = Record { is_item: true, ..self.record(table, &mut of_record)? };
+        let record = Record {
+            is_item: true,
+            rejections: Some(crate::stats::Counter::RecordsRejected),
+            ..self.record(table, &mut of_record)?
+        };
 
         // Without `each` the page is the record, so `follow` sees its values too.
         let of_follow = if each.is_some() { &vocabulary } else { &of_record }.giving(&["records", "items"]);

@@ -19,7 +19,8 @@ use crate::model::{Location, Name};
 use crate::template::Diagnostic;
 
 /// What a healthy crawl gives.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Expect {
     /// The fewest items.
     pub min_items: Option<u64>,
@@ -29,6 +30,14 @@ pub struct Expect {
     pub max_failed: u64,
     /// Fields, each with the least share of items in which it is not null.
     pub filled: Vec<(Name, f64)>,
+    /// The statuses that mean that a page does not exist.
+    pub absent: Vec<u16>,
+}
+
+impl Default for Expect {
+    fn default() -> Self {
+        Self { min_items: None, max_errors: None, max_failed: 0, filled: Vec::new(), absent: vec![404, 410] }
+    }
 }
 
 /// A saved page, and what a callback must make of it.
@@ -76,7 +85,12 @@ pub fn expect(spider: Table) -> Result<Expect> {
             _ => Err(entry.value.expected("a share from 0 to 1")),
         }
     };
+    let status = |node: &Node| match node.count()? {
+        status @ 100..=999 => Ok(status as u16),
+        _ => Err(node.expected("an HTTP status")),
+    };
     Ok(Expect {
+        absent: if table.has("absent") { table.read_all("absent", status)? } else { Expect::default().absent },
         min_items: table.read("min_items", Node::count)?,
         max_errors: table.read("max_errors", Node::count)?,
         max_failed: table.read("max_failed", Node::count)?.unwrap_or(0),

@@ -245,7 +245,7 @@ pub static SITEMAP_RULE: Keys = Keys {
 };
 
 pub const SEAMS: &[&str] = &["request", "response", "output"];
-pub const ACTIONS: &[&str] = &["drop", "retry", "stop"];
+pub const ACTIONS: &[&str] = &["drop", "retry", "stop", "fail"];
 
 pub static MIDDLEWARE: Keys = Keys {
     what: "a middleware",
@@ -265,9 +265,10 @@ pub static MIDDLEWARE: Keys = Keys {
 pub static EXPECT: Keys = Keys {
     what: "[expect]",
     groups: &[keys! {
-        "min_items": Count => "The fewest items.",
+        "min_items": Count => "The fewest items. Without it, a spider that has fields must find one; 0 lifts that.",
         "max_errors": Count => "The most failed conversions and expressions.",
         "filled": Object => "Fields, each with the least share of items, from 0 to 1, in which it is not null.",
+        "absent": List(&Count) => "The statuses that mean that a page does not exist, and so leave no gap. Default: 404 and 410.",
         "max_failed": Count => "The most requests that may be given up before the exit code is 4. Default: 0.",
     }],
 };

@@ -46,6 +46,7 @@ impl Compiler<'_> {
             }
             "retry" => Ok(Action::Retry as fn(_) -> _),
             "drop" => Ok(Action::Drop),
+            "fail" => Ok(Action::Alarm),
             _ => Ok(Action::Stop),
         })?;
         let computed = |key: &str, node: &Node| Ok((Site::new(key, &node.location), self.literal(node, &vocabulary)?));

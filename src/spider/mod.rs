@@ -77,6 +77,8 @@ pub struct LoadOptions {
     pub settings: Vec<(String, String)>,
     /// Whether the spider may run programs.
     pub allow_exec: bool,
+    /// Load pages in a browser, unless their request says `render = false`.
+    pub render: bool,
     /// Do without required arguments, environment variables and `allow_exec`, as the spider will only be checked.
     pub lenient: bool,
 }

@@ -72,7 +72,11 @@ impl Compiler<'_> {
     /// The record of a request or a rule.
     pub fn carrying_record(&self, table: Table, vocabulary: &mut Vocabulary) -> Result<Record> {
         table.entries_of("fields")?.iter().try_for_each(lints::check_carried_field)?;
-        Ok(Record { is_item: true, ..self.record(table, vocabulary)? })
+        Ok(Record {
+            is_item: true,
+            rejections: Some(crate::stats::Counter::LinksRejected),
+            ..self.record(table, vocabulary)?
+        })
     }
 
     fn target(&self, key: &str, table: Table, vocabulary: &Vocabulary) -> Result<Target> {
@@ -125,7 +129,7 @@ impl Compiler<'_> {
     }
 
     fn no_options(&self, details: &RequestOptions) -> Options {
-        Options::new(Draft::new(details.clone(), self.callbacks.clone()), Vec::new(), true)
+        Options::new(Draft::new(self.rendered_if_asked(details.clone()), self.callbacks.clone()), Vec::new(), true)
     }
 
     /// The keys from `method` on.
@@ -137,7 +141,7 @@ impl Compiler<'_> {
         vocabulary: &Vocabulary,
     ) -> Result<Options> {
         table.one_of(&["formdata", "body"])?;
-        let mut fixed = Draft::new(details.clone(), self.callbacks.clone());
+        let mut fixed = Draft::new(self.rendered_if_asked(details.clone()), self.callbacks.clone());
         let mut computed = Vec::new();
         for entry in table.entries.iter().filter(|entry| REQUEST_OPTIONS.iter().any(|key| key.name == entry.key)) {
             let (key, node) = (entry.key.as_str(), &entry.value);

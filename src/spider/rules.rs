@@ -21,8 +21,11 @@ impl Compiler<'_> {
     pub fn rule(&self, node: &Node) -> Result<Rule> {
         let table = node.table(&RULE)?;
         let on_page = self.vocabulary.at(Phase::Response);
-        let details =
-            RequestOptions { follow_rules: table.flag("follow", !table.has("callback"))?, ..RequestOptions::default() };
+        let details = RequestOptions {
+            follow_rules: table.flag("follow", !table.has("callback"))?,
+            from_rule: true,
+            ..RequestOptions::default()
+        };
         let ((record, options), reads) = self.watching(|| {
             let mut vocabulary = on_page.giving(&["link"]);
             Ok((self.carrying_record(table, &mut vocabulary)?, self.options(table, &details, false, &vocabulary)?))
@@ -67,7 +70,9 @@ impl Compiler<'_> {
             let keys = ["sitemap_follow", "sitemap_alternate_links", "sitemap_filter", "sitemap_rules"];
             return spider.refuse(&keys, "needs `sitemap_urls`").map(|()| None);
         };
-        let leading_to = |callback| Arc::new(RequestOptions { callback: Some(callback), ..RequestOptions::default() });
+        let leading_to = |callback| {
+            Arc::new(self.rendered_if_asked(RequestOptions { callback: Some(callback), ..RequestOptions::default() }))
+        };
         let mut rules = spider.read_all("sitemap_rules", |node| {
             let table = node.table(&SITEMAP_RULE)?;
             let callback =
@@ -96,6 +101,11 @@ impl Compiler<'_> {
             let hint = "add [parse.fields], to say what to take from a page";
             node.error("these pages go to the callback `parse`, but there is none".to_owned()).hint(hint)
         })
+    }
+
+    /// A request's defaults under `--render`.
+    pub fn rendered_if_asked(&self, details: RequestOptions) -> RequestOptions {
+        RequestOptions { render: (self.options.render && !details.sitemap).then(Default::default), ..details }
     }
 
     fn patterns(&self, list: &[Node]) -> Result<Vec<Pattern>> {

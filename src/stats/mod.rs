@@ -1,6 +1,8 @@
 //! Counters under Scrapy's keys, and the record of everything that was skipped.
 
 mod field_coverage;
+mod keys;
+mod skipped;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -9,84 +11,40 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 pub use self::field_coverage::{FieldCoverage, Fill};
-
-/// How many examples of each reason the summary shows.
-const EXAMPLES: usize = 3;
-/// Reasons can quote what a site sent, so their number needs a bound.
-const MAX_REASONS: usize = 200;
-
-macro_rules! counters {
-    ($($name:ident = $key:literal,)*) => {
-        /// The counters that nearly every page moves, which cost one atomic addition.
-        #[derive(Clone, Copy, Debug)]
-        pub enum Counter {
-            $(#[doc = concat!("`", $key, "`")] $name,)*
-        }
-
-        const KEYS: &[&str] = &[$($key,)*];
-    };
-}
-
-counters! {
-    Requests = "downloader/request_count",
-    GetRequests = "downloader/request_method_count/GET",
-    RequestBytes = "downloader/request_bytes",
-    Responses = "downloader/response_count",
-    ResponseBytes = "downloader/response_bytes",
-    Decompressed = "httpcompression/response_count",
-    DecompressedBytes = "httpcompression/response_bytes",
-    Pages = "response_received_count",
-    Items = "item_scraped_count",
-    ItemsDropped = "item_dropped_count",
-    Enqueued = "scheduler/enqueued",
-    Dequeued = "scheduler/dequeued",
-    Duplicates = "dupefilter/filtered",
-}
-
-impl Counter {
-    /// Its key in the stats.
-    pub fn key(self) -> &'static str {
-        KEYS[self as usize]
-    }
-}
-
-/// Things that were skipped, dropped or given up for one reason.
-#[derive(Clone, Debug, Default)]
-pub struct Skipped {
-    /// How many.
-    pub count: u64,
-    /// The first few.
-    pub examples: Vec<String>,
-}
+pub use self::keys::{Counter, Family, Key};
+use self::skipped::Reasons;
+pub use self::skipped::Skipped;
 
 /// The counters of one crawl, shared by all its threads.
 pub struct Stats {
     /// How often each field is filled.
     pub field_coverage: FieldCoverage,
-    depth: AtomicU64,
-    counters: [AtomicU64; KEYS.len()],
+    counters: [AtomicU64; Counter::KEYS.len()],
+    /// Indexed by the status.
     statuses: Vec<AtomicU64>,
     named: Mutex<BTreeMap<String, u64>>,
-    skipped: Mutex<BTreeMap<String, Skipped>>,
+    reasons: Reasons,
 }
 
 impl Default for Stats {
     fn default() -> Self {
         Self {
             field_coverage: FieldCoverage::default(),
-            depth: AtomicU64::new(0),
-            counters: Default::default(),
+            counters: std::array::from_fn(|_| AtomicU64::new(0)),
             statuses: (0..1000).map(|_| AtomicU64::new(0)).collect(),
             named: Mutex::default(),
-            skipped: Mutex::default(),
+            reasons: Reasons::default(),
         }
     }
 }
 
 impl Stats {
     /// Adds to a counter.
-    pub fn add(&self, counter: Counter, amount: u64) {
-        self.counters[counter as usize].fetch_add(amount, Relaxed);
+    pub fn add<'k>(&self, key: impl Into<Key<'k>>, amount: u64) {
+        match key.into() {
+            Key::Counter(counter) => _ = self.counters[counter as usize].fetch_add(amount, Relaxed),
+            Key::Named(key) => _ = self.add_named(&key, amount),
+        }
     }
 
     /// Reads a counter.
@@ -101,12 +59,13 @@ impl Stats {
 
     /// Raises `request_depth_max` to `depth`.
     pub fn reach_depth(&self, depth: u32) {
-        if self.depth.load(Relaxed) < depth.into() {
-            self.depth.fetch_max(depth.into(), Relaxed);
+        // Every link comes here, and a read is cheaper than a write when threads share it.
+        if self.get(Counter::MaxDepth) < depth.into() {
+            self.counters[Counter::MaxDepth as usize].fetch_max(depth.into(), Relaxed);
         }
     }
 
-    /// Adds to any other counter, and returns its new value.
+    /// Adds to a counter that a spider or a program names, and returns its new value.
     pub fn add_named(&self, key: &str, amount: u64) -> u64 {
         let mut named = self.named.lock();
         let Some(total) = named.get_mut(key) else { return *named.entry(key.to_owned()).or_insert(amount) };
@@ -121,44 +80,39 @@ impl Stats {
 
     /// Counts something that was left out under `key`, and keeps it for the summary under `reason`.
     ///
-    /// The reason reads well after a number and names any option that lifts it: "deeper than depth_limit".
+    /// The reason starts with a plural noun and names any option that lifts it: "links deeper than depth_limit".
     /// Returns how many that reason has had, so that a caller can log only the first few.
-    pub fn skip(&self, key: &str, reason: &str, example: impl Display) -> u64 {
-        self.add_named(key, 1);
-        let mut all = self.skipped.lock();
-        let skipped = match all.get_mut(reason) {
-            Some(skipped) => skipped,
-            None => {
-                let reason = if all.len() < MAX_REASONS { reason } else { "for other reasons" };
-                all.entry(reason.to_owned()).or_default()
-            }
-        };
-        skipped.count += 1;
-        if skipped.examples.len() < EXAMPLES {
-            let example = example.to_string();
-            if !skipped.examples.contains(&example) {
-                skipped.examples.push(example);
-            }
-        }
-        skipped.count
+    pub fn skip<'k>(&self, key: impl Into<Key<'k>>, reason: &str, example: impl Display) -> u64 {
+        self.add(key, 1);
+        self.reasons.add(reason, example)
+    }
+
+    /// Counts a link that was dropped as a duplicate although it carried fields, which are lost with it.
+    pub(crate) fn skip_duplicate_with_fields(&self, example: impl Display) {
+        let reason = "links with fields dropped as duplicates (dont_filter = true follows each)";
+        self.skip(Counter::DuplicatesWithFields, reason, example);
     }
 
     /// Everything that [`Stats::skip`] was told, by reason.
     pub fn skipped(&self) -> BTreeMap<String, Skipped> {
-        self.skipped.lock().clone()
+        self.reasons.all()
     }
 
-    /// Every counter that has moved.
+    /// Every counter that has moved. Keys with a tab in them hold the field coverage and the skip reasons, so that a
+    /// job stores and sums those too.
     pub fn snapshot(&self) -> BTreeMap<String, u64> {
-        let counters = KEYS.iter().zip(&self.counters).map(|(key, count)| ((*key).to_owned(), count.load(Relaxed)));
-        let statuses = (self.statuses.iter().map(|count| count.load(Relaxed)).enumerate())
-            .filter(|&(_, count)| count > 0)
-            .map(|(status, count)| (format!("downloader/response_status_count/{status}"), count));
+        fn moved(counts: &[AtomicU64]) -> impl Iterator<Item = (usize, u64)> {
+            counts.iter().map(|count| count.load(Relaxed)).enumerate().filter(|&(_, count)| count > 0)
+        }
+        let counters = moved(&self.counters).map(|(at, count)| (Counter::KEYS[at].to_owned(), count));
+        let statuses =
+            moved(&self.statuses).map(|(status, count)| (Family::ResponseStatus.of(status).as_str().to_owned(), count));
         let mut all = self.named.lock().clone();
-        let depth = ("request_depth_max".to_owned(), self.depth.load(Relaxed));
         all.extend(self.field_coverage.counts());
-        for (key, count) in counters.chain(statuses).chain([depth]).filter(|&(_, count)| count > 0) {
-            *all.entry(key).or_default() += count;
+        all.extend(self.reasons.counts());
+        for (key, count) in counters.chain(statuses) {
+            let total = all.entry(key).or_default();
+            *total = total.saturating_add(count);
         }
         all
     }

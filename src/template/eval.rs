@@ -30,13 +30,15 @@ pub struct Evaluation<'a> {
     scope: &'a Scope<'a>,
     pub locals: Vec<(Name, Value)>,
     pub url_part: UrlPart,
+    /// Where a value with a `#` or `?` starts in the path, until the text after it shows whether the path goes on.
+    pub delimiter_at: Option<usize>,
     pub has_null: bool,
     fuel: usize,
 }
 
 impl<'a> Evaluation<'a> {
     pub fn new(scope: &'a Scope<'a>) -> Self {
-        Self { scope, locals: Vec::new(), url_part: UrlPart::None, has_null: false, fuel: FUEL }
+        Self { scope, locals: Vec::new(), url_part: UrlPart::None, delimiter_at: None, has_null: false, fuel: FUEL }
     }
 
     pub fn for_url(scope: &'a Scope<'a>) -> Self {

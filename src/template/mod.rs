@@ -17,6 +17,7 @@ mod operators;
 mod render;
 mod source;
 mod tree;
+mod url_path;
 mod vocabulary;
 
 use minijinja::Value;

@@ -53,6 +53,11 @@ impl Evaluation<'_> {
     fn step(&mut self, statement: &Stmt, out: &mut String) -> Result<Flow, ValueError> {
         match statement {
             Stmt::Raw(text) => {
+                if self.url_part == UrlPart::Path
+                    && let Some(at) = self.delimiter_at.take()
+                {
+                    super::url_path::encode_if_continued(out, at, text);
+                }
                 out.push_str(text);
                 // In `{{ response.url }}&page={{ n }}` it is the `&` that shows where the text has got to.
                 if self.url_part == UrlPart::Path && text.contains(['?', '&']) && out.contains('?') {
@@ -72,6 +77,9 @@ impl Evaluation<'_> {
                 if self.url_part == UrlPart::Query && !is_encoded && !value.is_safe() {
                     out.extend(query_string::encode(&text));
                 } else {
+                    if self.url_part == UrlPart::Path && !value.is_safe() && super::url_path::would_end(out, &text) {
+                        self.delimiter_at.get_or_insert(out.len());
+                    }
                     out.push_str(&text);
                 }
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use super::retry::{is_retryable, status_text};
+use super::retry::status_text;
 use crate::model::{Action, Failure, FailureKind, Request, Response, ResponseMiddleware};
 use crate::settings::Settings;
 use crate::stats::Stats;
@@ -43,9 +43,7 @@ impl ResponseMiddleware for HttpErrors {
         }
         self.stats.add_named("httperror/response_ignored_count", 1);
         self.stats.add_named(&format!("httperror/response_ignored_status_count/{}", status.as_str()), 1);
-        let failure = Failure::new(FailureKind::Http, format!("HTTP {}", status_text(status)));
-        // A proxy that wants credentials says nothing about whether the page exists.
-        let is_gap = is_retryable(&self.settings, status) || status == StatusCode::PROXY_AUTHENTICATION_REQUIRED;
-        Action::Fail(Failure { is_gap, ..failure })
+        // The engine knows `expect.absent`, and takes the gap back for those statuses.
+        Action::Fail(Failure::new(FailureKind::Http, format!("HTTP {}", status_text(status))).as_gap())
     }
 }

@@ -1,7 +1,8 @@
-//! `<meta http-equiv="refresh">`, followed as a redirect.
+//! `<meta http-equiv="refresh">` and the `Refresh` header, followed as a redirect.
 
 use std::sync::Arc;
 
+use http::header::REFRESH;
 use url::Url;
 
 use super::redirect::Redirects;
@@ -22,18 +23,29 @@ impl MetaRefresh {
     }
 
     fn target(&self, response: &Response) -> Option<Url> {
-        let details = &response.request.details;
-        let is_wanted = self.max_delay > 0.0 && !details.dont_redirect;
-        if !is_wanted || !document::may_refresh(&response.body) || !is_html(response.content_type(), &response.body) {
+        if self.max_delay == 0.0 || response.request.details.dont_redirect {
+            return None;
+        }
+        let target = self.in_header(response).or_else(|| self.in_page(response))?;
+        // A page that only reloads itself already has its content.
+        let is_reload = Fingerprint::of_request("GET", &target, b"") == response.request.fingerprint();
+        (matches!(target.scheme(), "http" | "https") && !is_reload).then_some(target)
+    }
+
+    fn in_header(&self, response: &Response) -> Option<Url> {
+        let refresh = document::read_refresh(str::from_utf8(response.headers.get(REFRESH)?.as_bytes()).ok()?);
+        let (_, target) = refresh.filter(|&(delay, _)| delay < self.max_delay)?;
+        response.url().join(&target?).ok()
+    }
+
+    fn in_page(&self, response: &Response) -> Option<Url> {
+        if !document::may_refresh(&response.body) || !is_html(response.content_type(), &response.body) {
             return None;
         }
         let (html, _) = document::decode(&response.body, response.content_type(), Syntax::Html);
         let (_, target) = document::meta_refresh(&html).filter(|&(delay, _)| delay < self.max_delay)?;
         let base = document::scan_links(&html, &[], &[], |_| {}).and_then(|base| response.url().join(&base).ok());
-        let target = base.as_ref().unwrap_or(response.url()).join(&target?).ok()?;
-        // A page that only reloads itself already has its content.
-        let is_reload = Fingerprint::of_request("GET", &target, b"") == response.request.fingerprint();
-        (matches!(target.scheme(), "http" | "https") && !is_reload).then_some(target)
+        base.as_ref().unwrap_or(response.url()).join(&target?).ok()
     }
 }
 

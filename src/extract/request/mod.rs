@@ -221,7 +221,7 @@ pub fn without_fragment(link: &str) -> &str {
 pub fn resolve(base: &LinkBase, link: &str, context: &Context) -> Option<Url> {
     match base.link(link) {
         Ok(url) => return Some(url),
-        Err(NotALink::OtherScheme) => context.stats.add_named("links/other_scheme", 1),
+        Err(NotALink::OtherScheme) => super::rules::skip_other_scheme(link, context.stats),
         Err(NotALink::Invalid) => {
             let example = std::fmt::from_fn(|f| write!(f, "{} on {}", data::quote(&redact(link)), context.shown_url()));
             context.stats.skip("links/invalid", "links that are not valid URLs", example)

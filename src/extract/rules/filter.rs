@@ -25,17 +25,17 @@ pub struct LinkFilter {
 }
 
 impl LinkFilter {
-    pub fn admits(&self, url: &Url, text: &str) -> Result<bool, String> {
+    /// Whether the link passes everything but `deny_extensions`.
+    pub fn matches(&self, url: &Url, text: &str) -> Result<bool, String> {
         let is_in = |domains: &[String]| domains.iter().any(|domain| is_in_domain(url, domain));
         Ok((self.allow.is_empty() || any_match_url(&self.allow, url.as_str())?)
             && !any_match_url(&self.deny, url.as_str())?
             && (self.allow_domains.is_empty() || is_in(&self.allow_domains))
             && !is_in(&self.deny_domains)
-            && !self.has_denied_extension(url.path())
             && (self.restrict_text.is_empty() || any_match(&self.restrict_text, text)?))
     }
 
-    fn has_denied_extension(&self, path: &str) -> bool {
+    pub fn has_denied_extension(&self, path: &str) -> bool {
         let name = memchr::memrchr(b'/', path.as_bytes()).map_or(path, |at| &path[at..]);
         name.bytes().enumerate().rev().filter(|(_, byte)| *byte == b'.').take(2).any(|(dot, _)| {
             let extension = &name[dot + 1..];

@@ -10,14 +10,15 @@ use minijinja::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::filter::{IGNORED_EXTENSIONS, LinkFilter, any_match_url};
-use self::source::FoundLink;
 pub use self::source::LinkSource;
+use self::source::{FoundLink, LeftOut};
 use super::page::Page;
 use super::query_string;
 use super::record::Record;
 use super::request::{Options, Prepared};
 use super::scope::{Scope, Site};
-use crate::model::Request;
+use crate::model::{Request, redact};
+use crate::stats::{Counter, Stats};
 
 pub struct Rule {
     pub site: Site,
@@ -49,7 +50,10 @@ pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>
         takers.reserve(links.len());
         let mut for_all_links = None;
         for slot in links {
-            let Some(link) = slot.as_ref().filter(|link| rule.admits(link, scope)) else { continue };
+            let Some(link) = slot.as_mut() else { continue };
+            if !rule.admits(link, scope) {
+                continue;
+            }
             let canonical = rule.canonicalize.then(|| {
                 let mut url = link.url.clone();
                 url.set_fragment(None);
@@ -75,11 +79,31 @@ pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>
             }
         }
     }
+    let left_out = found.iter().flat_map(|(_, links)| links).flatten().filter(|link| link.left_out != LeftOut::No);
+    for link in left_out.filter(|link| !takers.contains_key(&xxh3_128(link.url.as_str().as_bytes()))) {
+        link.count_as_left_out(scope.context.stats);
+    }
+}
+
+/// Counts a link that the spider chose and that cannot be requested, such as `mailto:` or `ftp:`.
+pub fn skip_other_scheme(link: &str, stats: &Stats) -> u64 {
+    let example = std::fmt::from_fn(|f| f.write_str(&redact(link)));
+    stats.skip(Counter::OtherScheme, "links with a scheme other than http and https", example)
 }
 
 impl Rule {
-    fn admits(&self, link: &FoundLink, scope: &Scope) -> bool {
-        self.site.check(scope.context, self.filter.admits(&link.url, &link.text)).unwrap_or(false)
+    /// Whether the rule takes `link`. One that it would take but for its scheme or extension is marked so.
+    fn admits(&self, link: &mut FoundLink, scope: &Scope) -> bool {
+        let filter = &self.filter;
+        if !self.site.check(scope.context, filter.matches(&link.url, &link.text)).unwrap_or(false) {
+            return false;
+        }
+        if link.is_http() && !filter.has_denied_extension(link.url.path()) {
+            return true;
+        }
+        let is_chosen = !filter.allow.is_empty() || !filter.restrict_text.is_empty() || !self.source.regions.is_empty();
+        link.left_out = link.left_out.max(if is_chosen { LeftOut::ThoughChosen } else { LeftOut::InPassing });
+        false
     }
 
     fn prepare(&self, outer: &Scope) -> Option<Prepared> {
@@ -89,6 +113,26 @@ impl Rule {
 }
 
 impl FoundLink {
+    fn is_http(&self) -> bool {
+        matches!(self.url.scheme(), "http" | "https")
+    }
+
+    fn count_as_left_out(&self, stats: &Stats) {
+        match (self.left_out == LeftOut::ThoughChosen, self.is_http()) {
+            (true, true) => {
+                let reason = "links left out by deny_extensions (deny_extensions = [] follows them)";
+                stats.skip(
+                    Counter::DeniedExtension,
+                    reason,
+                    std::fmt::from_fn(|f| f.write_str(&redact(self.url.as_str()))),
+                );
+            }
+            (true, false) => _ = skip_other_scheme(self.url.as_str(), stats),
+            (false, true) => stats.add(Counter::DeniedExtension, 1),
+            (false, false) => stats.add(Counter::OtherScheme, 1),
+        }
+    }
+
     fn value(&self) -> Value {
         let (url, text) = (Value::from(self.url.as_str()), Value::from(&self.text));
         Value::from_pairs([("url", url), ("text", text), ("nofollow", self.nofollow.into())])

@@ -8,7 +8,7 @@ use crate::extract::data::{self, Element};
 use crate::extract::page::Page;
 use crate::extract::request::{resolve, without_fragment};
 use crate::extract::scope::{Scope, Site};
-use crate::parse::LinkBase;
+use crate::parse::{LinkBase, NotALink};
 use crate::template::Template;
 
 pub struct LinkSource {
@@ -30,6 +30,17 @@ pub struct FoundLink {
     /// Empty unless the source reads it.
     pub text: String,
     pub nofollow: bool,
+    pub left_out: LeftOut,
+}
+
+/// Whether a rule would have taken a link but for its scheme or its extension.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LeftOut {
+    No,
+    /// The rule takes every link, so this is routine.
+    InPassing,
+    /// The rule's `allow` or its region picked it, so the user may well have wanted it.
+    ThoughChosen,
 }
 
 /// A link as the page wrote it, with its element if there is a tree.
@@ -49,7 +60,7 @@ impl LinkSource {
         self.is_plain() && other.is_plain() && is_alike && self.tags == other.tags && self.attrs == other.attrs
     }
 
-    /// The page's links in order, made absolute.
+    /// The page's links in order, made absolute. They may have any scheme.
     pub fn links(&self, page: &Page, scope: &Scope, site: &Site) -> Vec<FoundLink> {
         let mut written = Vec::new();
         if let Some(tree) = page.built_tree() {
@@ -94,7 +105,11 @@ impl LinkSource {
                 continue;
             }
             let url = match &self.process_value {
-                None => resolve(base, value, scope.context),
+                None => match base.link(value) {
+                    Ok(url) => Some(url),
+                    Err(NotALink::OtherScheme) => base.resolve(value),
+                    Err(NotALink::Invalid) => resolve(base, value, scope.context),
+                },
                 Some((site, template)) => self.process(&link.value, site, template, base, scope),
             };
             let element = element.filter(|_| self.reads_text);
@@ -102,6 +117,7 @@ impl LinkSource {
                 url,
                 text: element.map(|element| element.text()).unwrap_or_default(),
                 nofollow: link.nofollow,
+                left_out: LeftOut::No,
             }));
         }
         links

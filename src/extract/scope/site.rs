@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use super::Context;
 use crate::extract::environment::hide_secrets;
 use crate::model::{Location, Name};
+use crate::stats::{Counter, Family};
 
 /// How many of one place's failures are logged. All of them are counted.
 const LOGGED: u64 = 3;
@@ -39,9 +40,9 @@ impl Site {
         let message = message[..message.floor_char_boundary(LONGEST_MESSAGE)].replace(char::is_control, " ");
         let problem = if url.is_empty() { message } else { format!("{message}, on {url}") };
         context.note_doubt();
-        context.stats.add_named("spider_exceptions/count", 1);
+        context.stats.add(Counter::SpiderErrors, 1);
         let reason = format!("errors in `{name}` at {place}");
-        match context.stats.skip(&format!("field_errors/{name}"), &reason, &problem) {
+        match context.stats.skip(Family::FieldErrors.of(name), &reason, &problem) {
             ..LOGGED => log::warn!("{place}: `{name}`: {problem}"),
             LOGGED => log::warn!("{place}: `{name}`: {problem} (further errors here are only counted)"),
             _ => {}

@@ -133,7 +133,7 @@ async fn requeue_failed(database: &mut SqliteConnection, options: &JobOptions, s
         state.admit(&[Candidate::again(request, Duration::ZERO)], &options.stats)?;
         state.hosts.spill_if_large()?;
     }
-    (state.tally.failed, state.tally.gaps) = (0, 0);
+    (state.tally.failed, state.tally.gaps, state.tally.refused, state.tally.absent) = (0, 0, 0, 0);
     state.batch.changes.get_or_insert_default().forgets_failed = true;
     Ok(())
 }

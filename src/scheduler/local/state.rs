@@ -64,6 +64,9 @@ impl State {
             let new = candidate.fingerprint.filter(|&fingerprint| self.seen.insert(fingerprint));
             let chosen =
                 if new.is_some() || candidate.is_forced { Some(candidate) } else { candidate.if_seen.as_deref() };
+            if chosen.is_none() && !candidate.request.details.fields.is_empty() && candidate.request.depth > 0 {
+                stats.skip_duplicate_with_fields(candidate.request.shown_url());
+            }
             let Some(Candidate { request, wait, .. }) = chosen else { continue };
             queue::encode(&mut self.entry, self.next_id, request)?;
             self.next_id += 1;

@@ -50,11 +50,11 @@ if call('HGET', job, 'id') ~= job_id then return { 'gone' } end
 if not is_joining and not call('ZSCORE', key('workers'), worker) then return { 'lapsed' } end
 
 local TALLY = { 'items', 'pages', 'pages_without_item', 'handled', 'failed', 'gaps', 'partial', 'errors', 'waiting',
-  'leased', 'seeded', 'is_seeded', 'last_id', 'session_version', 'stops' }
+  'refused', 'absent', 'leased', 'seeded', 'is_seeded', 'last_id', 'session_version', 'stops' }
 local HOST = { 'active', 'turns', 'started', 'due', 'paused_until', 'throttled', 'crawl_delay', 'is_probed' }
 local tally = read_numbers(job, TALLY)
 local hosts, callbacks, lines, session_set, called = {}, {}, {}, {}, {}
-local enqueued, duplicates, dropped, has_left = 0, 0, 0, false
+local enqueued, duplicates, dropped, duplicates_with_fields, has_left = 0, 0, 0, 0, false
 
 -- Hosts
 
@@ -120,13 +120,14 @@ local function admit_candidates()
   for _ = 1, number() do
     local fingerprint, is_forced, wait, body = text(), flag(), number(), text()
     local is_new = fingerprint ~= '' and call('SADD', key('seen'), fingerprint) == 1
+    local has_fields = number()
     local instead = flag() and { text(), number() }
     if is_new or is_forced then
       enqueue(body, wait)
     elseif instead then
       enqueue(unpack(instead))
     else
-      duplicates = duplicates + 1
+      duplicates, duplicates_with_fields = duplicates + 1, duplicates_with_fields + has_fields
     end
   end
 end
@@ -187,6 +188,7 @@ function operations.commit()
   if not entry then return end
   count_callbacks(entry, -1)
   local pages, handled, errors, partial, failed, gaps = number(), number(), number(), number(), text(), number()
+  tally.refused, tally.absent = tally.refused + number(), tally.absent + number()
   tally.partial = tally.partial + partial
   tally.pages, tally.pages_without_item = tally.pages + pages, tally.pages_without_item + pages
   tally.handled, tally.errors, tally.gaps = tally.handled + handled, tally.errors + errors, tally.gaps + gaps
@@ -230,7 +232,7 @@ end
 
 function operations.retry_failed()
   for _ = 1, tally.failed do enqueue(call('LPOP', key('failed')), 0) end
-  tally.failed, tally.gaps = 0, 0
+  tally.failed, tally.gaps, tally.refused, tally.absent = 0, 0, 0, 0
 end
 
 function operations.stats() call('HSET', key('stats'), text(), text()) end
@@ -304,4 +306,4 @@ end
 
 local next_host = tonumber(call('ZRANGE', key('hosts'), 0, 0, 'WITHSCORES')[2])
 return { 'ok', flattened(TALLY, tally), stop, call('LLEN', key('items')), next_host and math.max(next_host - now, 0) or false,
-  leases, turns, session, { enqueued, duplicates, dropped } }
+  leases, turns, session, { enqueued, duplicates, dropped, duplicates_with_fields } }

@@ -34,7 +34,7 @@ impl Operation {
             let fingerprint = candidate.fingerprint.as_ref().map_or(&[][..], |fingerprint| &fingerprint.0);
             self = self.with(fingerprint).with(candidate.is_forced).with(millis(candidate.wait));
             self.arguments.push(entry_body(&candidate.request)?);
-            self = self.with(candidate.if_seen.is_some());
+            self = self.with(!candidate.request.details.fields.is_empty()).with(candidate.if_seen.is_some());
             if let Some(instead) = &candidate.if_seen {
                 self = self.with(entry_body(&instead.request)?).with(millis(instead.wait));
             }
@@ -48,7 +48,9 @@ impl Operation {
             .with(outcome.errors)
             .with(outcome.is_partial)
             .with(failed.map(|failed| entry_body(&failed.request)).transpose()?.unwrap_or_default())
-            .with(failed.is_some_and(|failed| failed.is_gap))
+            .with(failed.is_some_and(|failed| failed.loss == crate::model::Loss::Gap))
+            .with(failed.is_some_and(|failed| failed.loss == crate::model::Loss::Refused))
+            .with(failed.is_some_and(|failed| failed.loss == crate::model::Loss::Absent))
             .with_candidates(&outcome.requests)?
             .with(outcome.pending_items.len());
         for pending in &outcome.pending_items {

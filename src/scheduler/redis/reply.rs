@@ -26,6 +26,8 @@ pub struct Reply {
     pub session: Vec<(String, String)>,
     pub enqueued: u64,
     pub duplicates: u64,
+    /// Those of them that carried fields.
+    pub duplicates_with_fields: u64,
     /// Items whose `dedupe` key another worker held.
     pub dropped: u64,
 }
@@ -51,6 +53,8 @@ impl Reply {
             handled: count("handled"),
             failed: count("failed"),
             gaps: count("gaps"),
+            refused: count("refused"),
+            absent: count("absent"),
             partial: count("partial"),
             errors: count("errors"),
             waiting: count("waiting"),
@@ -77,7 +81,7 @@ impl Reply {
             list(next()?)?.into_iter().map(lease).collect::<Result<_>>().context("the job's queue is damaged")?;
         let permits = list(next()?)?.into_iter().map(permit).collect();
         let session = list(next()?)?;
-        let (enqueued, duplicates, dropped) = from_redis_value(next()?)?;
+        let (enqueued, duplicates, dropped, duplicates_with_fields) = from_redis_value(next()?)?;
         Ok(Some(Self {
             tally,
             session_version: count("session_version"),
@@ -90,6 +94,7 @@ impl Reply {
             session,
             enqueued,
             duplicates,
+            duplicates_with_fields,
             dropped,
         }))
     }

@@ -223,6 +223,7 @@ impl SyncLoop {
         stats.add(Counter::Enqueued, reply.enqueued);
         stats.add(Counter::Dequeued, reply.leases.len() as u64);
         stats.add(Counter::Duplicates, reply.duplicates);
+        (0..reply.duplicates_with_fields).for_each(|_| stats.skip_duplicate_with_fields(""));
         stats.add(Counter::ItemsDropped, reply.dropped);
         for _ in 0..reply.dropped {
             stats.skip("item_dropped_reasons_count/duplicate", "items dropped as duplicates of another worker's", "");

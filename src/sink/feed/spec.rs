@@ -52,6 +52,11 @@ impl FeedSpec {
     pub fn is_stdout(&self) -> bool {
         self.name == STDOUT
     }
+
+    /// Whether it goes to a pipe or a device, whose reader may stall.
+    pub(crate) fn is_stream(&self) -> bool {
+        super::stream::is_stream(self.name.as_ref())
+    }
 }
 
 fn read_format(suffix: &str) -> Option<(Format, bool)> {

@@ -1,0 +1,200 @@
+//! The verdict on a crawl. The exit code, the summary, the stats and every sink take it from here.
+
+use std::fmt;
+
+use super::control::Ending;
+use super::limits::PAGE_COUNT;
+use super::report::Report;
+use crate::model::{Completeness, Failed, FailureKind, Loss, Name};
+use crate::scheduler::Tally;
+use crate::settings::Settings;
+use crate::spider::Expect;
+use crate::stats::{Counter, Stats};
+
+/// A crawl that follows every link meets some private pages. They are gaps only beyond both of these.
+const REFUSALS_ALLOWED: u64 = 3;
+const LINKS_PER_REFUSAL_ALLOWED: u64 = 20;
+
+/// Whether a crawl can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Conclusion {
+    /// It finished, or reached a limit.
+    Success,
+    /// Every start request failed or was refused.
+    NothingCrawled,
+    /// A feed, database, job or program failed.
+    Failed,
+    /// It found no item, `[expect]` was not met, or a middleware failed it.
+    Unmet,
+    /// It finished, but lost more pages than `expect.max_failed`.
+    Gaps,
+    /// It was interrupted.
+    Interrupted,
+}
+
+impl Conclusion {
+    /// The exit code of the `crawl` command.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::NothingCrawled | Self::Failed => 1,
+            Self::Unmet => 3,
+            Self::Gaps => 4,
+            Self::Interrupted => 130,
+        }
+    }
+
+    /// Whether the crawl ran to its end and met `[expect]`, with or without gaps.
+    pub fn is_complete(self) -> bool {
+        matches!(self, Self::Success | Self::Gaps)
+    }
+}
+
+/// A way in which a crawl fell short of what its spider expects.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum Unmet {
+    /// The spider declares fields, and made no item.
+    NoItems,
+    /// There are fewer `items` than `expect.min_items`.
+    MinItems { items: u64, least: u64 },
+    /// There are more `errors` than `expect.max_errors`.
+    MaxErrors { errors: u64, most: u64 },
+    /// `field` is `filled` in a smaller share `of` the items than `expect.filled` asks for.
+    Filled { field: Name, filled: u64, of: u64, least: f64 },
+    /// A middleware failed the crawl, for this reason.
+    Alarm(String),
+}
+
+impl fmt::Display for Unmet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = |count: &u64| if *count == 1 { "" } else { "s" };
+        match self {
+            Self::NoItems => write!(f, "the spider made no item (expect.min_items = 0 allows that)"),
+            Self::MinItems { items, least } => write!(f, "{items} item{}, and min_items is {least}", plural(items)),
+            Self::MaxErrors { errors, most } => write!(f, "{errors} error{}, and max_errors is {most}", plural(errors)),
+            Self::Filled { field, filled, of, least } => {
+                let least = least * 100.0;
+                write!(f, "`{field}` is filled in {filled} of {of} item{}, and must be in {least:.0}%", plural(of))
+            }
+            Self::Alarm(reason) => write!(f, "a middleware failed the crawl: {reason}"),
+        }
+    }
+}
+
+/// What giving up a request costs the crawl.
+pub(super) fn loss(failed: &Failed, absent: &[u16], settings: &Settings) -> Loss {
+    let Failed { request, failure, response } = failed;
+    let status = response.as_ref().map(|response| response.status).filter(|_| failure.kind == FailureKind::Http);
+    // A 407 is the proxy's answer, and says nothing about the page.
+    let is_private = status.is_some_and(|status| {
+        status.is_client_error() && status != 407 && !settings.retry_http_codes.contains(&status.as_u16())
+    });
+    if status.is_some_and(|status| absent.contains(&status.as_u16())) {
+        Loss::Absent
+    } else if request.details.from_rule && (is_private || failure.kind == FailureKind::Blocked) {
+        Loss::Refused
+    } else if failure.is_gap {
+        Loss::Gap
+    } else {
+        Loss::Skipped
+    }
+}
+
+/// Whether the crawl saw every page that exists, so that an item that it did not find is really gone.
+#[allow(dead_code)]
+pub(crate) fn saw_everything(ending: &Ending, tally: &Tally, stats: &Stats) -> bool {
+    let is_all_absent = tally.failed == tally.absent && tally.all_gaps() == 0;
+    *ending == Ending::Finished && is_all_absent && stats.get(Counter::ErrbackLosses) == 0
+}
+
+/// What a crawl is judged against.
+pub(super) struct Criteria {
+    pub expect: Expect,
+    /// Whether the spider has fields, other than an errback's.
+    pub declares_fields: bool,
+}
+
+impl Criteria {
+    /// Sets the report's `conclusion`, `completeness` and `unmet` from the rest of it.
+    pub fn judge(&self, report: &mut Report, alarm: Option<String>) {
+        let ran_its_course = matches!(report.ending, Ending::Finished | Ending::Limit(_) | Ending::Stopped(_));
+        let tally = &report.tally;
+        let crawled_nothing = tally.handled == 0 && (report.ending == Ending::Finished || tally.failed > 0);
+        let has_gaps = ran_its_course && report.gaps() > self.expect.max_failed;
+        let is_empty = self.declares_fields && self.expect.min_items.is_none() && !report.found_something();
+        let is_sample = matches!(&report.ending, Ending::Limit(limit) if limit == PAGE_COUNT);
+
+        let mut unmet = Vec::from_iter(alarm.map(Unmet::Alarm));
+        let has_alarm = !unmet.is_empty();
+        if ran_its_course && !crawled_nothing {
+            unmet.extend((is_empty && !is_sample && !has_gaps).then_some(Unmet::NoItems));
+            unmet.extend(self.unmet_expectations(report));
+        }
+        let conclusion = if !report.errors.is_empty() || report.rejected() > 0 {
+            Conclusion::Failed
+        } else if report.ending == Ending::Interrupted {
+            Conclusion::Interrupted
+        } else if crawled_nothing && !has_alarm {
+            Conclusion::NothingCrawled
+        } else if !unmet.is_empty() {
+            Conclusion::Unmet
+        } else if has_gaps {
+            Conclusion::Gaps
+        } else {
+            Conclusion::Success
+        };
+        report.completeness = match conclusion {
+            Conclusion::Success if is_empty => Completeness::Empty,
+            Conclusion::Success => Completeness::Whole,
+            Conclusion::Gaps => Completeness::Gaps,
+            Conclusion::NothingCrawled | Conclusion::Failed | Conclusion::Unmet | Conclusion::Interrupted => {
+                Completeness::Incomplete
+            }
+        };
+        (report.conclusion, report.unmet) = (conclusion, unmet);
+    }
+
+    fn unmet_expectations(&self, report: &Report) -> Vec<Unmet> {
+        let (expect, items) = (&self.expect, report.judged_items());
+        let errors = report.count(Counter::SpiderErrors).max(report.tally.errors);
+        let mut unmet = Vec::new();
+        unmet.extend(expect.min_items.filter(|&least| items < least).map(|least| Unmet::MinItems { items, least }));
+        unmet.extend(expect.max_errors.filter(|&most| errors > most).map(|most| Unmet::MaxErrors { errors, most }));
+        for (field, least) in expect.filled.iter().cloned() {
+            let (filled, of) = report.filled(&field);
+            if (filled as f64 / of.max(1) as f64) < least {
+                unmet.push(Unmet::Filled { field, filled, of, least });
+            }
+        }
+        unmet
+    }
+}
+
+impl Report {
+    /// How many pages and files that exist may have been missed.
+    pub fn gaps(&self) -> u64 {
+        self.tally.all_gaps() + if self.has_many_refusals() { self.tally.refused } else { 0 }
+    }
+
+    /// Whether so many of the links that rules found were refused that the site must be turning the crawl away.
+    pub fn has_many_refusals(&self) -> bool {
+        let refused = self.tally.refused;
+        refused > REFUSALS_ALLOWED && refused * LINKS_PER_REFUSAL_ALLOWED > self.count(Counter::RuleLinks)
+    }
+
+    /// The number of items that `[expect]` judges.
+    pub(super) fn judged_items(&self) -> u64 {
+        self.tally.items
+    }
+
+    /// Whether the spider's selectors still work: it made an item, or turned something down on purpose.
+    pub fn found_something(&self) -> bool {
+        let signs = [Counter::ItemsFound, Counter::RecordsRejected, Counter::SitemapFiltered];
+        // Once a page with fields has been read, rejected links no longer explain why it gave nothing.
+        let rejected_every_link = self.count(Counter::LinksRejected) > 0 && self.count(Counter::ItemPages) == 0;
+        self.tally.items > 0 || signs.into_iter().any(|sign| self.count(sign) > 0) || rejected_every_link
+    }
+}
