@@ -48,10 +48,10 @@ fn settings_choose_fields_escaping_and_empty_files() {
     let args = ["-o", "-:csv", "-s", "feed_export_fields=c,a", "-s", "feed_escape_formulas=false"];
     assert!(project.crawl(SPIDER, &two_items(), &args).ok().out.starts_with("c,a\r\n-1,\"=A1"));
 
-    let empty = Site::serving("");
-    project.crawl(SPIDER, &empty, &["-O", "f.json", "-o", "f.csv"]).ok();
+    let (empty, may_be_empty) = (Site::serving(""), format!("expect.min_items = 0\n{SPIDER}"));
+    project.crawl(&may_be_empty, &empty, &["-O", "f.json", "-o", "f.csv"]).ok();
     assert_eq!((project.read_json("f.json"), project.read("f.csv")), (json!([]), "a,c\r\n".into()));
-    project.crawl(SPIDER, &empty, &["-O", "g.json", "-o", "g.csv", "-s", "feed_store_empty=false"]).ok();
+    project.crawl(&may_be_empty, &empty, &["-O", "g.json", "-o", "g.csv", "-s", "feed_store_empty=false"]).ok();
     assert!(["g.json", "g.json.partial", "g.csv"].iter().all(|name| !project.path(name).exists()));
 }
 

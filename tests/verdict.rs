@@ -201,7 +201,7 @@ fn an_inserted_delimiter_does_not_cut_a_path_short() {
 
 #[test]
 fn xml_that_stops_inside_an_element_is_a_gap_and_gives_no_half_item() {
-    let spider = "start_urls = 'SITE/'\nparse = { each = 'item', fields.title = 'title' }";
+    let spider = "start_urls = 'SITE/'\nparse = { format = 'xml', each = 'item', fields.title = 'title' }";
     for (end, code, items) in
         [("<item><title>Cut sho", 4, 1), ("", 4, 1), ("<item><title>a<br>b</title></item></channel></rss>", 0, 2)]
     {
@@ -235,7 +235,7 @@ fn busy_pages_hold_off_neither_a_signal_nor_a_time_limit() {
 #[test]
 fn a_reader_that_stalls_does_not_hold_off_a_signal() {
     let (project, site) = (Project::new(), tree(100_000, Duration::ZERO));
-    project.spider(&TREE.replace("follow =", "fields.filler = \"{{ 'x' * 100000 }}\", follow ="), &site);
+    project.spider(&TREE.replace("follow =", "fields.filler = \"{{ range(20000) | join }}\", follow ="), &site);
     let mut command = project.command(&["s", "-o", "-", "-o", "f.json"]);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     wait_until(|| site.pages().len() > 5);

@@ -7,6 +7,7 @@ use console::style;
 
 use super::terminal::{harmless, tell};
 use crate::engine::{Conclusion, Misuse};
+use crate::model::hide_secrets;
 use crate::scheduler::WrongJob;
 use crate::sink::feed::PipeClosed;
 use crate::spider::LoadError;
@@ -49,7 +50,11 @@ pub fn report(error: &anyhow::Error) -> Exit {
         tell(error.render(console::colors_enabled_stderr()));
         return Exit::Misuse;
     }
-    tell(format_args!("{} {}", style("error:").red().bold().for_stderr(), harmless(&format!("{error:#}"))));
+    tell(format_args!(
+        "{} {}",
+        style("error:").red().bold().for_stderr(),
+        harmless(&hide_secrets(&format!("{error:#}")))
+    ));
     if error.is::<Misuse>() || error.is::<WrongJob>() { Exit::Misuse } else { Exit::Failure }
 }
 

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::terminal::{one_line, tell};
 use crate::engine::Misuse;
+use crate::model::hide_secrets;
 use crate::settings::LogLevel;
 use crate::settings::Settings;
 
@@ -68,7 +69,7 @@ impl log::Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let (now, message) = (jiff::ZonedDateTime::now(), one_line(&record.args().to_string()));
+        let (now, message) = (jiff::ZonedDateTime::now(), one_line(&hide_secrets(&record.args().to_string())));
         let level = if record.level() == Level::Warn { "WARNING" } else { record.level().as_str() };
         *self.counts.lock().entry(level).or_default() += 1;
         let plain = format!("{} {level}: {message}", now.strftime("%Y-%m-%d %H:%M:%S"));

@@ -8,7 +8,7 @@ use indicatif::HumanCount;
 use super::terminal::{counted, harmless, one_line, singular, tell};
 use super::{hints, logger};
 use crate::engine::{Conclusion, Ending, Report};
-use crate::model::SinkReport;
+use crate::model::{SinkReport, hide_secrets};
 use crate::stats::{Counter, Family, Fill};
 
 /// Beyond this many reasons, the rarer ones show no examples.
@@ -49,7 +49,7 @@ struct Summary {
 impl Summary {
     fn line(&mut self, label: &str, colour: Color, text: &str) {
         let label = style(format!("{label:>9}")).fg(colour).bold().for_stderr();
-        self.lines.push(format!("{label}  {}", harmless(text).replace('\n', "\n           ")));
+        self.lines.push(format!("{label}  {}", harmless(&hide_secrets(text)).replace('\n', "\n           ")));
     }
 
     /// `what` is worded for several.

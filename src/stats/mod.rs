@@ -14,6 +14,7 @@ pub use self::field_coverage::{FieldCoverage, Fill};
 pub use self::keys::{Counter, Family, Key};
 use self::skipped::Reasons;
 pub use self::skipped::Skipped;
+use crate::model::hide_secrets;
 
 /// The counters of one crawl, shared by all its threads.
 pub struct Stats {
@@ -67,7 +68,7 @@ impl Stats {
 
     /// Adds to a counter that a spider or a program names, and returns its new value.
     pub fn add_named(&self, key: &str, amount: u64) -> u64 {
-        let mut named = self.named.lock();
+        let (key, mut named) = (&*hide_secrets(key), self.named.lock());
         let Some(total) = named.get_mut(key) else { return *named.entry(key.to_owned()).or_insert(amount) };
         *total = total.saturating_add(amount);
         *total
@@ -84,7 +85,7 @@ impl Stats {
     /// Returns how many that reason has had, so that a caller can log only the first few.
     pub fn skip<'k>(&self, key: impl Into<Key<'k>>, reason: &str, example: impl Display) -> u64 {
         self.add(key, 1);
-        self.reasons.add(reason, example)
+        self.reasons.add(&hide_secrets(reason), example)
     }
 
     /// Counts a link that was dropped as a duplicate although it carried fields, which are lost with it.

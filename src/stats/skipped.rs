@@ -5,6 +5,8 @@ use std::fmt::Display;
 
 use parking_lot::Mutex;
 
+use crate::model::hide_secrets;
+
 const EXAMPLES: usize = 3;
 const LONGEST_EXAMPLE: usize = 400;
 /// Reasons can quote what a site sent, so their number needs a bound.
@@ -56,7 +58,7 @@ impl Reasons {
         };
         skipped.count += 1;
         if skipped.examples.len() < EXAMPLES {
-            let mut example = example.to_string();
+            let mut example = hide_secrets(&example.to_string()).into_owned();
             example.truncate(example.floor_char_boundary(LONGEST_EXAMPLE));
             if !example.is_empty() && !skipped.examples.contains(&example) {
                 skipped.examples.push(example);
