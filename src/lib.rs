@@ -4,12 +4,14 @@
 //! load a [`spider::Spider`] from a [`spider::Project`], give it your [`model::Middlewares`] and [`pipeline::Stage`]s,
 //! and run it with an [`engine::Engine`]. `examples/extend.rs` does so.
 
+mod article;
 pub mod cli;
 mod document;
 mod downloader;
 pub mod engine;
 mod extract;
 mod genspider;
+mod markdown;
 pub mod model;
 mod parse;
 pub mod pipeline;
@@ -20,3 +22,6 @@ pub mod sink;
 pub mod spider;
 pub mod stats;
 mod template;
+
+#[doc(hidden)]
+pub use article::training::describe_pages;

@@ -14,6 +14,7 @@ mod identity;
 mod jobs;
 mod large_json;
 mod manual;
+mod markdown;
 mod pipelines;
 mod prompt;
 mod proxies;

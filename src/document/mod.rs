@@ -5,6 +5,7 @@
 mod attributes;
 mod charset;
 mod html;
+mod inspect;
 mod links;
 mod node;
 mod query;
@@ -18,6 +19,7 @@ mod writer;
 mod xml;
 
 pub use charset::{Syntax, decode};
+pub use inspect::attribute_hides;
 pub use links::{Link, scan_links};
 pub use node::{Node, NodeId};
 pub use query::{Match, Query, is_xpath};

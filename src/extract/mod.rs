@@ -5,6 +5,7 @@
 //! spider file.
 
 pub(crate) mod callback;
+pub(crate) mod content;
 pub(crate) mod data;
 mod declared;
 pub(crate) mod environment;

@@ -108,6 +108,7 @@ fn select_in(
             Match::Number(number) if number.fract() == 0.0 && number.abs() < 1e18 => (number as i64).into(),
             Match::Number(number) => Some(number).filter(|number| number.is_finite()).into(),
             Match::Bool(flag) => flag.into(),
+            Match::Markdown(node) => context.null_on_error(super::content::markdown_of(&element.at(node), context)),
         });
         flow
     });

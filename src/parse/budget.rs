@@ -18,6 +18,11 @@ impl Budget {
         Self(Cell::new(FREE_BYTES.saturating_add(text.len().saturating_mul(GROWTH))))
     }
 
+    /// For one of any number of parts of a page, which cannot each have the allowance of a whole input.
+    pub fn for_nodes(count: usize) -> Self {
+        Self(Cell::new(count.saturating_mul(VALUE_BYTES * 32)))
+    }
+
     pub fn spend(&self, bytes: usize) -> Result<(), String> {
         let problem = || format!("the result would take far more memory than its source, over {GROWTH} times as much");
         self.0.set(self.0.get().checked_sub(bytes).ok_or_else(problem)?);

@@ -32,7 +32,7 @@ pub use links::{LinkBase, NotALink};
 pub use microdata::microdata;
 pub use pattern::Pattern;
 pub use sitemap::{SitemapEntry, sitemap};
-pub use table::html_table;
+pub use table::{TableLayout, html_table, table_layout};
 pub use workbook::{WorkbookError, sheet_as_csv};
 
 /// Scraped text as an error shows it: quoted, with control codes escaped, and cut to a line's length.

@@ -41,6 +41,21 @@ pub fn html_table(node: Node<'_>) -> Result<Vec<Value>, String> {
     Ok(body.map(|row| names.iter().zip(0..).map(|(name, column)| (name, row.text(column))).collect()).collect())
 }
 
+/// Where a table's cells lie.
+pub struct TableLayout<'d> {
+    /// The cell that covers each column of each row.
+    pub rows: Vec<Vec<Option<Node<'d>>>>,
+    pub header_rows: usize,
+}
+
+/// `None` if spans make the table far larger than its markup.
+pub fn table_layout(table: Node<'_>) -> Option<TableLayout<'_>> {
+    let rows = grid(table, &Budget::for_nodes(table.descendants().len())).ok()?;
+    let header_rows = header_length(&rows.iter().collect::<Vec<_>>());
+    let rows = rows.iter().map(|row| row.cells.iter().map(|cell| Some(cell.as_ref()?.node)).collect()).collect();
+    Some(TableLayout { rows, header_rows })
+}
+
 struct Cell<'d> {
     node: Node<'d>,
     text: String,

@@ -7,9 +7,9 @@ use super::args::{Args, Signature};
 use super::files::{self, Files};
 use super::operators::steps_between;
 use super::render::Namespace;
-use crate::extract::ValueError;
 use crate::extract::data::{self, Dict, Generator, null};
 use crate::extract::scope::{Scope, Structured};
+use crate::extract::{ValueError, content};
 use crate::parse;
 
 /// A function gives null, without running, if an argument is null. Those that build a table are the exception.
@@ -22,6 +22,7 @@ pub static FUNCTIONS: &[Function] = &[
     function("jsonld(*types)", Run::Page(jsonld)),
     function("jsonld_all(*types)", Run::Page(jsonld_all)),
     function("microdata(type)", Run::Page(microdata)),
+    function("article()", Run::Page(|_, scope| content::article(scope.context))),
     function("now()", Run::Clock(now)),
     function("date_range(first, last, step=)", Run::Pure(date_range)),
     function("range(start, stop=, step=)", Run::Pure(range)),

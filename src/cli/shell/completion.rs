@@ -7,7 +7,7 @@ use rustyline::completion::Completer;
 use super::command::COMMANDS;
 use super::outline::{Names, Outline, is_name_char};
 
-const PSEUDO_ELEMENTS: [&str; 4] = ["attr(", "html", "inner-html", "text"];
+const PSEUDO_ELEMENTS: [&str; 5] = ["attr(", "html", "inner-html", "markdown", "text"];
 const PSEUDO_CLASSES: [&str; 8] =
     ["contains(", "first-child", "has(", "is(", "last-child", "not(", "nth-child(", "nth-of-type("];
 

@@ -72,6 +72,7 @@ impl Evaluator<'_> {
             Axis::Attribute => self.attributes(step, node, visit),
             Axis::Namespace => self.namespaces(step, node, visit),
             Axis::OuterMarkup => visit(Place { part: Place::OUTER_MARKUP, ..context }),
+            Axis::Markdown => visit(Place { part: Place::MARKDOWN, ..context }),
             Axis::InnerMarkup => visit(Place { part: Place::INNER_MARKUP, ..context }),
         }
     }

@@ -22,6 +22,7 @@ pub(super) struct Place {
 }
 
 impl Place {
+    pub const MARKDOWN: u32 = u32::MAX - 2;
     pub const OUTER_MARKUP: u32 = u32::MAX - 1;
     pub const INNER_MARKUP: u32 = u32::MAX;
 

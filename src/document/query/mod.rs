@@ -57,6 +57,8 @@ pub enum Match<'d> {
     Text(Cow<'d, str>),
     /// An attribute's value, markup, a comment's content or an XPath string.
     Value(Cow<'d, str>),
+    /// An element that `::markdown` selected. Only the caller knows what its links are relative to.
+    Markdown(Node<'d>),
     /// An XPath number, which may be NaN or infinite.
     Number(f64),
     /// An XPath boolean.
@@ -149,6 +151,7 @@ fn to_match<'d>(evaluator: &Evaluator<'d>, place: Place) -> Match<'d> {
     let node = evaluator.document.at(place.node);
     match node.slot().kind {
         Kind::Root | Kind::Element if place.is_node() => Match::Node(node),
+        _ if place.part == Place::MARKDOWN => Match::Markdown(node),
         Kind::Text => Match::Text(node.own_text()),
         _ => Match::Value(evaluator.string_value(place)),
     }

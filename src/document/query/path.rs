@@ -31,6 +31,7 @@ pub(super) enum Axis {
     /// CSS's `::html`.
     OuterMarkup,
     InnerMarkup,
+    Markdown,
 }
 
 #[derive(Clone, Debug)]
@@ -150,7 +151,7 @@ impl Step {
             (Shape::Single, Following) | (Shape::Single | Shape::Apart, Descendant | DescendantOrSelf) => {
                 (Flow::Direct, Shape::Nested)
             }
-            (_, Itself | Attribute | OuterMarkup | InnerMarkup) => (Flow::Direct, contexts),
+            (_, Itself | Attribute | OuterMarkup | InnerMarkup | Markdown) => (Flow::Direct, contexts),
             (_, Descendant | DescendantOrSelf) if self.ranking.is_none() => (Flow::Outermost, Shape::Nested),
             (_, Preceding) if self.ranking.is_none() => (Flow::Last, Shape::Nested),
             _ => (Flow::Gather, Shape::Nested),

@@ -119,6 +119,9 @@ impl Compiler {
             Some(Token::Ident(name)) if name.eq_ignore_ascii_case("inner-html") => {
                 Ok(Step::bare(Axis::InnerMarkup, Test::AnyNode))
             }
+            Some(Token::Ident(name)) if name.eq_ignore_ascii_case("markdown") => {
+                Ok(Step::bare(Axis::Markdown, Test::AnyNode))
+            }
             Some(Token::Function(name)) if name.eq_ignore_ascii_case("attr") => {
                 let name = self.inside(input, |_, input| match input.try_parse(Parser::expect_string_cloned) {
                     Ok(quoted) => Ok(quoted.to_string()),
@@ -127,7 +130,7 @@ impl Compiler {
                 Ok(Step::bare(Axis::Attribute, Test::name(&name)))
             }
             _ => Err(QueryError::new(
-                "unknown pseudo-element; there are ::text, ::attr(name), ::html and ::inner-html",
+                "unknown pseudo-element; there are ::text, ::attr(name), ::html, ::inner-html and ::markdown",
                 start,
             )),
         }
@@ -136,7 +139,7 @@ impl Compiler {
 
 fn unknown_class(name: &str, start: usize) -> QueryError {
     let hint = match name {
-        "text" | "attr" | "html" | "inner-html" => format!("; did you mean ::{name}, with two colons?"),
+        "text" | "attr" | "html" | "inner-html" | "markdown" => format!("; did you mean ::{name}, with two colons?"),
         "first" | "last" => format!("; did you mean :{name}-child?"),
         "eq" | "nth" => "; did you mean :nth-child()?".to_owned(),
         _ => String::new(),

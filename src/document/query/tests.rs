@@ -8,7 +8,7 @@ fn any_query(text: &str) -> Result<Query, super::QueryError> {
 /// The results joined by `|`, with an element shown as its id, or else its name.
 fn show(query: Result<Query, QueryError>, context: Node<'_>) -> String {
     let shown = query.unwrap().all(context).unwrap().into_iter().map(|found| match found {
-        Match::Node(node) => node.attr("id").map_or(node.name().to_owned(), Cow::into_owned),
+        Match::Node(node) | Match::Markdown(node) => node.attr("id").map_or(node.name().to_owned(), Cow::into_owned),
         Match::Text(text) | Match::Value(text) => text.into_owned(),
         Match::Number(number) => number.to_string(),
         Match::Bool(truth) => truth.to_string(),

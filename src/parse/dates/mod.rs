@@ -58,6 +58,11 @@ pub fn now_text(now: Timestamp) -> String {
     Moment::at(now, Offset::UTC).datetime_text()
 }
 
+/// The date in a text, with its time if it has one.
+pub fn iso_text(text: &str) -> Option<String> {
+    DateReader::default().read(text.trim()).ok().map(|moment| moment.text())
+}
+
 /// A sitemap's or a feed's date in UTC. These may also be a bare year or month.
 pub(super) fn utc_text(text: &str) -> Option<String> {
     let partial = || {

@@ -16,7 +16,7 @@ use super::lower::{Lowered, Lowering};
 use super::tree::Expr;
 use super::{Diagnostic, jinja};
 use crate::extract::scope::Context;
-use crate::extract::{ValueError, data};
+use crate::extract::{ValueError, content, data};
 
 /// Unless its row says otherwise, a filter gives null, without running, if its input or an argument is null.
 pub static FILTERS: &[Filter] = &[
@@ -31,6 +31,7 @@ pub static FILTERS: &[Filter] = &[
     compiled("re_sub(pattern, with)", queries::re_sub),
     compiled("to(type, date_format=, locale=, timezone=, decimal_mark=)", queries::to).reading_page().taking_null(),
     filter("table", queries::table),
+    filter("markdown", |call| content::markdown_of(&call.input, call.context)).reading_page(),
     filter("find_key(name)", queries::find_key),
     // Links
     compiled("urljoin(base=)", queries::urljoin).reading_page(),

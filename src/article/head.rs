@@ -1,0 +1,66 @@
+//! What a page declares about itself outside its text.
+
+use std::borrow::Cow;
+
+use crate::document::{Node, collapse_whitespace};
+
+/// The attributes that may name a `meta` element.
+const META_KEYS: [&str; 4] = ["property", "name", "itemprop", "http-equiv"];
+
+#[derive(Default)]
+pub struct Head<'d> {
+    pub title: Option<String>,
+    pub language: Option<Cow<'d, str>>,
+    /// Each `meta` element's name, and the element.
+    metas: Vec<(&'d str, Node<'d>)>,
+    /// Whether it links to an RSS or Atom feed, as blogs do.
+    pub has_feed: bool,
+    pub jsonld: Vec<Node<'d>>,
+}
+
+impl<'d> Head<'d> {
+    /// Reads the whole of the document that `node` is in, since sloppy pages have these elements anywhere.
+    pub fn of(node: Node<'d>) -> Self {
+        let mut head = Self::default();
+        for node in node.document().root().descendants().filter(|node| node.is_element()) {
+            match node.name() {
+                "html" => head.language = node.attr("lang").or_else(|| node.attr("xml:lang")),
+                "title" if head.title.is_none() && !node.ancestors().any(|outer| outer.name() == "svg") => {
+                    head.title = Some(node.text()).filter(|title| !title.is_empty());
+                }
+                "meta" => {
+                    let names =
+                        node.raw_attrs().filter(|(key, _)| META_KEYS.iter().any(|own| own.eq_ignore_ascii_case(key)));
+                    head.metas.extend(names.map(|(_, name)| (name.trim(), node)));
+                }
+                "link" => {
+                    head.has_feed |= node
+                        .raw_attrs()
+                        .any(|(key, value)| key == "type" && value.ends_with("+xml") && value.starts_with("app"))
+                }
+                "script" if node.attr("type").is_some_and(|kind| kind.contains("ld+json")) => head.jsonld.push(node),
+                _ => {}
+            }
+        }
+        head
+    }
+
+    /// The contents of the `meta` elements with these names, in the order of the names.
+    pub fn metas(&self, names: &[&str]) -> impl Iterator<Item = String> {
+        let named =
+            names.iter().flat_map(|name| self.metas.iter().filter(move |(own, _)| own.eq_ignore_ascii_case(name)));
+        named.filter_map(|(_, node)| Some(collapse_whitespace(&node.attr("content")?))).filter(|text| !text.is_empty())
+    }
+
+    pub fn meta(&self, names: &[&str]) -> Option<String> {
+        self.metas(names).next()
+    }
+
+    pub fn shared_title(&self) -> Option<String> {
+        self.meta(&["og:title", "twitter:title"])
+    }
+
+    pub fn description(&self) -> Option<String> {
+        self.meta(&["description", "og:description", "twitter:description"])
+    }
+}

@@ -1,0 +1,76 @@
+//! Shows `tools/article/fit.py` what the model sees, so that features are computed in one place.
+
+use std::io::{self, BufRead, Write};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::features::Survey;
+use super::head::Head;
+use super::lexicon::{Word, markup_words, text_words};
+use super::model::Model;
+use super::outline::Outline;
+use super::{Article, Facts, headline};
+use crate::document::{Document, Node};
+
+/// Reads pages, each a line `LENGTH MODEL_FOLDER` and that many bytes of HTML, and writes a line of JSON for each.
+///
+/// `view` is `outline`, `features` or `article`. The features follow their line as bytes, feature by feature.
+pub fn describe_pages(view: &str, mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
+    let mut models = std::collections::HashMap::new();
+    let mut line = String::new();
+    while input.read_line(&mut line)? > 0 {
+        let (length, folder) = line.trim_end().split_once(' ').ok_or(io::ErrorKind::InvalidInput)?;
+        let mut html = vec![0; length.parse().map_err(io::Error::other)?];
+        input.read_exact(&mut html)?;
+        let document = Document::html(String::from_utf8_lossy(&html).into()).map_err(io::Error::other)?;
+        let model = models.entry(folder.to_owned()).or_insert_with(|| read_model(Path::new(folder)));
+        match view {
+            "outline" => writeln!(output, "{}", outline(document.root()))?,
+            "features" => write_features(model, document.root(), &mut output)?,
+            "article" => writeln!(output, "{}", article(model, &document))?,
+            _ => return Err(io::Error::other(format!("there is no view called {view}"))),
+        }
+        line.clear();
+    }
+    output.flush()
+}
+
+/// A part that is not fitted yet has no file, and is empty.
+fn read_model(folder: &Path) -> Model {
+    let names = ["markup_words.txt", "text_words.txt", "first_forest.txt", "second_forest.txt"];
+    let files = names.map(|name| std::fs::read_to_string(folder.join(name)).unwrap_or_default());
+    Model::parse(files.each_ref().map(String::as_str))
+}
+
+fn outline(root: Node<'_>) -> Value {
+    let outline = Outline::of(root);
+    let survey = Survey::new(&outline, None);
+    let spelled = |words: &dyn Fn(&mut dyn FnMut(Word))| {
+        let mut all = Vec::new();
+        words(&mut |word| all.push(word.spelling().unwrap_or_default()));
+        all.join(" ")
+    };
+    let blocks = outline.blocks.iter().map(|block| {
+        let text = outline.text_of(block);
+        json!([text, spelled(&|visit| text_words(text, visit)), block.holder, block.counts.linked])
+    });
+    let holders = outline.holders.iter().enumerate().map(|(at, holder)| {
+        json!([spelled(&|visit| markup_words(holder, visit)), holder.parent, survey.distinction(at)])
+    });
+    json!({"blocks": blocks.collect::<Value>(), "holders": holders.collect::<Value>()})
+}
+
+fn write_features(model: &Model, root: Node<'_>, output: &mut impl Write) -> io::Result<()> {
+    let (head, outline) = (Head::of(root), Outline::of(root));
+    let features = model.features(&Survey::new(&outline, headline::find(&outline, &head)), &head);
+    writeln!(output, "{}", json!([features.columns().count(), outline.blocks.len()]))?;
+    features.columns().try_for_each(|column| output.write_all(column))
+}
+
+fn article(model: &Model, document: &Document) -> Value {
+    let article = Article::by(model, document.root());
+    let Facts { title, author, published, .. } = article.facts(document);
+    let (text, markdown) = (article.text(), article.markdown(document, None));
+    json!({"text": text, "markdown": markdown, "title": title, "author": author, "published": published})
+}
