@@ -1,6 +1,7 @@
 //! `[[rules]]`: following the links of a page by pattern.
 
 mod filter;
+mod prefilter;
 mod source;
 
 use std::collections::hash_map::Entry;
@@ -43,7 +44,7 @@ pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>
     let mut takers = HashMap::new();
     for (number, rule) in rules.iter().enumerate() {
         let at = found.iter().position(|(source, _)| source.finds_the_same_as(&rule.source)).unwrap_or_else(|| {
-            found.push((&rule.source, rule.source.links(page, scope, &rule.site).into_iter().map(Some).collect()));
+            found.push((&rule.source, rule.source.links(page, scope, &rule.site, rules).into_iter().map(Some).collect()));
             found.len() - 1
         });
         let links = &mut found[at].1;

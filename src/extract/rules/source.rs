@@ -3,6 +3,8 @@
 use foldhash::{HashSet, HashSetExt};
 use url::Url;
 
+use super::Rule;
+use super::prefilter::Prefilter;
 use crate::document::{self, Match, Node, Query};
 use crate::extract::data::{self, Element};
 use crate::extract::page::Page;
@@ -60,18 +62,18 @@ impl LinkSource {
         self.is_plain() && other.is_plain() && is_alike && self.tags == other.tags && self.attrs == other.attrs
     }
 
-    /// The page's links in order, made absolute. They may have any scheme.
-    pub fn links(&self, page: &Page, scope: &Scope, site: &Site) -> Vec<FoundLink> {
+    /// The page's links in order, made absolute, without some that none of `rules` would take. They may have any scheme.
+    pub fn links(&self, page: &Page, scope: &Scope, site: &Site, rules: &[Rule]) -> Vec<FoundLink> {
         let mut written = Vec::new();
         if let Some(tree) = page.built_tree() {
             site.check(scope.context, self.walk(tree, &mut written));
-            return self.resolve_all(&written, page.base(), scope);
+            return self.resolve_all(&written, page.base(), scope, rules);
         }
         if self.needs_tree() {
             return Vec::new();
         }
         let base_href = document::scan_links(page.text(), &self.tags, &self.attrs, |link| written.push((link, None)));
-        self.resolve_all(&written, &page.base_from(base_href.as_deref()), scope)
+        self.resolve_all(&written, &page.base_from(base_href.as_deref()), scope, rules)
     }
 
     fn walk<'d>(&self, tree: &'d Element, written: &mut Vec<Written<'d>>) -> Result<(), String> {
@@ -94,14 +96,15 @@ impl LinkSource {
         Ok(())
     }
 
-    fn resolve_all(&self, written: &[Written], base: &LinkBase, scope: &Scope) -> Vec<FoundLink> {
+    fn resolve_all(&self, written: &[Written], base: &LinkBase, scope: &Scope, rules: &[Rule]) -> Vec<FoundLink> {
+        let mut prefilter = Prefilter::new(if self.process_value.is_none() { rules } else { &[] }, base.url());
         let drops_repeats = self.unique && !self.reads_text;
         let mut seen = HashSet::with_capacity(if drops_repeats { written.len() } else { 0 });
         let mut links = Vec::with_capacity(written.len());
         for (link, element) in written {
             let is_whole = self.keeps_fragments || self.process_value.is_some();
             let value = if is_whole { &link.value } else { without_fragment(&link.value) };
-            if drops_repeats && !seen.insert(value) {
+            if drops_repeats && !seen.insert(value) || prefilter.rejects(value) {
                 continue;
             }
             let url = match &self.process_value {
