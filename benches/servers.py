@@ -51,8 +51,13 @@ def running(port: int, *commands: str, user: str | None = None) -> Iterator[None
 
 
 @contextmanager
-def nginx(root: Path, scratch: Path, *, tls: bool = False, http2: bool = False, hosts: int = 0) -> Iterator[str]:
-    """Serves `root`, and yields its origin. With `tls`, bodies are gzipped, and `scratch` gets ca.pem."""
+def nginx(
+    root: Path, scratch: Path, *, tls: bool = False, http2: bool = False, hosts: int = 0, reuse: bool = True
+) -> Iterator[str]:
+    """Serves `root`, and yields its origin. With `tls`, bodies are gzipped, and `scratch` gets ca.pem.
+
+    Without `reuse`, each request needs a new connection and a full handshake.
+    """
     port, extra = free_port(), ""
     if tls:
         new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
@@ -67,7 +72,8 @@ def nginx(root: Path, scratch: Path, *, tls: bool = False, http2: bool = False, 
         daemon off; master_process off; pid {scratch}/nginx.pid; events {{ worker_connections 16000; }}
         http {{
             include /etc/nginx/mime.types; access_log off; log_not_found off; sendfile on; tcp_nopush on;
-            keepalive_requests 100000000; ssl_protocols TLSv1.3;
+            keepalive_requests {100_000_000 if reuse else 1}; ssl_protocols TLSv1.3;
+            ssl_session_tickets {"on" if reuse else "off"};
             server {{
                 {listen} root {root}; {extra}
                 location = /sitemap.xml {{ sub_filter ORIGIN {origin}; sub_filter_once off; sub_filter_types *; }}

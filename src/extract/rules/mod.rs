@@ -44,7 +44,10 @@ pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>
     let mut takers = HashMap::new();
     for (number, rule) in rules.iter().enumerate() {
         let at = found.iter().position(|(source, _)| source.finds_the_same_as(&rule.source)).unwrap_or_else(|| {
-            found.push((&rule.source, rule.source.links(page, scope, &rule.site, rules).into_iter().map(Some).collect()));
+            found.push((
+                &rule.source,
+                rule.source.links(page, scope, &rule.site, rules).into_iter().map(Some).collect(),
+            ));
             found.len() - 1
         });
         let links = &mut found[at].1;

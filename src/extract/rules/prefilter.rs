@@ -14,8 +14,13 @@ pub struct Prefilter<'a> {
 
 impl<'a> Prefilter<'a> {
     pub fn new(rules: &'a [Rule], base: &'a Url) -> Self {
-        let applies = matches!(base.scheme(), "http" | "https") && rules.iter().all(|rule| !rule.filter.allow.is_empty());
-        Self { rules: if applies { rules } else { &[] }, origin: &base[..Position::BeforePath], absolute: String::new() }
+        let applies =
+            matches!(base.scheme(), "http" | "https") && rules.iter().all(|rule| !rule.filter.allow.is_empty());
+        Self {
+            rules: if applies { rules } else { &[] },
+            origin: &base[..Position::BeforePath],
+            absolute: String::new(),
+        }
     }
 
     /// Whether it is certain that no rule's `allow` matches the link.
@@ -62,8 +67,10 @@ mod tests {
     #[test]
     fn a_plain_link_is_what_parsing_makes_of_it() {
         let base = Url::parse("https://shop.test:8443/a/b?c").unwrap();
-        let starts = ["/", "//", "https://a.test/", "http://a.test", "http://1.2/", "http://A.test/", "http://a.test:80/"];
-        let pieces = ["/", ".", "..", "%2e", "%2F", "?", "a=b&c", "Z_9", "-", "+,:;@$()*", "'", " ", "\\", "é", "#", "^"];
+        let starts =
+            ["/", "//", "https://a.test/", "http://a.test", "http://1.2/", "http://A.test/", "http://a.test:80/"];
+        let pieces =
+            ["/", ".", "..", "%2e", "%2F", "?", "a=b&c", "Z_9", "-", "+,:;@$()*", "'", " ", "\\", "é", "#", "^"];
         let mut random = fastrand::Rng::with_seed(1);
         let (mut prefilter, mut plain) = (Prefilter::new(&[], &base), 0);
         for _ in 0..20_000 {
