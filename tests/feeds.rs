@@ -3,11 +3,13 @@
 use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
+use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Barrier};
 
 use serde_json::json;
 
-use crate::support::{Project, Reply, Running, Site, wait_until};
+use crate::support::{Project, Reply, Run, Running, Site, wait_until};
 
 const SPIDER: &str = "start_urls = ['SITE/']\n[parse]\neach = 'li'\nfields = { a = 'b', c = 'i' }\n";
 
@@ -76,6 +78,12 @@ fn mistakes_are_refused_before_anything_is_touched() {
         (&["-O", "f.json", "-o", "./f.json"], "two feeds"),
         (&["-O", "f.json", "-s", "feed_export_batch_item_count=5"], "%(batch_id)d"),
         (&["-O", "f.json", "-s", "feed_export_fields=title"], "no item has"),
+        (&["-o", "f.parquet"], "parquet"),
+        (&["-o", "f.xlsx"], "xlsx"),
+        (&["-O", "f.xlsx.gz"], "xlsx"),
+        (&["-O", "ftp://host/f.csv"], "ftp://"),
+        (&["-O", "%(url_path)s.md"], "no item has the field `url`"),
+        (&["-O", "%(url_path)s:md"], "needs an extension"),
     ] {
         project.crawl(SPIDER, &site, args).exits(2).says(cause);
     }
@@ -180,4 +188,83 @@ fn a_job_knows_its_feed_after_their_folder_has_moved() {
     assert_eq!(items_after_run_in("here"), 3);
     fs::rename(project.path("here"), project.path("there")).unwrap();
     assert_eq!(["there", "other", "there"].map(items_after_run_in), [3, 3, 3]);
+}
+
+#[test]
+fn a_sheet_of_decimal_commas_gets_decimal_commas() {
+    let spider = "start_urls = 'SITE/'\nparse.fields = { name = 'b', price = { css = 'i', type = 'number' } }";
+    let (project, site) = (Project::new(), Site::serving("<b>v1.5</b><i>2.75</i>"));
+    for (old, added) in [
+        ("name;price\na;1,5\n", "v1.5;2,75\n"),
+        ("name;price\na;1.299,00 €\n", "v1.5;2,75\n"),
+        ("name;price\na;1,250\n", "v1.5;2,75\n"),
+        ("name,price\na,\"1,5\"\n", "v1.5,\"2,75\"\n"),
+        ("name;price;weight\na;3;0,25\n", "v1.5;2,75;\n"),
+        ("name;price\n1,5;1.5\n", "v1.5;2.75\n"),
+        ("name;price\n1,5;3\n", "v1.5;2.75\n"),
+        ("name,price,ids\na,\"1,250\",\"1,2\"\n", "v1.5,2.75,\n"),
+    ] {
+        project.write("f.csv", old).crawl(spider, &site, &["-o", "f.csv"]).ok();
+        assert_eq!(project.read("f.csv"), [old, added].concat());
+    }
+}
+
+#[test]
+fn utf_8_sig_marks_a_csv_once_and_nothing_else() {
+    let (project, site) = (Project::new(), Site::serving("<li><b>é</b>"));
+    let args = ["-o", "f.csv", "-o", "blank.csv", "-o", "f.jsonl", "-s", "FEED_EXPORT_ENCODING=UTF-8-SIG"];
+    project.write("blank.csv", "\u{feff}").crawl(SPIDER, &site, &args).ok();
+    project.crawl(SPIDER, &site, &args).ok();
+    assert_eq!(["f.csv", "blank.csv"].map(|name| project.read(name)), ["\u{feff}a,c\r\né,\r\né,\r\n"; 2]);
+    assert!(project.read("f.jsonl").starts_with('{'));
+}
+
+#[test]
+fn a_large_gzip_feed_is_one_stream_of_the_same_text() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let page: String = (0..20_000).map(|n| format!("<li><b>item {n}</b><i>{:x}</i>", random.u128(..))).collect();
+    let project = Project::new();
+    project.crawl(SPIDER, &Site::serving(page), &["-O", "f.json", "-O", "f.json.gz"]).ok();
+    let one_member = flate2::read::GzDecoder::new(fs::File::open(project.path("f.json.gz")).unwrap());
+    assert!(std::io::read_to_string(one_member).unwrap() == project.read("f.json"));
+}
+
+/// Runs a crawl of two pages, and calls `meddle` once the first one's items are in `partial`.
+fn crawl_while(project: &Project, args: &[&str], partial: &str, meddle: impl FnOnce(&Path)) -> Run {
+    let (site, gate) = (Site::serving("<li><b>1</b><li><b>2</b><a href=/next></a>"), Arc::new(Barrier::new(2)));
+    let held = gate.clone();
+    site.route("/next", move |_| {
+        held.wait();
+        "<li><b>3</b>"
+    });
+    let running = project.spider(&format!("{SPIDER}follow = 'a'"), &site).start(&[&["s"], args].concat());
+    wait_until(|| fs::read_to_string(project.path(partial)).is_ok_and(|text| text.contains('2')));
+    meddle(&project.path(partial));
+    gate.wait();
+    running.wait()
+}
+
+#[test]
+fn a_partial_file_that_is_deleted_or_replaced_is_written_again() {
+    for replacement in [None, Some("[]")] {
+        let project = Project::new();
+        let meddle = |partial: &Path| {
+            fs::remove_file(partial).unwrap();
+            replacement.into_iter().for_each(|text| fs::write(partial, text).unwrap());
+        };
+        crawl_while(&project, &["-O", "f.json"], "f.json.partial", meddle).ok();
+        assert_eq!(project.read_json("f.json").as_array().unwrap().len(), 3);
+    }
+}
+
+#[test]
+fn a_partial_file_that_has_lost_items_is_not_published() {
+    let project = Project::new();
+    project.write("f.jsonl", "{}\n").write("1.jsonl", "{}\n").write("2.jsonl", "{}\n");
+    let empty = |partial: &Path| fs::write(partial, "").unwrap();
+    crawl_while(&project, &["-O", "f.jsonl"], "f.jsonl.partial", empty).exits(1).says("was changed");
+    let batches = ["-O", "%(batch_id)d.jsonl", "-s", "feed_export_batch_item_count=1"];
+    let delete_first = |_: &Path| fs::remove_file(project.path("1.jsonl.partial")).unwrap();
+    crawl_while(&project, &batches, "2.jsonl.partial", delete_first).exits(1).says("1.jsonl.partial was deleted");
+    assert_eq!(["f.jsonl", "1.jsonl", "2.jsonl"].map(|name| project.read(name)), ["{}\n"; 3]);
 }

@@ -8,6 +8,7 @@ mod engine;
 mod examples;
 mod feeds;
 mod files;
+mod formats;
 mod genspider;
 mod http;
 mod identity;

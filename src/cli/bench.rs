@@ -15,6 +15,6 @@ pub async fn run(common: &Common) -> Result<Exit> {
     let mut file = tempfile::Builder::new().suffix(".toml").tempfile()?;
     file.write_all(include_bytes!("../../fixtures/bench.toml"))?;
     let (_, spider) = common.spider(&Project::discover(), &file.path().to_string_lossy(), &SpiderOptions::default())?;
-    let feeds = vec![FeedSpec::parse("/dev/null:jsonl", true).map_err(anyhow::Error::msg)?];
+    let feeds = vec![FeedSpec::parse("/dev/null:jsonl", true)?];
     Ok(super::run::crawl(spider, Options { feeds, ..Options::default() }).await?.conclusion.into())
 }

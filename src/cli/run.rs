@@ -45,10 +45,10 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Feeds {
-    /// Append the items to a file (json, jsonl, csv or xml, also with .gz); `-` is standard output
+    /// Append the items to a file (json, jsonl, csv, xml or md, also with .gz); `-` is standard output
     #[arg(short = 'o', long = "output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
     append: Vec<String>,
-    /// Replace a file with the items
+    /// Replace a file with the items (also parquet or xlsx, and s3://BUCKET/KEY)
     #[arg(short = 'O', long = "overwrite-output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
     replace: Vec<String>,
 }
@@ -59,7 +59,7 @@ impl Feeds {
         appended
             .chain(self.replace.iter().map(|text| FeedSpec::parse(text, false)))
             .collect::<Result<_, _>>()
-            .map_err(Misuse)
+            .map_err(|error| Misuse(error.to_string()))
     }
 
     fn check_apart_from(&self, other: &Path) -> Result<(), Misuse> {

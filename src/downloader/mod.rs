@@ -14,6 +14,8 @@ use url::Url;
 use self::handler::browser::{self, Browser};
 use self::handler::cache::{Cache, CacheHandler};
 pub use self::handler::http::HostOverride;
+#[cfg(feature = "s3")]
+pub use self::handler::http::tls_config;
 use self::handler::http::{HttpHandler, SizeLimit};
 use self::handler::{Download, Error, Handler, layers};
 use self::middleware::auth::{Auth, RedirectedSecrets};

@@ -96,7 +96,7 @@ impl Engine {
             schemas: pipeline::final_schemas(&spider.pipelines, spider.extractor.schemas()),
             settings: settings.clone(),
         };
-        feed::check(&options.feeds, &context).map_err(Misuse)?;
+        feed::check(&options.feeds, &context).map_err(|error| Misuse(error.to_string()))?;
         let downloader = downloader_of(&spider, job_spec.is_some())?;
 
         let threads = Arc::new(Threads::start()?);

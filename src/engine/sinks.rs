@@ -69,7 +69,7 @@ impl Sinks {
                     for sink in
                         tables.into_iter().map(|(_, table)| table).chain(feeds.into_iter().map(|feed| feed.sink))
                     {
-                        let _the_first_error_matters = sink.close(false).await;
+                        let _the_first_error_matters = sink.close(Completeness::Incomplete).await;
                     }
                     return Err(error);
                 }
@@ -114,7 +114,7 @@ async fn drain(pumps: &mut Vec<Pump>, control: &Control) -> Vec<OpenSink> {
 async fn close(sinks: Vec<OpenSink>, completeness: Completeness, control: &Control) -> Vec<SinkReport> {
     let mut sink_reports = Vec::new();
     for OpenSink { sink, is_stream } in sinks {
-        let closing = sink.close(matches!(completeness, Completeness::Whole | Completeness::Gaps));
+        let closing = sink.close(completeness);
         match unless_stalled(closing, is_stream, control).await {
             None => {}
             Some(Err(error)) if error.is::<PipeClosed>() => {}
@@ -202,7 +202,7 @@ pub async fn export(
         schemas: info.schemas,
         settings: Arc::new(settings),
     };
-    feed::check(specs, &context).map_err(Misuse)?;
+    feed::check(specs, &context).map_err(|error| Misuse(error.to_string()))?;
     let mut feeds = Vec::new();
     let written = async {
         for spec in specs {
@@ -218,7 +218,8 @@ pub async fn export(
     let written = written.await;
     let mut sink_reports = Vec::new();
     for feed in feeds {
-        sink_reports.push(feed.close(written.is_ok()).await);
+        sink_reports
+            .push(feed.close(if written.is_ok() { Completeness::Whole } else { Completeness::Incomplete }).await);
     }
     written.and(sink_reports.into_iter().collect())
 }

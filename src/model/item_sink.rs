@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Item;
+use super::{Completeness, Item};
 
 /// Takes a numbered sequence of items, each exactly once.
 #[async_trait]
@@ -16,8 +16,8 @@ pub trait ItemSink: Send {
     /// An error stops the crawl, and later calls still bring the items that were already under way.
     async fn write(&mut self, items: Arc<[Item]>) -> anyhow::Result<()>;
 
-    /// Leaves valid documents behind. Only a `complete` crawl may replace older files.
-    async fn close(self: Box<Self>, complete: bool) -> anyhow::Result<SinkReport>;
+    /// Leaves valid documents behind. `completeness` decides whether they may replace older ones.
+    async fn close(self: Box<Self>, completeness: Completeness) -> anyhow::Result<SinkReport>;
 }
 
 /// What an [`ItemSink`] did, for the summary.
@@ -29,6 +29,8 @@ pub struct SinkReport {
     pub notes: Vec<String>,
     /// Items that it could not take. Any make the exit code 1.
     pub rejected: u64,
+    /// Whether this run's items stay in a partial file, and so did not take the place of older ones.
+    pub is_withheld: bool,
 }
 
 /// Lets an [`ItemSink`] keep its place in a job.

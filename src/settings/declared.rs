@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::Declaration;
-use super::types::{CachePolicy, HasKind, LogLevel, ReferrerPolicy, Seconds, Slot};
+use super::types::{CachePolicy, FeedEncoding, HasKind, LogLevel, ReferrerPolicy, Seconds, Slot};
 use crate::model::{Name, Secret};
 
 macro_rules! settings {
@@ -186,6 +186,8 @@ settings! {
     "Output" {
         /// Put `'` before CSV text that a spreadsheet would run as a formula.
         feed_escape_formulas: bool = true,
+        /// `utf-8-sig` starts a new CSV with a byte order mark, which Excel needs.
+        feed_export_encoding: FeedEncoding = FeedEncoding::Utf8,
         /// The fields that feeds get, in this order. Empty is all of them.
         feed_export_fields: Vec<Name> = Vec::new(),
         /// Start a new file after this many items; the feed's name needs `%(batch_id)d`. 0 is one file.

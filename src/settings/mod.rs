@@ -7,7 +7,7 @@ mod types;
 use serde_json::Value;
 
 pub use declared::{DECLARED, Settings};
-pub use types::{CachePolicy, Kind, LogLevel, ReferrerPolicy, Seconds, Slot};
+pub use types::{CachePolicy, FeedEncoding, Kind, LogLevel, ReferrerPolicy, Seconds, Slot};
 
 use crate::model::nearest;
 

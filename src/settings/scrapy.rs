@@ -10,7 +10,6 @@ const MEANINGLESS: &[&str] = &[
     "dnscache_size",
     "download_warnsize",
     "dupefilter_debug",
-    "feed_export_encoding",
     "feed_export_indent",
     "httpcache_gzip",
     "httpcache_storage",

@@ -203,11 +203,11 @@ kinds! {
 }
 
 macro_rules! choice {
-    ($(#[$doc:meta])* $type:ident { $($variant:ident = $word:literal,)* }) => {
+    ($(#[$doc:meta])* $type:ident { $($variant:ident = $word:literal $(| $alias:literal)*,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum $type {
-            $(#[doc = concat!("`", $word, "`")] #[serde(rename = $word)] $variant,)*
+            $(#[doc = concat!("`", $word, "`")] #[serde(rename = $word $(, alias = $alias)*)] $variant,)*
         }
 
         impl $type {
@@ -242,6 +242,14 @@ choice! {
         OriginWhenCrossOrigin = "origin-when-cross-origin",
         StrictOriginWhenCrossOrigin = "strict-origin-when-cross-origin",
         UnsafeUrl = "unsafe-url",
+    }
+}
+
+choice! {
+    /// Whether a CSV feed starts with a byte order mark.
+    FeedEncoding {
+        Utf8 = "utf-8" | "utf8" | "utf_8",
+        Utf8Sig = "utf-8-sig" | "utf_8_sig",
     }
 }
 

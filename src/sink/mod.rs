@@ -2,3 +2,4 @@
 
 pub mod feed;
 pub(crate) mod sql;
+pub(crate) mod storage;

@@ -396,7 +396,7 @@ fn workers_that_replay_one_log_store_each_row_once(database: &Database) {
         for items in log[table.position() as usize..].chunks(step) {
             table.write(items.into()).await.unwrap();
         }
-        table.close(true).await.unwrap().written[0].1
+        table.close(crawl::model::Completeness::Whole).await.unwrap().written[0].1
     };
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let written = runtime.block_on(futures_util::future::join_all([7, 33, 50, 64].map(&work)));

@@ -1,15 +1,13 @@
 //! Sole use of a file, and the ways to replace one that keep its links and its mode.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io;
+use std::io::{self, Seek};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
 use crate::model::Busy;
-
-const MAX_LINKS: usize = 40;
 
 /// A file that no other crawl writes while this lives.
 pub struct Claim {
@@ -46,6 +44,22 @@ impl Claim {
         Ok(self.file.metadata()?.len())
     }
 
+    /// Puts the file back at its path, after another program has deleted or replaced it. The open file still has its
+    /// bytes.
+    pub fn restore(&mut self) -> anyhow::Result<()> {
+        let mut new = Self::new(&self.path)?;
+        let mut copy = || {
+            new.file.set_len(0)?;
+            new.file.set_permissions(self.file.metadata()?.permissions())?;
+            self.file.rewind()?;
+            io::copy(&mut self.file, &mut new.file)
+        };
+        copy().with_context(|| format!("cannot write {} again, after it was deleted", self.path.display()))?;
+        new.is_provisional = self.is_provisional;
+        *self = new;
+        Ok(())
+    }
+
     /// Replaces the file, all at once, by what `write` makes.
     pub fn rewrite(&mut self, write: impl FnOnce(&File, &File) -> io::Result<()>) -> io::Result<()> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
@@ -61,7 +75,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if self.is_provisional {
+        if self.is_provisional && self.is_current() {
             fs::remove_file(&self.path).ok();
         }
         // A child that is being started shares the lock until it has replaced its program.
@@ -79,21 +93,4 @@ pub fn copy_access(old: &Path, new: &File) -> io::Result<()> {
     let Ok(old) = fs::metadata(old) else { return Ok(()) };
     fchown(new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(new, None, Some(old.gid()))).ok();
     if new.metadata()?.permissions() == old.permissions() { Ok(()) } else { new.set_permissions(old.permissions()) }
-}
-
-/// The absolute path that writing to `path` reaches, through any links, whether or not it exists yet.
-pub fn resolve(path: &Path) -> PathBuf {
-    let mut path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    for _ in 0..MAX_LINKS {
-        let Ok(target) = fs::read_link(&path) else { break };
-        path.pop();
-        path.push(target);
-    }
-    let existing = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
-    path.ancestors().skip(1).find_map(existing).unwrap_or_else(|| path.clone())
-}
-
-/// Where `-O` writes until the crawl is complete.
-pub fn partial(path: &Path) -> PathBuf {
-    path.with_added_extension("partial")
 }

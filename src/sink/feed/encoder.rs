@@ -2,7 +2,7 @@
 
 use std::{io, mem};
 
-use super::exporter::{Columns, Resumed, Syntax};
+use super::exporter::{Header, Resumed, Syntax};
 use super::gzip::Gzip;
 use crate::model::Fields;
 
@@ -28,8 +28,8 @@ impl Encoder {
         Self { syntax, lead, gzip }
     }
 
-    pub fn columns(&self) -> Option<&Columns> {
-        self.syntax.columns()
+    pub fn header(&self) -> Option<&Header> {
+        self.syntax.header()
     }
 
     pub fn encode(&mut self, items: &[&Fields]) -> io::Result<Chunk> {

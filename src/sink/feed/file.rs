@@ -1,24 +1,26 @@
-//! One regular file of a feed, which is a valid document between any two writes.
+//! One regular file of a feed, which is a valid document between any two writes: new items go over its closing
+//! bytes, followed by those again.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::claim::Claim;
 use super::encoder::{Chunk, Encoder};
-use super::exporter::Layout;
+use super::exporter::{Layout, TextFormat};
 use super::gzip::{self, Gzip};
 use super::sample::{Sample, read_at, text_of};
 use crate::model::Fields;
 
 pub struct FeedFile {
     claim: Claim,
+    format: TextFormat,
     layout: Layout,
-    /// Whether later runs are likely to extend it.
+    /// Whether it is the file of `-o`, which later runs and other programs may extend, and not the partial file of `-O`.
     is_appended: bool,
     end: End,
 }
@@ -41,9 +43,9 @@ pub struct Patch {
 
 impl FeedFile {
     /// Takes up the document in the file. An empty file is given an empty document.
-    pub fn open(mut claim: Claim, layout: Layout, is_appended: bool) -> anyhow::Result<Self> {
-        let end = End::find(&mut claim, &layout, is_appended)?;
-        let mut file = Self { claim, layout, is_appended, end };
+    pub fn open(mut claim: Claim, format: TextFormat, layout: Layout, is_appended: bool) -> anyhow::Result<Self> {
+        let end = End::find(&mut claim, format, &layout, is_appended)?;
+        let mut file = Self { claim, format, layout, is_appended, end };
         if file.claim.len()? == 0 {
             let patch = file.prepare(&[])?;
             file.apply(patch)?;
@@ -53,15 +55,7 @@ impl FeedFile {
 
     /// Encodes `items`. The patch must be applied before the next is made.
     pub fn prepare(&mut self, items: &[&Fields]) -> anyhow::Result<Patch> {
-        // Another program may have added to the file, or saved a new one in its place.
-        let is_replaced = !self.claim.is_current();
-        if is_replaced {
-            self.claim.is_provisional = false;
-            self.claim = Claim::new(&self.claim.path)?;
-        }
-        if is_replaced || self.claim.len()? != self.end.offset + self.end.tail.len() as u64 {
-            self.end = End::find(&mut self.claim, &self.layout, self.is_appended)?;
-        }
+        if self.is_appended { self.follow_changes() } else { self.undo_changes() }?;
         self.add_columns_for(items)?;
         Ok(Patch { offset: self.end.offset, old_tail: self.end.tail.clone(), chunk: self.end.encoder.encode(items)? })
     }
@@ -82,30 +76,55 @@ impl FeedFile {
         Ok(())
     }
 
-    pub fn into_claim(self) -> Claim {
-        self.claim
+    pub fn finish(mut self) -> anyhow::Result<Claim> {
+        if !self.is_appended {
+            self.undo_changes()?;
+        }
+        Ok(self.claim)
+    }
+
+    fn is_as_left(&self) -> io::Result<bool> {
+        Ok(self.claim.len()? == self.end.offset + self.end.tail.len() as u64)
+    }
+
+    /// Another program may have added to the file, or saved a new one in its place.
+    fn follow_changes(&mut self) -> anyhow::Result<()> {
+        let is_replaced = !self.claim.is_current();
+        if is_replaced {
+            self.claim = Claim::new(&self.claim.path)?;
+        }
+        if is_replaced || !self.is_as_left()? {
+            self.end = End::find(&mut self.claim, self.format, &self.layout, self.is_appended)?;
+        }
+        Ok(())
+    }
+
+    /// A partial file will stand for all of the crawl's items, so it must hold just those.
+    fn undo_changes(&mut self) -> anyhow::Result<()> {
+        ensure!(self.is_as_left()?, "{} was changed by another program during the crawl", self.claim.path.display());
+        if self.claim.is_current() { Ok(()) } else { self.claim.restore() }
     }
 
     /// Only a program's items can have fields that were not declared.
     fn add_columns_for(&mut self, items: &[&Fields]) -> anyhow::Result<()> {
-        let Some(columns) = self.end.encoder.columns() else { return Ok(()) };
-        let added = columns.lacking(items);
+        let Some(header) = self.end.encoder.header() else { return Ok(()) };
+        let added = header.lacking(items);
         if added.is_empty() {
             return Ok(());
         }
-        rewrite(&mut self.claim, self.layout.gzip, b"", |old, new| columns.widen(&added, old, new))
+        rewrite(&mut self.claim, self.layout.gzip, b"", |old, new| header.widen(&added, old, new))
             .with_context(|| format!("cannot add the column `{}` to {}", added[0], self.claim.path.display()))?;
-        self.layout.fields.extend(added);
-        self.end = End::find(&mut self.claim, &self.layout, self.is_appended)?;
+        self.layout.columns.extend(added);
+        self.end = End::find(&mut self.claim, self.format, &self.layout, self.is_appended)?;
         Ok(())
     }
 }
 
 impl End {
-    fn find(claim: &mut Claim, layout: &Layout, is_appended: bool) -> anyhow::Result<Self> {
+    fn find(claim: &mut Claim, format: TextFormat, layout: &Layout, is_appended: bool) -> anyhow::Result<Self> {
         let mut find = || -> anyhow::Result<Self> {
             let sample = Sample::read(&claim.file, layout.gzip)?;
-            let resumed = layout.resume(&sample)?;
+            let resumed = format.resume(&sample, layout)?;
             let closing = &sample.end[sample.end.len() - resumed.cut..];
             let tail = if !layout.gzip {
                 closing.to_vec()
@@ -125,8 +144,8 @@ impl End {
 }
 
 /// Says why the document in `file` could not be extended, changing nothing.
-pub fn check(file: &File, layout: &Layout) -> anyhow::Result<()> {
-    layout.resume(&Sample::read(file, layout.gzip)?).map(drop)
+pub fn check(file: &File, format: TextFormat, layout: &Layout) -> anyhow::Result<()> {
+    format.resume(&Sample::read(file, layout.gzip)?, layout).map(drop)
 }
 
 /// Writes `bytes` at `offset` as the end of `file`, over the `replaced` bytes that are there.

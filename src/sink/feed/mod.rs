@@ -1,34 +1,49 @@
-//! Items to files and standard output.
+//! Items to files, streams and buckets.
 //!
-//! A feed's file is a valid document after every write: new items go over its closing bytes, followed by those again.
+//! A `Plan` names the files. `Series` or `Pages` deals the items out to them, an exporter gives them their format, and
+//! `publish` hands them to their storage under the rules of `-O`.
 
 mod claim;
+mod columns;
 mod encoder;
+mod error;
 mod exporter;
 mod file;
 mod gzip;
 mod journal;
 mod name;
+mod pages;
+mod plan;
+mod publish;
 mod sample;
+mod scalar;
+mod series;
 mod spec;
+mod spool;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod url_path;
 mod writer;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 use tokio::task::spawn_blocking;
 
+pub use error::FeedError;
+pub(crate) use error::PipeClosed;
 pub use spec::FeedSpec;
 
-use crate::model::{Checkpoints, Item, ItemSchema, ItemSink, Name, SinkReport, nearest};
+use crate::model::{Checkpoints, Completeness, Item, ItemSchema, ItemSink, Name, SinkReport};
 use crate::settings::Settings;
+use crate::sink::storage::resolve;
+use error::{Mistake, hint};
 use name::FileNames;
+use plan::Plan;
 use writer::Writer;
 
 /// What a crawl's feeds need to know about it.
@@ -46,20 +61,15 @@ pub(crate) struct FeedContext {
     pub settings: Arc<Settings>,
 }
 
-/// The error of a feed whose reader has gone, as with `crawl books | head`.
-#[derive(Debug, thiserror::Error)]
-#[error("the reader of the output has gone")]
-pub(crate) struct PipeClosed;
-
 /// Finds the mistakes in a command line's feeds, touching nothing.
-pub(crate) fn check(specs: &[FeedSpec], context: &FeedContext) -> Result<(), String> {
+pub(crate) fn check(specs: &[FeedSpec], context: &FeedContext) -> Result<(), FeedError> {
     let mut taken = HashSet::new();
     for spec in specs {
         let names = FileNames::new(spec, context)?;
         for lane in names.declared_lanes(&context.schemas) {
             let path = names.path(&lane, 1);
-            if !taken.insert(claim::resolve(&path)) && path.as_os_str() != "/dev/null" {
-                return Err(format!("two feeds would write to {}", stream::shown(&path)));
+            if !taken.insert(resolve(&path)) && path.as_os_str() != "/dev/null" {
+                return Err(Mistake::SharedFile(stream::shown(&path)).in_feed(&spec.name));
             }
         }
     }
@@ -67,14 +77,11 @@ pub(crate) fn check(specs: &[FeedSpec], context: &FeedContext) -> Result<(), Str
         return Ok(());
     }
     let declared = || context.schemas.iter().flat_map(|schema| &schema.fields).map(|field| &*field.name);
-    match context.settings.feed_export_fields.iter().find(|name| !declared().any(|known| known == &***name)) {
-        Some(name) => Err(format!("feed_export_fields names `{name}`, which no item has{}", hint(name, declared()))),
-        None => Ok(()),
-    }
-}
-
-fn hint<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(name, known).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
+    let unknown = context.settings.feed_export_fields.iter().find(|name| !declared().any(|known| known == &***name));
+    unknown.map_or(Ok(()), |name| {
+        let mistake = Mistake::UnknownField { name: name.to_string(), hint: hint(name, declared()) };
+        Err(mistake.in_feed(specs.first().map_or("-", |spec| &spec.name)))
+    })
 }
 
 /// Opens a feed, or says why its file cannot be written or extended.
@@ -85,9 +92,8 @@ pub(crate) async fn open(
     context: &FeedContext,
     checkpoints: Option<Arc<dyn Checkpoints>>,
 ) -> anyhow::Result<Box<dyn ItemSink>> {
-    let names = FileNames::new(spec, context).map_err(|message| anyhow!(message))?;
-    let (spec, context) = (spec.clone(), context.clone());
-    let writer = spawn_blocking(move || Writer::open(spec, names, context, checkpoints)).await??;
+    let plan = Plan::new(spec, context).await?;
+    let writer = spawn_blocking(move || Writer::open(plan, checkpoints)).await??;
     Ok(Box::new(Feed { position: writer.position(), writer: Some(writer) }))
 }
 
@@ -112,8 +118,8 @@ impl ItemSink for Feed {
         written
     }
 
-    async fn close(self: Box<Self>, complete: bool) -> anyhow::Result<SinkReport> {
+    async fn close(self: Box<Self>, completeness: Completeness) -> anyhow::Result<SinkReport> {
         let writer = self.writer.context(INTERRUPTED)?;
-        spawn_blocking(move || writer.close(complete)).await?
+        spawn_blocking(move || writer.close(completeness)).await?
     }
 }

@@ -41,7 +41,7 @@ async fn append(path: &Path, batches: &[&[Item]]) -> anyhow::Result<SinkReport> 
     for &items in batches {
         feed.write(items.into()).await?;
     }
-    feed.close(true).await
+    feed.close(Completeness::Whole).await
 }
 
 fn gzip(text: &[u8]) -> Vec<u8> {
@@ -63,13 +63,14 @@ fn text(path: &Path) -> String {
 fn numbers(path: &Path) -> Vec<u64> {
     let text = text(path);
     let n = |item: Value| item["n"].as_u64().unwrap();
-    match spec(path, true).format {
-        exporter::Format::Json => serde_json::from_str::<Vec<Value>>(&text).unwrap().into_iter().map(n).collect(),
-        exporter::Format::JsonLines => text.lines().map(|line| n(serde_json::from_str(line).unwrap())).collect(),
-        exporter::Format::Csv => {
+    match spec(path, true).format.name() {
+        "json" => serde_json::from_str::<Vec<Value>>(&text).unwrap().into_iter().map(n).collect(),
+        "jsonl" => text.lines().map(|line| n(serde_json::from_str(line).unwrap())).collect(),
+        "csv" => {
             csv::Reader::from_reader(text.as_bytes()).records().map(|row| row.unwrap()[0].parse().unwrap()).collect()
         }
-        exporter::Format::Xml => {
+        "md" => text.lines().filter_map(|line| line.strip_prefix("\"n\": ")).map(|n| n.parse().unwrap()).collect(),
+        _ => {
             let items = text.split_once("<items>\n").unwrap().1.strip_suffix("</items>\n").unwrap();
             let n =
                 |line: &str| line.strip_prefix("<item><n>")?.strip_suffix("</item>")?.split_once('<')?.0.parse().ok();
@@ -149,7 +150,7 @@ async fn large_files_are_extended_from_their_ends() {
         let path = folder.path().join(name);
         let mut feed = open(&spec(&path, false), &context(0), None).await.unwrap();
         feed.write(items[..200].into()).await.unwrap();
-        feed.close(true).await.unwrap();
+        feed.close(Completeness::Whole).await.unwrap();
         append(&path, &[&items[200..201]]).await.unwrap();
         append(&path, &[&items[201..]]).await.unwrap();
         assert_eq!(numbers(&path), Vec::from_iter(0..202), "{name}");
@@ -171,12 +172,12 @@ async fn a_csv_gains_columns_for_fields_that_come_late() {
 fn placeholders_stay_inside_one_component() {
     let path = |name| {
         let names = FileNames::new(&FeedSpec::parse(name, true)?, &context(0))?;
-        Ok::<_, String>(names.path(&names.lane(".."), 3).display().to_string())
+        Ok::<_, FeedError>(names.path(&names.lane(".."), 3).display().to_string())
     };
     assert_eq!(path("%(tag)s/%(kind)s/%(page)03d-%(batch_id)02d.csv").unwrap(), ".._up/__/007-03.csv");
     assert_eq!(path("%(name)s 5% %%(x) %(time)s.csv").unwrap(), "s 5% %(x) 1970-01-01T00-00-00.csv");
-    assert!(path("%(tags)s.csv").unwrap_err().contains("did you mean `tag`"));
-    assert!(path("%(name).csv").unwrap_err().contains("unfinished"));
+    assert!(path("%(tags)s.csv").unwrap_err().to_string().contains("did you mean `tag`"));
+    assert!(path("%(name).csv").unwrap_err().to_string().contains("unfinished"));
 }
 
 /// Checkpoints of a process that dies at a chosen save, just before or just after it takes effect.
@@ -222,7 +223,7 @@ async fn replay(
     for items in log[feed.position() as usize..].chunks(step) {
         feed.write(items.into()).await?;
     }
-    feed.close(true).await.map(drop)
+    feed.close(Completeness::Whole).await.map(drop)
 }
 
 /// Leaves the write that was recorded last as a kill in the middle of it would.

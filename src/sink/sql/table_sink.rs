@@ -145,11 +145,12 @@ impl ItemSink for TableSink {
         }
     }
 
-    async fn close(self: Box<Self>, _complete: bool) -> anyhow::Result<SinkReport> {
+    async fn close(self: Box<Self>, _: crate::model::Completeness) -> anyhow::Result<SinkReport> {
         self.writer.close().await;
         let Unsaved { path, count } = self.unsaved;
         let note = (count > 0).then(|| format!("{path} holds what {} did not take ({count} in all)", self.shown));
         Ok(SinkReport {
+            is_withheld: false,
             written: vec![(self.shown, self.written)],
             notes: Vec::from_iter(note),
             rejected: self.not_stored,

@@ -35,6 +35,8 @@ pub use self::decompress::ACCEPTED_CODINGS;
 pub use self::handler::{HostOverride, HttpHandler, time_limit};
 use self::pool::{Pool, Route};
 pub use self::proxy::{Proxy, basic_credentials};
+#[cfg(feature = "s3")]
+pub use self::tls::tls_config;
 use super::{Error, Reply};
 use crate::model::{BodySink, FailureKind};
 use crate::settings::Settings;

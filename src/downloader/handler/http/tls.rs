@@ -107,6 +107,15 @@ fn provider() -> CryptoProvider {
     CryptoProvider { kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1], ..default_provider() }
 }
 
+/// For a client other than the downloader: the usual roots and those of `ca_file`, always verified, and no ALPN.
+#[cfg(feature = "s3")]
+pub fn tls_config(ca_file: Option<std::path::PathBuf>) -> anyhow::Result<ClientConfig> {
+    let tls = Tls::new(&Settings { download_ca_file: ca_file, ..Settings::default() })?;
+    let mut config = Arc::unwrap_or_clone(tls.configs()?.http1);
+    config.alpn_protocols.clear();
+    Ok(config)
+}
+
 fn read_roots(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let text = std::fs::read(path)?;
     let roots = CertificateDer::pem_slice_iter(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text));

@@ -8,7 +8,8 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::{Layout, Resumed, Sample, Syntax};
+use super::decimal_mark::comma_columns;
+use super::{Layout, Resumed, Sample, Syntax, TextFormat};
 use crate::model::{Fields, Name};
 use crate::sink::feed::sample::BOM;
 
@@ -17,13 +18,17 @@ const DELIMITERS: [u8; 4] = *b"|\t;,";
 /// How many rows, such as a title, may stand above the header.
 const MAX_PREAMBLE: usize = 20;
 
+pub const FORMAT: TextFormat = TextFormat { start, resume };
+
 /// A header, and the way its file writes rows.
-pub struct Columns {
+pub struct Header {
     names: Vec<Name>,
     positions: HashMap<Name, usize>,
     /// How many rows stand above the header.
     preamble: usize,
     dialect: Dialect,
+    /// Whether each column writes 2,75 for 2.75. Empty if none does.
+    decimal_commas: Vec<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,27 +38,29 @@ struct Dialect {
     escapes_formulas: bool,
 }
 
-pub fn start(layout: &Layout) -> Resumed {
+fn start(layout: &Layout) -> Resumed {
     let dialect = Dialect { delimiter: b',', newline: "\r\n", escapes_formulas: layout.escapes_formulas };
-    let mut lead = Vec::new();
-    if !layout.fields.is_empty() {
-        dialect.push_row(layout.fields.iter().map(|name| dialect.text(Cow::Borrowed(name))), &mut lead);
+    let fields = layout.fields();
+    let mut lead = if layout.wants_bom { BOM.to_vec() } else { Vec::new() };
+    if !fields.is_empty() {
+        dialect.push_row(fields.iter().map(|name| dialect.text(Cow::Borrowed(name))), &mut lead);
     }
-    Resumed { syntax: Box::new(Columns::new(layout.fields.clone(), 0, dialect)), cut: 0, lead }
+    Resumed { syntax: Box::new(Header::new(fields, 0, dialect)), cut: 0, lead }
 }
 
-pub fn resume(sample: &Sample, layout: &Layout) -> anyhow::Result<Resumed> {
+fn resume(sample: &Sample, layout: &Layout) -> anyhow::Result<Resumed> {
+    let fields = &layout.fields();
     let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
         let rows = reader(sample.head(), delimiter).into_byte_records().take(MAX_PREAMBLE + 1).flatten();
-        rows.enumerate().map(move |(preamble, row)| (delimiter, preamble, name_columns(&row, &layout.fields)))
+        rows.enumerate().map(move |(preamble, row)| (delimiter, preamble, name_columns(&row, fields)))
     });
     let (delimiter, preamble, names) = candidates
         .max_by_key(|(_, preamble, names)| {
-            let known = layout.fields.iter().filter(|field| names.contains(field)).count();
+            let known = fields.iter().filter(|field| names.contains(field)).count();
             (known, std::cmp::Reverse(*preamble), names.len())
         })
         .context("it has no header")?;
-    let missing: Vec<_> = layout.fields.iter().filter(|field| !names.contains(field)).map(|field| &**field).collect();
+    let missing: Vec<_> = fields.iter().filter(|field| !names.contains(field)).map(|field| &**field).collect();
     ensure!(
         missing.is_empty(),
         "its header has no column for `{}`; add what is missing, or choose fields with feed_export_fields",
@@ -64,7 +71,9 @@ pub fn resume(sample: &Sample, layout: &Layout) -> anyhow::Result<Resumed> {
     let newline = sample.newline().unwrap_or("\r\n");
     let lead = if sample.lacks_last_newline() { newline.into() } else { Vec::new() };
     let dialect = Dialect { delimiter, newline, escapes_formulas: layout.escapes_formulas };
-    Ok(Resumed { syntax: Box::new(Columns::new(names, preamble, dialect)), cut: 0, lead })
+    let rows = reader(sample.head(), delimiter).into_byte_records().skip(preamble + 1).flatten();
+    let decimal_commas = comma_columns(rows, &names, &layout.columns, delimiter);
+    Ok(Resumed { syntax: Box::new(Header { decimal_commas, ..Header::new(names, preamble, dialect) }), cut: 0, lead })
 }
 
 fn reader<R: Read>(text: R, delimiter: u8) -> Reader<R> {
@@ -91,15 +100,25 @@ fn ends_inside_quotes(text: &[u8], delimiter: u8) -> bool {
     last.is_none_or(|row| row.as_slice() != b"end")
 }
 
-impl Columns {
+impl Header {
     fn new(names: Vec<Name>, preamble: usize, dialect: Dialect) -> Self {
         let positions = names.iter().cloned().enumerate().map(|(at, name)| (name, at)).rev().collect();
-        Self { names, positions, preamble, dialect }
+        Self { names, positions, preamble, dialect, decimal_commas: Vec::new() }
     }
 
     /// Items nearly always have their fields in the header's order, so `guess` is tried first.
     fn position(&self, name: &Name, guess: usize) -> Option<usize> {
         if self.names.get(guess) == Some(name) { Some(guess) } else { self.positions.get(name).copied() }
+    }
+
+    fn cell<'a>(&self, at: usize, value: &'a Value) -> Cow<'a, str> {
+        match value {
+            Value::Number(number) if self.decimal_commas.get(at) == Some(&true) => {
+                number.as_str().replace('.', ",").into()
+            }
+            Value::String(_) | Value::Array(_) => self.dialect.text(flat_text(value)),
+            other => plain_text(other),
+        }
     }
 
     /// The fields of `items` that have no column, in the order that they come.
@@ -135,7 +154,7 @@ impl Columns {
     }
 }
 
-impl Syntax for Columns {
+impl Syntax for Header {
     fn push_item(&mut self, fields: &Fields, out: &mut Vec<u8>) -> io::Result<()> {
         let mut values = vec![&Value::Null; self.names.len()];
         for (guess, (name, value)) in fields.iter().enumerate() {
@@ -144,27 +163,17 @@ impl Syntax for Columns {
             }
         }
         if !values.is_empty() {
-            self.dialect.push_row(values.into_iter().map(|value| self.dialect.cell(value)), out);
+            self.dialect.push_row(values.into_iter().enumerate().map(|(at, value)| self.cell(at, value)), out);
         }
         Ok(())
     }
 
-    fn columns(&self) -> Option<&Columns> {
+    fn header(&self) -> Option<&Header> {
         Some(self)
     }
 }
 
 impl Dialect {
-    fn cell(self, value: &Value) -> Cow<'_, str> {
-        match value {
-            Value::Array(values) if values.iter().all(|value| !value.is_array() && !value.is_object()) => {
-                self.text(values.iter().map(plain_text).collect::<Vec<_>>().join(",").into())
-            }
-            Value::String(text) => self.text(text.into()),
-            other => plain_text(other),
-        }
-    }
-
     fn text(self, text: Cow<'_, str>) -> Cow<'_, str> {
         if self.escapes_formulas && is_formula(&text) { format!("'{text}").into() } else { text }
     }
@@ -192,6 +201,16 @@ impl Dialect {
             out.extend(b"\"\"");
         }
         out.extend(self.newline.as_bytes());
+    }
+}
+
+/// A value as one cell: a list of scalars is joined with commas, and anything deeper is JSON.
+pub fn flat_text(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Array(values) if values.iter().all(|value| !value.is_array() && !value.is_object()) => {
+            values.iter().map(plain_text).collect::<Vec<_>>().join(",").into()
+        }
+        other => plain_text(other),
     }
 }
 

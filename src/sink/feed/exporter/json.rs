@@ -5,19 +5,21 @@ use std::io;
 use anyhow::{Context, bail, ensure};
 use serde::de::IgnoredAny;
 
-use super::{Resumed, Sample, Syntax};
+use super::{Layout, Resumed, Sample, Syntax, TextFormat};
 use crate::model::Fields;
+
+pub const FORMAT: TextFormat = TextFormat { start, resume };
 
 struct Json {
     is_empty: bool,
     newline: &'static str,
 }
 
-pub fn start() -> Resumed {
+fn start(_: &Layout) -> Resumed {
     Resumed { syntax: Box::new(Json { is_empty: true, newline: "\n" }), cut: 0, lead: b"[".to_vec() }
 }
 
-pub fn resume(sample: &Sample) -> anyhow::Result<Resumed> {
+fn resume(sample: &Sample, _: &Layout) -> anyhow::Result<Resumed> {
     let elements = sample.head().trim_ascii_start().strip_prefix(b"[").context("it is not a JSON array")?;
     match serde_json::from_slice::<IgnoredAny>(sample.head()) {
         // The head of a large file stops anywhere, even inside a number.

@@ -5,18 +5,20 @@ use std::io;
 use anyhow::{bail, ensure};
 use serde::de::IgnoredAny;
 
-use super::{Resumed, Sample, Syntax};
+use super::{Layout, Resumed, Sample, Syntax, TextFormat};
 use crate::model::Fields;
+
+pub const FORMAT: TextFormat = TextFormat { start, resume };
 
 struct JsonLines {
     newline: &'static str,
 }
 
-pub fn start() -> Resumed {
+fn start(_: &Layout) -> Resumed {
     Resumed { syntax: Box::new(JsonLines { newline: "\n" }), cut: 0, lead: Vec::new() }
 }
 
-pub fn resume(sample: &Sample) -> anyhow::Result<Resumed> {
+fn resume(sample: &Sample, _: &Layout) -> anyhow::Result<Resumed> {
     let is_line_end = |byte: &u8| *byte == b'\n';
     ensure!(
         sample.head().trim_ascii_start().starts_with(b"{"),

@@ -1,92 +1,128 @@
-//! The four formats: how each writes an item, and how it takes up a document that exists.
+//! The formats. To add one, write a [`Syntax`] for text or else an [`Exporter`], and give it a row in [`FORMATS`].
 
 mod csv;
+mod decimal_mark;
 mod json;
 mod json_lines;
+mod markdown;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod text;
+#[cfg(feature = "xlsx")]
+mod xlsx;
 mod xml;
 
-use std::io;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
 
-pub use csv::Columns;
+use anyhow::{Context, Result};
 
+pub use csv::Header;
+pub use markdown::url_in_front_matter;
+pub use text::{Resumed, Syntax, TextFormat};
+
+use super::columns::Columns;
 use super::sample::Sample;
 use crate::model::{Fields, Name};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Json,
-    JsonLines,
-    Csv,
-    Xml,
+/// Writes one document from its start to its end.
+pub trait Exporter: Send {
+    fn write(&mut self, items: &[&Fields]) -> Result<()>;
+
+    /// Ends the document, and tells what the format could not hold as it was.
+    fn finish(self: Box<Self>) -> Result<Option<Unfit>>;
 }
+
+/// Items that a document holds only in part.
+pub struct Unfit {
+    pub items: u64,
+    /// Reads on from the file's name.
+    pub reason: String,
+}
+
+pub type Output = Box<dyn Write + Send>;
+
+#[derive(Debug)]
+pub struct Format {
+    /// The extensions and suffixes that choose it, the usual one first.
+    names: &'static [&'static str],
+    pub style: Style,
+}
+
+#[derive(Debug)]
+pub enum Style {
+    /// Written as the items come. It can be extended, and compressed with gzip.
+    Text(TextFormat),
+    /// Written after the last item, as it must first know each column's type. `None` in a build without its feature.
+    Typed(Option<TypedFormat>),
+}
+
+#[derive(Debug)]
+pub struct TypedFormat {
+    start: fn(Output, &Layout) -> Result<Box<dyn Exporter>>,
+    pub count_items: fn(File) -> Result<u64>,
+}
+
+pub const JSON_LINES: Format =
+    Format { names: &["jsonl", "jl", "jsonlines", "ndjson"], style: Style::Text(json_lines::FORMAT) };
+
+pub const FORMATS: [&Format; 7] = [
+    &Format { names: &["json"], style: Style::Text(json::FORMAT) },
+    &JSON_LINES,
+    &Format { names: &["csv"], style: Style::Text(csv::FORMAT) },
+    &Format { names: &["xml"], style: Style::Text(xml::FORMAT) },
+    &Format { names: &["md", "markdown"], style: Style::Text(markdown::FORMAT) },
+    &Format {
+        names: &["parquet"],
+        style: Style::Typed(cfg_select! { feature = "parquet" => { Some(parquet::FORMAT) } _ => { None } }),
+    },
+    &Format {
+        names: &["xlsx"],
+        style: Style::Typed(cfg_select! { feature = "xlsx" => { Some(xlsx::FORMAT) } _ => { None } }),
+    },
+];
 
 impl Format {
-    pub fn from_name(name: &str) -> Option<Self> {
-        Some(match name.to_ascii_lowercase().as_str() {
-            "json" => Self::Json,
-            "jsonl" | "jl" | "jsonlines" | "ndjson" => Self::JsonLines,
-            "csv" => Self::Csv,
-            "xml" => Self::Xml,
-            _ => return None,
-        })
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FORMATS.into_iter().find(|format| format.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.names[0]
+    }
+
+    pub fn start(&self, output: Output, layout: Layout) -> Result<Box<dyn Exporter>> {
+        match &self.style {
+            Style::Text(format) => Ok(Box::new(text::TextExporter::new(*format, output, layout))),
+            Style::Typed(format) => (format.as_ref().context("this build lacks the format")?.start)(output, &layout),
+        }
     }
 }
 
-/// One document under way.
-pub trait Syntax: Send {
-    fn push_item(&mut self, fields: &Fields, out: &mut Vec<u8>) -> io::Result<()>;
-
-    /// The text that ends the document.
-    fn closing(&self) -> Vec<u8> {
-        Vec::new()
-    }
-
-    /// The only fields that it can hold, if it has a header.
-    fn columns(&self) -> Option<&Columns> {
-        None
+impl PartialEq for Format {
+    fn eq(&self, other: &Self) -> bool {
+        self.names == other.names
     }
 }
 
-/// How a document goes on.
-pub struct Resumed {
-    pub syntax: Box<dyn Syntax>,
-    /// How many bytes at the end of the text make way for new items.
-    pub cut: usize,
-    /// What to write there first.
-    pub lead: Vec<u8>,
-}
+impl Eq for Format {}
 
 /// What the documents of one lane look like.
 #[derive(Clone)]
 pub struct Layout {
-    pub format: Format,
+    /// The fields that a header must have. For a typed format, every field that any item has.
+    pub columns: Columns,
     pub gzip: bool,
-    /// The fields that a header must have.
-    pub fields: Vec<Name>,
     pub escapes_formulas: bool,
+    pub wants_bom: bool,
+    /// A folder on the feed's own disk, for temporary files. The system's may be small, or in memory.
+    #[cfg_attr(not(feature = "xlsx"), expect(dead_code))]
+    pub scratch: PathBuf,
 }
 
 impl Layout {
-    /// A new document.
-    pub fn start(&self) -> Resumed {
-        match self.format {
-            Format::Json => json::start(),
-            Format::JsonLines => json_lines::start(),
-            Format::Csv => csv::start(self),
-            Format::Xml => xml::start(),
-        }
-    }
-
-    /// The document in `sample`, or why it cannot be extended.
-    pub fn resume(&self, sample: &Sample) -> anyhow::Result<Resumed> {
-        if sample.is_whole && sample.head().trim_ascii().is_empty() {
-            return Ok(Resumed { cut: sample.head().len().min(sample.end.len()), ..self.start() });
-        }
-        match self.format {
-            Format::Json => json::resume(sample),
-            Format::JsonLines => json_lines::resume(sample),
-            Format::Csv => csv::resume(sample, self),
-            Format::Xml => xml::resume(sample),
-        }
+    fn fields(&self) -> Vec<Name> {
+        self.columns.iter().map(|(name, _)| name.clone()).collect()
     }
 }

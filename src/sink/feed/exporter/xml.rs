@@ -8,20 +8,22 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 use serde_json::Value;
 
-use super::{Resumed, Sample, Syntax};
+use super::{Layout, Resumed, Sample, Syntax, TextFormat};
 use crate::model::Fields;
+
+pub const FORMAT: TextFormat = TextFormat { start, resume };
 
 struct Xml {
     closing: Vec<u8>,
     newline: &'static str,
 }
 
-pub fn start() -> Resumed {
+fn start(_: &Layout) -> Resumed {
     let lead = b"<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<items>\n".to_vec();
     Resumed { syntax: Box::new(Xml { closing: b"</items>\n".to_vec(), newline: "\n" }), cut: 0, lead }
 }
 
-pub fn resume(sample: &Sample) -> anyhow::Result<Resumed> {
+fn resume(sample: &Sample, _: &Layout) -> anyhow::Result<Resumed> {
     let root = read_root(sample)?;
     let newline = sample.newline().unwrap_or("\n");
     let element = without_trailing_comments(&sample.end);
