@@ -11,6 +11,7 @@ mod downloader;
 pub mod engine;
 mod extract;
 mod genspider;
+mod job;
 mod markdown;
 pub mod model;
 mod parse;

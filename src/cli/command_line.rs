@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::common::Common;
-use super::{check, export, fetch, genspider, parse, run, settings, shell, startproject, view};
+use super::{check, export, fetch, genspider, parse, run, settings, shell, startproject, status, view};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,6 +51,8 @@ pub enum Command {
     Startproject(startproject::Args),
     /// Write the items that a job holds
     Export(export::Args),
+    /// Show how far a job has got, and which of its requests failed
+    Status(status::Args),
     /// Show the settings and their values
     Settings(settings::Args),
     /// Crawl the built-in practice site for ten seconds, and report the rate

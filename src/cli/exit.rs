@@ -7,8 +7,8 @@ use console::style;
 
 use super::terminal::{harmless, tell};
 use crate::engine::{Conclusion, Misuse};
+use crate::job::WrongJob;
 use crate::model::hide_secrets;
-use crate::scheduler::WrongJob;
 use crate::sink::feed::PipeClosed;
 use crate::spider::LoadError;
 

@@ -6,7 +6,7 @@ use super::common::Common;
 use super::exit::Exit;
 use super::run::Feeds;
 use super::summary;
-use crate::scheduler::JobSpec;
+use crate::job::JobSpec;
 use crate::sink::feed::FeedSpec;
 use crate::spider::Project;
 

@@ -20,6 +20,7 @@ mod saved_test;
 mod settings;
 mod shell;
 mod startproject;
+mod status;
 mod summary;
 mod table;
 mod terminal;
@@ -60,6 +61,7 @@ async fn dispatch(CommandLine { command, common }: CommandLine) -> Result<Exit> 
         Command::Genspider(args) => genspider::run(args, &common).await,
         Command::Startproject(args) => startproject::run(&args),
         Command::Export(args) => export::run(args, &common).await,
+        Command::Status(args) => status::run(args).await,
         Command::Settings(args) => settings::run(&args, &common),
         Command::Bench => bench::run(&common).await,
         Command::Schema => about::schema(),

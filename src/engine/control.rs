@@ -114,6 +114,7 @@ impl Control {
         state.is_urgent |= state.ending.is_some();
         state.interrupts += 1;
         drop(state);
+        self.scheduler.hurry();
         self.stop(Ending::Interrupted);
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::scheduler::Tally;
+use crate::job::Tally;
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
 

@@ -41,10 +41,11 @@ use self::threads::Threads;
 use self::verdict::Criteria;
 use self::worker::Crawl;
 use crate::downloader::{self, Downloader};
+pub use crate::job::Tally;
+use crate::job::{Job, JobInfo, JobOptions, JobSpec};
 use crate::model::ItemSchema;
-use crate::pipeline::{self, Pipeline, StageKind};
-pub use crate::scheduler::Tally;
-use crate::scheduler::{Job, JobInfo, JobOptions, JobSpec, Local, Scheduler};
+use crate::pipeline::{self, Pipeline, StageSpec};
+use crate::scheduler::{self, Local, Scheduler};
 use crate::sink::feed::{self, FeedContext, FeedSpec};
 use crate::spider::Spider;
 
@@ -78,7 +79,7 @@ pub struct Engine {
     sinks: Sinks,
     criteria: Criteria,
     schemas: Vec<ItemSchema>,
-    in_job: bool,
+    job: Option<JobInfo>,
 }
 
 impl Engine {
@@ -107,14 +108,15 @@ impl Engine {
                 let job_options = JobOptions {
                     info: JobInfo::new(spider.name.clone(), &options.arguments, context.schemas.clone(), &settings),
                     callbacks: spider.extractor.callback_names().map(Into::into).collect(),
+                    tables: pipeline::table_stages(&spider.pipelines),
                     retry_failed: options.retry_failed,
                     settings: settings.clone(),
                     stats: stats.clone(),
                     session: downloader.clone(),
-                    dedupes: spider.pipelines.iter().any(|stage| matches!(stage.kind, StageKind::Dedupe { .. })),
+                    dedupes: spider.pipelines.iter().any(StageSpec::claims_keys),
                     keys: Arc::clone(&keys),
                 };
-                let (scheduler, job) = spec.open(job_options).await?;
+                let (scheduler, job) = scheduler::open(&spec, job_options).await?;
                 (context.started, context.schemas) =
                     (Timestamp::from_second(job.info.started)?, job.info.schemas.clone());
                 (scheduler, Some(job))
@@ -129,9 +131,10 @@ impl Engine {
             let folder = spider.folder.clone();
             let stage_context =
                 pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
-            let pipeline = Pipeline::new(&spider.pipelines, spider.extractor.schemas(), stage_context)?;
+            let mut pipeline = Pipeline::new(&spider.pipelines, spider.extractor.schemas(), stage_context)?;
+            job.iter().for_each(|job| pipeline.join(job));
             let exec_callbacks = ExecCallbacks::start(&spider)?;
-            let sinks = Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &control).await?;
+            let sinks = Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spider.root, &control).await?;
             anyhow::Ok((pipeline, exec_callbacks, sinks))
         };
         let (pipeline, exec_callbacks, sinks) = match opened.await {
@@ -149,7 +152,9 @@ impl Engine {
             limits: Limits::new(settings.clone()),
             extractor: spider.extractor,
             output_middlewares: spider.middlewares.output,
-            redirects: RedirectTracker::default(),
+            redirects: RedirectTracker::new(
+                job.as_ref().is_some_and(|job| job.is_shared) || scheduler.tally().seeded > 0,
+            ),
             first_page: OnceLock::new(),
             settings,
             stats,
@@ -159,7 +164,7 @@ impl Engine {
             exec_callbacks,
             control,
         };
-        Ok(Self { crawl: Arc::new(crawl), sinks, criteria, schemas: context.schemas, in_job: job.is_some() })
+        Ok(Self { crawl: Arc::new(crawl), sinks, criteria, schemas: context.schemas, job: job.map(|job| job.info) })
     }
 
     /// A handle by which to watch and interrupt the crawl.
@@ -169,10 +174,11 @@ impl Engine {
 
     /// Crawls to the end, or until something stops it, and closes every feed and table.
     pub async fn run(self) -> Report {
-        let Self { crawl, mut sinks, criteria, schemas, in_job } = self;
+        let Self { crawl, mut sinks, criteria, schemas, job } = self;
+        let in_job = job.is_some();
         let (control, started, clock) = (&crawl.control, Timestamp::now(), Instant::now());
         log::debug!("Middlewares, in order: {}", crawl.middleware_names().join(", "));
-        work(&crawl).await;
+        work(&crawl, job).await;
 
         control.note(crawl.exec_callbacks.close().await);
         control.note(crawl.pipeline.close().await);
@@ -195,11 +201,11 @@ impl Engine {
 }
 
 /// Runs the workers until the scheduler has nothing more for them.
-async fn work(crawl: &Arc<Crawl>) {
+async fn work(crawl: &Arc<Crawl>, job: Option<JobInfo>) {
     let control = &crawl.control;
     crawl.check_endings();
     let mut workers = JoinSet::new();
-    workers.spawn_on(seeder::seed(crawl.clone()), crawl.threads.handle());
+    workers.spawn_on(seeder::seed(crawl.clone(), job), crawl.threads.handle());
     let wanted = crawl.settings.concurrent_requests;
     for _ in 0..if wanted == 0 { MAX_WORKERS } else { wanted.min(MAX_WORKERS) } {
         workers.spawn_on(crawl.clone().work(), crawl.threads.handle());

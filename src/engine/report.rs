@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::control::Ending;
 use super::verdict::{Conclusion, Unmet};
 use super::worker::Crawl;
+use crate::job::{Tally, add_stats};
 use crate::model::{Completeness, ItemSchema, Response, SinkReport};
-use crate::scheduler::{Closed, Tally, add_stats};
+use crate::scheduler::Closed;
 use crate::stats::{Counter, Family, FieldCoverage, Fill, Key, Skipped};
 
 /// Everything that a summary needs. In a job, the counts are the whole job's.

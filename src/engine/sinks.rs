@@ -1,5 +1,6 @@
 //! The tasks that carry committed items to the feeds and tables.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -11,9 +12,9 @@ use tokio::task::JoinHandle;
 
 use super::Misuse;
 use super::control::{Control, Ending};
+use crate::job::{Batches, Job, JobSpec, RemembersRejects, Subscription};
 use crate::model::{Busy, Checkpoints, Completeness, ItemSink, SinkReport};
 use crate::pipeline::Pipeline;
-use crate::scheduler::{Batches, Channel, Job, JobSpec};
 use crate::settings::Settings;
 use crate::sink::feed::{self, FeedContext, FeedSpec, PipeClosed};
 use crate::stats::Counter;
@@ -44,16 +45,29 @@ struct Pumping {
 }
 
 impl Sinks {
-    /// Opens every table and then every feed, or none.
+    /// Opens every table and then every feed, or none. `project` is the folder that holds `.crawl`.
     pub async fn open(
         pipeline: &Pipeline,
         mut specs: Vec<FeedSpec>,
         context: &FeedContext,
         job: Option<&Job>,
+        project: &Path,
         control: &Control,
     ) -> Result<Self> {
         let checkpoints = job.map(|job| job.checkpoints.clone());
-        let tables = pipeline.open_tables(checkpoints.clone()).await?;
+        let mut tables = pipeline.open_tables(checkpoints.clone()).await?;
+        if let Some(job) = job {
+            // Only what is added to can get an item twice.
+            if !tables.is_empty() || specs.iter().any(|spec| spec.append && !spec.is_stream()) {
+                job.watch_for_rollback(project).await?;
+            }
+            for (subscription, table) in std::mem::take(&mut tables) {
+                job.check_table(&subscription).await?;
+                let table =
+                    RemembersRejects::around(table, subscription.channel.name(), job.checkpoints.clone()).await?;
+                tables.push((subscription, table));
+            }
+        }
         if specs.is_empty() && tables.is_empty() {
             specs.push(FeedSpec::stdout());
         }
@@ -77,15 +91,10 @@ impl Sinks {
         }
 
         let pumping = Pumping { control: control.clone(), in_job: job.is_some(), wanted };
-        let start = |channel, open: OpenSink| {
-            let items = control.scheduler.subscribe(channel, open.sink.position());
-            tokio::spawn(pumping.clone().pump(items, open))
-        };
-        let tables = tables
-            .into_iter()
-            .map(|(name, sink)| start(Channel::Table(name), OpenSink { sink, is_stream: false }))
-            .collect();
-        let feeds = feeds.into_iter().map(|feed| start(Channel::Feeds, feed));
+        let start =
+            |subscription, open| tokio::spawn(pumping.clone().pump(control.scheduler.subscribe(subscription), open));
+        let tables = tables.into_iter().map(|(rows, sink)| start(rows, OpenSink { sink, is_stream: false })).collect();
+        let feeds = feeds.into_iter().map(|feed| start(Subscription::feeds(feed.sink.position()), feed));
         let wait = |spec| tokio::spawn(pumping.clone().take_over(spec, context.clone(), checkpoints.clone()));
         let feeds = feeds.chain(busy.into_iter().map(wait)).collect();
         Ok(Self { tables, feeds, drained_feeds: Vec::new(), control: control.clone() })
@@ -173,14 +182,9 @@ impl Pumping {
                     }
                 }
                 opened => {
-                    let feed = self.control.note(opened)?;
-                    return self
-                        .clone()
-                        .pump(
-                            self.control.scheduler.subscribe(Channel::Feeds, feed.position()),
-                            OpenSink { sink: feed, is_stream: false },
-                        )
-                        .await;
+                    let sink = self.control.note(opened)?;
+                    let items = self.control.scheduler.subscribe(Subscription::feeds(sink.position()));
+                    return self.pump(items, OpenSink { sink, is_stream: false }).await;
                 }
             }
         }

@@ -8,16 +8,15 @@ use anyhow::Result;
 use super::control::{Control, Ending};
 use super::exec_callbacks::ExecCallbacks;
 use super::limits::Limits;
-use super::redirect_tracker::{self, Passage, RedirectTracker};
+use super::redirect_tracker::{self, RedirectTracker};
 use super::threads::{LARGE_BODY, Threads};
 use super::{duplicates, verdict};
 use crate::downloader::{Attempt, Downloader};
 use crate::extract::Extractor;
-use crate::model::{
-    Action, Failed, Failure, FailureKind, HostFeedback, Loss, Output, OutputMiddleware, Request, Response, redact,
-};
+use crate::job::GivenUp;
+use crate::model::{Action, Failed, Failure, FailureKind, Loss, Output, OutputMiddleware, Request, Response};
 use crate::pipeline::Pipeline;
-use crate::scheduler::{Candidate, GivenUp, Lease, Outcome, Scheduler};
+use crate::scheduler::{Candidate, Lease, Outcome, Scheduler};
 use crate::settings::Settings;
 use crate::stats::{Counter, Family, Stats};
 
@@ -111,29 +110,11 @@ impl Crawl {
             return Ok(());
         }
         self.stats.add(Counter::Pages, outcome.is_page.into());
-        if is_from_rule && (outcome.is_page || outcome.failed.is_some()) {
+        if is_from_rule && (outcome.is_page || !outcome.failed.is_empty()) {
             self.stats.add(Counter::RuleLinks, 1);
         }
         outcome.errors = self.limits.take_new_errors(&self.stats);
         self.scheduler.commit(ticket, outcome).await
-    }
-
-    async fn attempt(&self, mut request: Request) -> (Attempt, HostFeedback) {
-        match self.redirects.passage(&request) {
-            Passage::Go => request.is_repeat = false,
-            Passage::Wait => return (Attempt::Retry(request, redirect_tracker::REPEAT_WAIT), HostFeedback::default()),
-            Passage::Duplicate => {
-                let from = request.redirected_from.first().map(|first| redact(first.as_str())).unwrap_or_default();
-                let chain = format_args!("{from} to {}", request.shown_url());
-                self.stats.skip(Counter::DuplicateRedirects, "redirects to pages that were already seen", chain);
-                self.stats.add(Counter::Duplicates, 1);
-                return (Attempt::Dropped, HostFeedback::default());
-            }
-        }
-        let hop = (!request.redirected_from.is_empty()).then(|| request.url.clone());
-        let (attempt, feedback) = self.downloader.attempt(request, None).await;
-        self.redirects.settle(hop, &attempt);
-        (attempt, feedback)
     }
 
     /// Runs the callback into `outcome`, or returns what is to happen instead.
@@ -163,7 +144,7 @@ impl Crawl {
         outcome.is_page = true;
         let given_up = gap.map(|failure| self.record_failure(response.request.clone(), &failure, Loss::Gap));
         outcome.is_partial = given_up.is_some() && !output.items.is_empty();
-        outcome.failed = given_up.filter(|_| !outcome.is_partial);
+        outcome.failed.extend(given_up.filter(|_| !outcome.is_partial));
         self.downloader.set_referrers(&response, &mut output.requests);
         let page = { response }.request;
         self.deliver(output, &page, outcome).await.map(|()| None)
@@ -186,7 +167,7 @@ impl Crawl {
         if failed.request.details.errback.is_none() {
             let given_up = self.record_failure(failed.request, &failed.failure, loss);
             // Another attempt could only be refused in the same way.
-            outcome.failed = (failed.failure.kind != FailureKind::Offsite).then_some(given_up);
+            outcome.failed.extend((failed.failure.kind != FailureKind::Offsite).then_some(given_up));
             return Ok(());
         }
         let reason = format!("requests handed to an errback: {}", failed.failure.message);
@@ -214,6 +195,11 @@ impl Crawl {
         log::log!(level, "Gave up {} {}: {failure}", request.method(), request.shown_url());
         // A later retry must not be answered with the same unreadable page.
         Arc::make_mut(&mut request.details).dont_cache |= failure.kind == FailureKind::Parse;
-        GivenUp { request: Request { retries: 0, ..request }, loss }
+        GivenUp {
+            request: Request { retries: 0, ..request },
+            loss,
+            kind: failure.kind,
+            message: failure.message.clone(),
+        }
     }
 }

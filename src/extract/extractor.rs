@@ -39,15 +39,19 @@ pub struct Extracted {
 }
 
 impl Extractor {
-    /// The start requests, made one at a time, in the same order every run.
-    pub fn start_requests(self: Arc<Self>, stats: Arc<Stats>) -> Box<dyn Iterator<Item = Request> + Send> {
-        Box::new(self.starts.clone().into_iter().flat_map(move |start| start.start(stats.clone())))
+    /// The start requests, made one at a time, in the same order every run. `now` fixes what `now()` gives them.
+    pub fn start_requests(
+        self: Arc<Self>,
+        stats: Arc<Stats>,
+        now: Option<Timestamp>,
+    ) -> Box<dyn Iterator<Item = Request> + Send> {
+        Box::new(self.starts.clone().into_iter().flat_map(move |start| start.start(stats.clone(), now)))
     }
 
     /// The first start request's URL, which a saved page stands for.
     pub fn first_start_url(&self) -> Option<Url> {
         let stats = Arc::new(Stats::default());
-        self.starts.iter().find_map(|start| start.clone().start(stats.clone()).next()).map(|request| request.url)
+        self.starts.iter().find_map(|start| start.clone().start(stats.clone(), None).next()).map(|request| request.url)
     }
 
     /// Runs the callback with its `also` and then the rules, or reads the sitemap, as the request says.

@@ -4,6 +4,7 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 
 use super::{Process, Stage, Verdict, excerpt};
+use crate::job::json;
 use crate::model::Item;
 
 pub struct Exec(pub Process);
@@ -12,7 +13,7 @@ pub struct Exec(pub Process);
 impl Stage for Exec {
     async fn process(&self, item: &mut Item) -> anyhow::Result<Verdict> {
         let answer = self.0.call(serde_json::to_string(&item.fields)?).await?;
-        let fields = serde_json::from_str(&answer).map_err(|error| {
+        let fields = json::read_foreign(answer.as_bytes()).map_err(|error| {
             anyhow!(
                 "`{}` wrote {} where an item or `null` belongs ({error}); other output goes to standard error",
                 self.0.name(),

@@ -24,7 +24,8 @@ pub(crate) use stage::Condition;
 pub use stage::StageKind;
 pub use stage::{Stage, StageSpec, Verdict};
 
-use crate::model::{Checkpoints, Fetch, FingerprintSet, Item, ItemSchema, ItemSink, Name, PendingItem, Row};
+use crate::job::{Channel, Job, JobTable, Subscription, TableStage};
+use crate::model::{Checkpoints, Fetch, FingerprintSet, Item, ItemSchema, ItemSink, PendingItem, Row};
 use crate::settings::Settings;
 use crate::sink::sql::TableSink;
 use crate::stats::{Counter, Stats};
@@ -60,13 +61,35 @@ pub struct Pipeline {
 enum Step {
     Stage(Arc<dyn Stage>),
     Dedupe(Dedupe),
-    Sql { name: Name, spec: SqlSpec, schemas: Vec<ItemSchema> },
+    Sql { table: JobTable, spec: SqlSpec, schemas: Vec<ItemSchema> },
 }
 
 /// The items' schemas after `specs`, as the feeds see them.
 pub(crate) fn final_schemas(specs: &[StageSpec], mut schemas: Vec<ItemSchema>) -> Vec<ItemSchema> {
     specs.iter().for_each(|spec| spec.reshape(&mut schemas));
     schemas
+}
+
+/// The stages among `specs` whose rows a job logs.
+pub(crate) fn table_stages(specs: &[StageSpec]) -> Vec<TableStage> {
+    let describe = |(at, spec): (usize, &StageSpec)| {
+        let StageKind::Sql(sql) = &spec.kind else { return None };
+        Some(TableStage {
+            table: sql.table.clone(),
+            database: sql.url.to_string(),
+            choice: format!("{}\n{}", spec.kinds.join(","), spec.when.as_ref().map_or("", |when| &when.text)),
+            shown: format!("table {} of {}", sql.table, sql.url),
+            may_predate_format_2: !sees_final_items(spec, &specs[at..]),
+        })
+    };
+    specs.iter().enumerate().filter_map(describe).collect()
+}
+
+/// Whether the items that `stage` takes reach the feeds unchanged, past the stages from it on.
+fn sees_final_items<'s>(stage: &StageSpec, later: impl IntoIterator<Item = &'s StageSpec>) -> bool {
+    let shares_items =
+        |other: &StageSpec| stage.kinds.is_empty() || stage.kinds.iter().any(|kind| other.takes_kind(kind));
+    later.into_iter().all(|other| other.is_sql() || !shares_items(other))
 }
 
 impl Pipeline {
@@ -93,7 +116,7 @@ impl Pipeline {
                     Step::Dedupe(Dedupe::new(name, key.clone(), context.keys.clone()))
                 }
                 StageKind::Sql(sql) => Step::Sql {
-                    name: unique(sql.table.clone()).into(),
+                    table: JobTable { name: unique(sql.table.clone()).into(), ..JobTable::default() },
                     spec: sql.clone(),
                     schemas: schemas.iter().filter(|schema| spec.takes_kind(&schema.kind)).cloned().collect(),
                 },
@@ -107,6 +130,15 @@ impl Pipeline {
             steps.push((spec.clone(), step));
         }
         Ok(Self { steps, context })
+    }
+
+    /// Gives each table the name that `job` knows it by.
+    pub(crate) fn join(&mut self, job: &Job) {
+        let tables = self.steps.iter_mut().filter_map(|(_, step)| match step {
+            Step::Sql { table, .. } => Some(table),
+            Step::Stage(_) | Step::Dedupe(_) => None,
+        });
+        tables.zip(&job.tables).for_each(|(table, known)| table.clone_from(known));
     }
 
     /// Passes one page's items through every stage. An error ends the crawl.
@@ -124,10 +156,10 @@ impl Pipeline {
                     let verdict = dedupe.claim(pending);
                     self.carry_out(verdict, pending);
                 }),
-                Step::Sql { name, .. } => taken.for_each(|pending| {
+                Step::Sql { table, .. } => taken.for_each(|pending| {
                     let keys_before = pending.keys.len();
                     pending.rows.extend(pending.item.clone().map(|item| Row {
-                        table: name.clone(),
+                        table: table.name.clone(),
                         item,
                         keys_before,
                     }));
@@ -137,18 +169,24 @@ impl Pipeline {
         Ok(pending_items)
     }
 
-    /// Connects to the database of each `sql` stage, and gives a sink for the rows that bear its name.
+    /// Connects to the database of each `sql` stage, and gives a sink with the rows that it wants.
     pub async fn open_tables(
         &self,
         checkpoints: Option<Arc<dyn Checkpoints>>,
-    ) -> anyhow::Result<Vec<(Name, Box<dyn ItemSink>)>> {
+    ) -> anyhow::Result<Vec<(Subscription, Box<dyn ItemSink>)>> {
         let job_id = checkpoints.as_ref().map(|checkpoints| checkpoints.job_id());
         let mut tables = Vec::new();
-        for (_, step) in &self.steps {
-            if let Step::Sql { name, spec, schemas } = step {
-                let sink = TableSink::open(name, spec, schemas, job_id, &self.context).await?;
-                tables.push((name.clone(), Box::new(sink) as Box<dyn ItemSink>));
-            }
+        for (at, (stage, step)) in self.steps.iter().enumerate() {
+            let Step::Sql { table, spec, schemas } = step else { continue };
+            let sink = TableSink::open(&table.name, spec, schemas, job_id, &self.context).await?;
+            let backfill = sees_final_items(stage, self.steps[at..].iter().map(|(later, _)| later)).then(|| {
+                // Every run tests the same old items again, so its errors are not counted.
+                let (stage, stats) = (stage.clone(), Stats::default());
+                Arc::new(move |item: &Item| stage.takes(item, &stats)) as _
+            });
+            let subscription =
+                Subscription { channel: Channel::Table(table.clone()), position: sink.position(), backfill };
+            tables.push((subscription, Box::new(sink) as Box<dyn ItemSink>));
         }
         Ok(tables)
     }

@@ -36,8 +36,16 @@ pub enum Verdict {
     Drop(Name),
 }
 
-/// A test of an item. It counts its own failures in the stats.
-pub type Condition = Arc<dyn Fn(&Item, &Stats) -> bool + Send + Sync>;
+type Test = dyn Fn(&Item, &Stats) -> bool + Send + Sync;
+
+/// A stage's `when`.
+#[derive(Clone)]
+pub struct Condition {
+    /// As the spider has it, by which a job tells two stages apart.
+    pub text: String,
+    /// It counts its own failures in the stats.
+    pub test: Arc<Test>,
+}
 
 /// A stage that has not been started.
 #[derive(Clone)]
@@ -94,13 +102,18 @@ impl StageSpec {
         matches!(self.kind, StageKind::Sql(_))
     }
 
+    /// Whether its items claim keys, which a job keeps.
+    pub(crate) fn claims_keys(&self) -> bool {
+        matches!(self.kind, StageKind::Dedupe { .. })
+    }
+
     /// Whether it takes items of this kind.
     pub fn takes_kind(&self, kind: &Name) -> bool {
         self.kinds.is_empty() || self.kinds.contains(kind)
     }
 
     pub(super) fn takes(&self, item: &Item, stats: &Stats) -> bool {
-        self.takes_kind(&item.kind) && self.when.as_ref().is_none_or(|when| when(item, stats))
+        self.takes_kind(&item.kind) && self.when.as_ref().is_none_or(|when| (when.test)(item, stats))
     }
 
     /// Changes `schemas` as the stage will change the items.

@@ -43,12 +43,12 @@ impl Politeness {
         }
     }
 
-    /// Whether a host's first turn goes alone, because it fetches the robots.txt that the others must obey.
+    /// Whether a host's first request goes alone, because it fetches the robots.txt that the others must obey.
     pub fn probes(&self) -> bool {
         self.0.robotstxt_obey
     }
 
-    /// The host's new delay by Scrapy's AutoThrottle formula, if the visit changes it.
+    /// The host's new delay by Scrapy's AutoThrottle formula, if `feedback` changes it.
     pub fn throttle(&self, permit: &HostPermit, feedback: &HostFeedback) -> Option<Duration> {
         let (status, latency) = feedback.answer.filter(|_| feedback.used_network && self.throttles())?;
         let target = Seconds::of(latency.as_secs_f64() / self.0.autothrottle_target_concurrency).0;

@@ -99,7 +99,8 @@ impl Compiler<'_> {
         let when = table.read("when", |when| {
             known.check_reads(when, true)?;
             let test = self.item_test(when, &known.fields)?;
-            Ok(Arc::new(move |item: &_, stats: &_| test.test(item, stats)) as Condition)
+            let text = when.as_text().unwrap_or_default().to_owned();
+            Ok(Condition { text, test: Arc::new(move |item, stats| test.test(item, stats)) })
         })?;
         let kind = match type_name {
             "set" => self.set(table, known)?,

@@ -62,10 +62,15 @@ impl RequestSpec {
     }
 
     /// The requests of a `[[start]]`, each made only when it is asked for.
-    pub fn start(self: Arc<Self>, stats: Arc<Stats>) -> impl Iterator<Item = Request> + Send {
+    pub fn start(
+        self: Arc<Self>,
+        stats: Arc<Stats>,
+        now: Option<jiff::Timestamp>,
+    ) -> impl Iterator<Item = Request> + Send {
         let records: Box<dyn Iterator<Item = _> + Send> = match &self.each {
             Some(each) => {
-                let context = Context::new(&stats);
+                let mut context = Context::new(&stats);
+                context.fixed_now = now;
                 let records = each.eval(&Scope::new(&context));
                 if !records.is_true() {
                     let reason = "starts that gave no request, as their list was empty or null";
@@ -77,7 +82,9 @@ impl RequestSpec {
         };
         records.flat_map(move |record| {
             let mut requests = Vec::new();
-            self.make(&Scope::new(&Context::new(&stats)), record, &mut requests);
+            let mut context = Context::new(&stats);
+            context.fixed_now = now;
+            self.make(&Scope::new(&context), record, &mut requests);
             requests
         })
     }

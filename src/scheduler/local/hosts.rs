@@ -7,19 +7,23 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 
-use super::queue::{Queue, Storage};
+use super::queue::{Popped, Queue, Usage};
+use super::spill::{Loaded, Spill};
 use crate::model::{HostFeedback, Name};
 use crate::scheduler::HostPermit;
 use crate::scheduler::pace::{Pace, Politeness};
 
 /// The queues spill to disk when together they pass this many bytes.
 const QUEUE_MEMORY: usize = 16 << 20;
+/// Together, the hosts hold about this many bytes that were read back from disk.
+const READ_AHEAD: usize = 4 << 20;
+const MOST_READ_AHEAD: usize = 64 << 10;
 /// A host with nothing to do is forgotten after this long, so that broad crawls stay small.
 const IDLE_LIFE: Duration = Duration::from_secs(60);
 
 pub struct Hosts {
     politeness: Politeness,
-    storage: Storage,
+    usage: Usage,
     hosts: HashMap<Name, Host>,
     /// Hosts that may go now. The least busy is first, so that slow ones cannot take every worker.
     ready: BTreeMap<(u32, u64), Name>,
@@ -40,6 +44,8 @@ struct Host {
     delay: Duration,
     crawl_delay: Duration,
     is_probed: bool,
+    /// Whether a worker is reading its next entries from disk.
+    is_loading: bool,
     active: u32,
     permits: u64,
     last_start: Instant,
@@ -50,7 +56,7 @@ struct Host {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
-    /// Its next change comes with the end of a turn.
+    /// Its next change comes when a permit is released, or its entries are loaded.
     Busy,
     Ready(u32, u64),
     Resting(Instant),
@@ -79,16 +85,16 @@ impl Host {
 }
 
 impl Hosts {
-    pub fn new(politeness: Politeness, storage: Storage) -> Self {
-        let (hosts, ready, resting, held) = Default::default();
-        Self { politeness, storage, hosts, ready, resting, held, stamp: 0 }
+    pub fn new(politeness: Politeness) -> Self {
+        let (usage, hosts, ready, resting, held) = Default::default();
+        Self { politeness, usage, hosts, ready, resting, held, stamp: 0 }
     }
 
     pub fn push(&mut self, host: &str, priority: i64, entry: &[u8], now: Instant) {
         self.add_host(host, now);
         let Some(queue) = self.hosts.get_mut(host).map(|host| &mut host.queue) else { return };
         let was_empty = queue.is_empty();
-        queue.push(priority, entry, &mut self.storage);
+        queue.push(priority, entry, &mut self.usage);
         if was_empty {
             self.reschedule(host, now);
         }
@@ -99,22 +105,30 @@ impl Hosts {
         self.held.insert((at, self.stamp), (host.into(), priority, entry.to_owned()));
     }
 
-    pub fn spill_if_large(&mut self) -> io::Result<()> {
-        if self.storage.in_memory < QUEUE_MEMORY {
-            return Ok(());
-        }
-        self.storage.spill(self.hosts.values_mut().map(|host| &mut host.queue))
+    /// Takes the entries out of memory if they have grown too many. They must be written before any is loaded.
+    pub fn spill_if_large(&mut self) -> Option<Spill> {
+        let is_large = self.usage.in_memory >= QUEUE_MEMORY;
+        is_large.then(|| self.usage.spill(self.hosts.values_mut().map(|host| &mut host.queue)))
     }
 
-    /// The next entry, with a turn at its host.
-    pub fn pop(&mut self, now: Instant) -> io::Result<Option<(Vec<u8>, HostPermit)>> {
+    /// The next entry, with a permit for its host. If it is on disk, the host waits for [`Hosts::loaded`].
+    pub fn pop(&mut self, now: Instant) -> io::Result<Option<(Popped, HostPermit)>> {
+        let read_ahead = MOST_READ_AHEAD.min(READ_AHEAD / self.hosts.len().max(1));
         let Some(host) = self.ready.first_key_value().and_then(|(_, name)| self.hosts.get_mut(name)) else {
             return Ok(None);
         };
-        let Some(entry) = host.queue.pop(&mut self.storage)? else { return Ok(None) };
+        let Some(popped) = host.queue.pop(&mut self.usage, read_ahead)? else { return Ok(None) };
+        host.is_loading = matches!(popped, Popped::OnDisk(_));
         let permit = host.grant_permit(now);
         self.reschedule(&permit.host, now);
-        Ok(Some((entry, permit)))
+        Ok(Some((popped, permit)))
+    }
+
+    pub fn loaded(&mut self, name: &str, loaded: Loaded, now: Instant) {
+        let Some(host) = self.hosts.get_mut(name) else { return };
+        host.queue.loaded(loaded, &mut self.usage);
+        host.is_loading = false;
+        self.reschedule(name, now);
     }
 
     pub fn call(&mut self, host: &str, now: Instant) -> oneshot::Receiver<HostPermit> {
@@ -183,6 +197,7 @@ impl Hosts {
             delay: pace.delay.0,
             crawl_delay: Duration::ZERO,
             is_probed: !self.politeness.probes(),
+            is_loading: false,
             active: 0,
             permits: 0,
             last_start: now,
@@ -211,7 +226,7 @@ impl Hosts {
         self.stamp += 1;
         host.place = if host.is_idle() {
             Place::Resting(host.free_at().max(now) + IDLE_LIFE)
-        } else if !host.has_room() || (host.queue.is_empty() && host.callers.is_empty()) {
+        } else if host.is_loading || !host.has_room() || (host.queue.is_empty() && host.callers.is_empty()) {
             Place::Busy
         } else if host.free_at() > now {
             Place::Resting(host.free_at())
@@ -244,7 +259,7 @@ mod tests {
         for (name, value) in overrides.as_object().unwrap() {
             settings.set(name, value.clone()).unwrap();
         }
-        let mut hosts = Hosts::new(Politeness(Arc::new(settings)), Storage::new(std::env::temp_dir()));
+        let mut hosts = Hosts::new(Politeness(Arc::new(settings)));
         for name in names {
             (0..20).for_each(|_| hosts.push(name, 0, &4u32.to_le_bytes(), now));
         }
@@ -265,21 +280,21 @@ mod tests {
     }
 
     #[test]
-    fn a_delay_spaces_starts_unless_the_turn_used_no_network() {
+    fn a_delay_spaces_starts_unless_the_permit_used_no_network() {
         let now = Instant::now();
         let mut hosts = hosts(&["a"], json!({ "download_delay": 1 }), now);
         assert_eq!(drain(&mut hosts, now).len(), 1);
         assert_eq!(hosts.next_alarm(), Some(now + SECOND));
-        let [cached] = &drain(&mut hosts, now + SECOND)[..] else { panic!("one turn a second") };
+        let [cached] = &drain(&mut hosts, now + SECOND)[..] else { panic!("one permit a second") };
         hosts.release(cached, &HostFeedback::default(), now + SECOND);
         assert_eq!(drain(&mut hosts, now + SECOND).len(), 1);
     }
 
     #[test]
-    fn the_first_turn_goes_alone_and_its_crawl_delay_holds() {
+    fn the_first_request_goes_alone_and_its_crawl_delay_holds() {
         let now = Instant::now();
         let mut hosts = hosts(&["a"], json!({ "robotstxt_obey": true }), now);
-        let [probe] = &drain(&mut hosts, now)[..] else { panic!("one turn before robots.txt is known") };
+        let [probe] = &drain(&mut hosts, now)[..] else { panic!("one permit before robots.txt is known") };
         hosts.release(probe, &HostFeedback { crawl_delay: Some(2 * SECOND), ..SENT }, now);
         assert!(drain(&mut hosts, now + SECOND).is_empty());
         assert_eq!(drain(&mut hosts, now + 2 * SECOND).len(), 1);
@@ -289,7 +304,7 @@ mod tests {
     fn a_pause_holds_one_host_and_its_callers() {
         let now = Instant::now();
         let mut hosts = hosts(&["a", "b"], json!({ "concurrent_requests_per_domain": 1 }), now);
-        let [a, b] = &drain(&mut hosts, now)[..] else { panic!("one turn each") };
+        let [a, b] = &drain(&mut hosts, now)[..] else { panic!("one permit each") };
         let mut caller = hosts.call("a", now);
         hosts.release(a, &HostFeedback { pause: Some(SECOND), ..SENT }, now);
         hosts.release(b, &SENT, now);

@@ -2,11 +2,14 @@
 
 mod batch;
 mod hosts;
-mod journal;
+mod large_options;
+mod offers;
 mod queue;
 mod resume;
+mod spill;
 mod state;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
@@ -15,19 +18,25 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinHandle;
 
+use self::batch::Batch;
 use self::hosts::Hosts;
-use self::journal::Journal;
-pub(super) use self::journal::export;
-use self::queue::Storage;
+use self::large_options::OptionsFile;
+use self::offers::Offers;
+use self::queue::{Popped, Queue};
+use self::resume::Resume;
+use self::spill::SpillFile;
 use self::state::State;
-use super::item_log::replay;
 use super::pace::Politeness;
-use super::{Batches, Channel, Closed, HostPermit, Job, JobOptions, Lease, Outcome, Scheduler, Seeds, Tally, Ticket};
-use crate::model::{HostFeedback, Item, Request};
+use super::{Candidate, Closed, HostPermit, Lease, Outcome, Scheduler, Seeds, Ticket};
+use crate::job::folder::{self, Changes, Journal, entry};
+use crate::job::item_log::replay;
+use crate::job::stored_request::{self, Encoder};
+use crate::job::{Batches, Job, JobOptions, Subscription, Tally};
+use crate::model::{Fingerprint, FingerprintSet, HostFeedback, Item, Name, PendingItem, Request};
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
 
@@ -38,13 +47,18 @@ const FULL_BATCH: usize = 1 << 20;
 /// At this weight, commits wait for the flush.
 const OVERFULL_BATCH: usize = 2 * FULL_BATCH;
 
-type Subscriber = (Channel, mpsc::Sender<Arc<[Item]>>);
+/// The name of a channel, and where its items go.
+type Subscriber = (Name, mpsc::Sender<Arc<[Item]>>);
 
 /// A scheduler that one process has to itself.
 pub struct Local {
     settings: Arc<Settings>,
     stats: Arc<Stats>,
     state: Mutex<State>,
+    /// Written only under the lock of `state`. Most links are duplicates, and reading it first spares them that lock.
+    seen: RwLock<FingerprintSet>,
+    spill_file: RwLock<SpillFile>,
+    options_file: Mutex<OptionsFile>,
     journal: Option<Arc<Journal>>,
     subscribers: Mutex<Vec<Subscriber>>,
     flusher: Mutex<Option<JoinHandle<()>>>,
@@ -59,30 +73,29 @@ pub struct Local {
 impl Local {
     /// A scheduler that keeps nothing. Close it, or its background tasks last as long as the runtime.
     pub fn in_memory(settings: Arc<Settings>, stats: Arc<Stats>) -> Arc<Self> {
-        Self::start(Self::empty_state(&settings, std::env::temp_dir()), None, settings, stats)
+        Self::new(settings, stats, std::env::temp_dir()).start()
     }
 
-    pub(super) async fn in_folder(folder: &Path, options: JobOptions) -> Result<(Arc<Self>, Job)> {
-        let mut state = Self::empty_state(&options.settings, folder.to_owned());
-        let opened = resume::open(folder, &options, &mut state).await;
-        let journal = opened.with_context(|| format!("cannot open the job in {}", folder.display()))?;
-        let job = Job { info: journal.info.clone(), checkpoints: journal.clone(), is_shared: false };
-        Ok((Self::start(state, Some(journal), options.settings, options.stats), job))
+    pub(super) async fn in_folder(path: &Path, options: JobOptions) -> Result<(Arc<Self>, Job)> {
+        let mut local = Self::new(options.settings.clone(), options.stats.clone(), path.to_owned());
+        local.state.get_mut().batch.changes =
+            Some(Changes { forgets_failed: options.retry_failed, ..Changes::default() });
+        let opened = folder::open(path, &options, &mut Resume::new(&local, options.retry_failed)).await;
+        let journal = opened.with_context(|| format!("cannot open the job in {}", path.display()))?;
+        local.journal = Some(journal.clone());
+        Ok((local.start(), Job::in_folder(journal)))
     }
 
-    fn empty_state(settings: &Arc<Settings>, spill_folder: PathBuf) -> State {
-        State::new(Hosts::new(Politeness(settings.clone()), Storage::new(spill_folder)))
-    }
-
-    fn start(state: State, journal: Option<Arc<Journal>>, settings: Arc<Settings>, stats: Arc<Stats>) -> Arc<Self> {
-        let room = if settings.closespider_itemcount == 0 { u64::MAX } else { settings.closespider_itemcount };
-        let room = room.saturating_sub(state.tally.items);
-        let (subscribers, flusher, fault, work, alarm_moved, batch_full, batch_taken) = Default::default();
-        let state = Mutex::new(state);
-        let local = Arc::new(Self {
+    fn new(settings: Arc<Settings>, stats: Arc<Stats>, spill_folder: PathBuf) -> Self {
+        let (seen, journal, subscribers, flusher, fault) = Default::default();
+        let [work, alarm_moved, batch_full, batch_taken] = Default::default();
+        Self {
+            state: Mutex::new(State::new(Hosts::new(Politeness(settings.clone())))),
+            spill_file: RwLock::new(SpillFile::new(spill_folder.clone())),
+            options_file: Mutex::new(OptionsFile::new(spill_folder)),
             settings,
             stats,
-            state,
+            seen,
             journal,
             subscribers,
             flusher,
@@ -91,7 +104,13 @@ impl Local {
             alarm_moved,
             batch_full,
             batch_taken,
-        });
+        }
+    }
+
+    fn start(self) -> Arc<Self> {
+        let limit = self.settings.closespider_itemcount;
+        let room = if limit == 0 { u64::MAX } else { limit.saturating_sub(self.tally().items) };
+        let local = Arc::new(self);
         tokio::spawn(local.clone().keep_time());
         *local.flusher.lock() = Some(tokio::spawn(local.clone().keep_flushing(room)));
         local
@@ -105,14 +124,14 @@ impl Local {
 
     /// Unlocks the state, and wakes whoever its last change concerns.
     fn announce(&self, mut state: MutexGuard<'_, State>) {
-        let (has_work, is_over) = (self.has_work(&state), state.is_stopped || state.tally.is_finished());
+        let (has_work, is_over) = (self.has_work(&state), state.is_over());
         let alarm = state.hosts.next_alarm().filter(|&alarm| state.alarm.is_none_or(|set| alarm < set));
         state.alarm = alarm.or(state.alarm);
         drop(state);
         if is_over {
             self.work.notify_waiters();
         } else if has_work {
-            // One is enough: it announces in its turn.
+            // One is enough, as it wakes the next.
             self.work.notify_one();
         }
         if alarm.is_some() {
@@ -149,8 +168,8 @@ impl Local {
                 (state.batch.take(), state.tally, state.is_closed)
             };
             self.batch_taken.notify_waiters();
-            if let Some(journal) = &self.journal
-                && let Err(error) = journal.append(&batch, tally, is_last).await
+            if let (Some(journal), Some(changes)) = (&self.journal, &batch.changes)
+                && let Err(error) = journal.append(changes, tally, is_last).await
             {
                 self.fail(error.context("cannot write to the job"));
                 break;
@@ -179,16 +198,62 @@ impl Local {
         self.fault.get().map_or(Ok(()), |fault| Err(anyhow!("{fault}")))
     }
 
-    /// Applies a change that adds to the batch, then waits for as long as the batch is too heavy.
-    async fn change(&self, apply: impl FnOnce(&mut State) -> std::io::Result<()> + Send) -> Result<()> {
-        let mut weight = {
-            let mut state = self.state.lock();
-            apply(&mut state)?;
-            state.hosts.spill_if_large().context("cannot move the queue to a temporary file")?;
-            let weight = state.batch.weight();
-            self.announce(state);
-            weight
+    /// Encodes the candidates that may be new. Returns them, and the duplicates.
+    fn prepare(&self, mut candidates: Vec<Candidate>, encoder: &mut Encoder) -> Result<(Offers, Vec<Candidate>)> {
+        let seen = self.seen.read();
+        let is_duplicate = |candidate: &mut Candidate| {
+            !candidate.is_forced
+                && candidate.if_seen.is_none()
+                && candidate.fingerprint.is_some_and(|fingerprint| seen.contains(fingerprint))
         };
+        let duplicates = candidates.extract_if(.., is_duplicate).collect();
+        drop(seen);
+        let offers = Offers::encode(candidates, encoder)?;
+        if !offers.large_options.is_empty() {
+            let retained = self.options_file.lock().retain(&offers.large_options, offers.options_of_unqueued());
+            retained.context("cannot move the queue to a temporary file")?;
+        }
+        Ok((offers, duplicates))
+    }
+
+    /// Queues the candidates that are new, in one step with `apply`, which tells whether duplicates are worth counting.
+    /// Returns the weight of the batch.
+    fn admit(&self, candidates: Vec<Candidate>, apply: impl FnOnce(&mut State) -> bool) -> Result<usize> {
+        let (mut offers, duplicates) = self.prepare(candidates, &mut Encoder::default())?;
+        let mut state = self.state.lock();
+        let first_id = state.next_id;
+        if !offers.list.is_empty() {
+            state.admit(&mut offers, &mut self.seen.write());
+        }
+        let counts_duplicates = apply(&mut state);
+        let (admitted, weight) = (state.next_id - first_id, state.batch.weight());
+        self.spill_and_announce(state)?;
+
+        if !offers.large_options.is_empty() {
+            let mut file = self.options_file.lock();
+            offers.options_of_unqueued().for_each(|key| file.release(key));
+        }
+        self.stats.add(Counter::Enqueued, admitted);
+        if counts_duplicates {
+            let refused = || duplicates.iter().chain(offers.refused());
+            self.stats.add(Counter::Duplicates, refused().count() as u64);
+            for candidate in refused().filter(|candidate| candidate.carries_fields()) {
+                self.stats.skip_duplicate_with_fields(candidate.request.shown_url());
+            }
+        }
+        Ok(weight)
+    }
+
+    fn spill_and_announce(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
+        // The file is locked before the state is let go, so that a worker who is sent to it waits for the entries.
+        let spill = state.hosts.spill_if_large().map(|spill| (spill, self.spill_file.write()));
+        self.announce(state);
+        let written = spill.map_or(Ok(()), |(spill, mut file)| file.write(spill));
+        written.context("cannot move the queue to a temporary file")
+    }
+
+    /// Waits for as long as the batch, which was of this `weight`, is too heavy.
+    async fn wait_for_room(&self, mut weight: usize) -> Result<()> {
         if weight >= FULL_BATCH {
             self.batch_full.notify_one();
         }
@@ -202,24 +267,53 @@ impl Local {
         }
         Ok(())
     }
+
+    fn lease(&self, popped: Popped, permit: HostPermit) -> std::io::Result<Lease> {
+        let entry = match popped {
+            Popped::Entry(entry) => entry,
+            Popped::OnDisk(load) => {
+                let (entry, loaded) = self.spill_file.read().load(load)?;
+                let mut state = self.state.lock();
+                state.hosts.loaded(&permit.host, loaded, Instant::now());
+                self.announce(state);
+                entry
+            }
+        };
+        let stored = entry::stored_request(&entry);
+        let options = stored_request::large_options_of(stored).map(|key| self.options_file.lock().take(key));
+        let request = stored_request::read(stored, options.transpose()?)?;
+        Ok(Lease { request, ticket: Ticket { id: entry::id(&entry)?, term: 0 }, permit })
+    }
 }
 
 #[async_trait]
 impl Scheduler for Local {
-    async fn seed(&self, seeds: Seeds) -> Result<()> {
-        self.change(|state| state.seed(seeds, &self.stats)).await
+    async fn seed(&self, Seeds { range, requests, is_last }: Seeds) -> Result<()> {
+        let weight = self.admit(requests, |state| {
+            let is_repeat = state.tally.is_seeded || range.start < state.tally.seeded;
+            state.tally.seeded = state.tally.seeded.max(range.end);
+            state.tally.is_seeded |= is_last;
+            state.has_seeded = is_last;
+            !is_repeat
+        })?;
+        self.wait_for_room(weight).await
+    }
+
+    async fn has_seen(&self, fingerprints: &[Fingerprint]) -> Result<Vec<bool>> {
+        let seen = self.seen.read();
+        Ok(fingerprints.iter().map(|&fingerprint| seen.contains(fingerprint)).collect())
     }
 
     async fn next(&self) -> Result<Option<Lease>> {
-        let (entry, permit) = loop {
+        let (popped, permit) = loop {
             let work = pin!(self.work.notified());
             {
                 let mut state = self.state.lock();
-                if state.is_stopped || state.tally.is_finished() {
+                if state.is_over() {
                     return self.check().map(|()| None);
                 }
                 if self.has_work(&state)
-                    && let Some(next) = state.hosts.pop(Instant::now()).context("cannot read the queue's file")?
+                    && let Some(next) = state.hosts.pop(Instant::now())?
                 {
                     state.tally.waiting -= 1;
                     state.tally.leased += 1;
@@ -230,7 +324,7 @@ impl Scheduler for Local {
             work.await;
         };
         self.stats.add(Counter::Dequeued, 1);
-        Ok(Some(Lease { request: queue::request(&entry)?, ticket: Ticket { id: queue::id(&entry)?, term: 0 }, permit }))
+        Ok(Some(self.lease(popped, permit).context("cannot read the queue's file")?))
     }
 
     async fn permit(&self, host: &str) -> Result<HostPermit> {
@@ -250,30 +344,56 @@ impl Scheduler for Local {
     }
 
     fn put_back(&self, ticket: Ticket, request: Request) {
-        let mut state = self.state.lock();
-        let put = state.put_back(&ticket, &request);
-        self.announce(state);
-        put.unwrap_or_else(|error| self.fail(error.into()));
+        match self.prepare(vec![Candidate::again(request, Duration::ZERO)], &mut Encoder::default()) {
+            Ok((mut offers, _)) => {
+                let mut state = self.state.lock();
+                state.requeue(&mut offers, ticket.id, Queue::FRONT);
+                state.tally.leased -= 1;
+                self.announce(state);
+            }
+            Err(error) => self.fail(error),
+        }
     }
 
-    async fn commit(&self, ticket: Ticket, mut outcome: Outcome) -> Result<()> {
-        let weight = batch::weigh(&outcome.pending_items);
-        self.change(|state| {
-            state.batch.pending_weight += weight;
-            state.commit(&ticket, &mut outcome, &self.stats)
-        })
-        .await
+    async fn commit(&self, ticket: Ticket, outcome: Outcome) -> Result<()> {
+        let (counts, Outcome { requests, pending_items, mut failed, .. }) = (outcome.counts(), outcome);
+        let mut items = Batch::of(pending_items, self.journal.is_some())?;
+        let weight = self.admit(requests, |state| {
+            state.tally.leased -= 1;
+            state.count(counts);
+            state.add_items(&mut items);
+            if let Some(changes) = &mut state.batch.changes {
+                changes.done.extend(ticket.id.to_le_bytes());
+                changes.failed.append(&mut failed);
+            }
+            true
+        })?;
+        self.wait_for_room(weight).await
+    }
+
+    async fn add_items(&self, items: Vec<PendingItem>) -> Result<()> {
+        let mut items = Batch::of(items, self.journal.is_some())?;
+        let weight = {
+            let mut state = self.state.lock();
+            state.add_items(&mut items);
+            state.batch.weight()
+        };
+        self.wait_for_room(weight).await
     }
 
     fn tally(&self) -> Tally {
         self.state.lock().tally
     }
 
-    fn subscribe(&self, channel: Channel, position: u64) -> Batches {
-        let limit = self.settings.closespider_itemcount;
-        let history = self.journal.as_ref().map(|journal| replay(journal.history(), &channel, position, limit));
+    async fn other_stats(&self) -> Result<BTreeMap<String, u64>> {
+        Ok(self.journal.as_ref().map(|journal| journal.earlier_stats.clone()).unwrap_or_default())
+    }
+
+    fn subscribe(&self, subscription: Subscription) -> Batches {
         let (sender, mut receiver) = mpsc::channel(1);
-        self.subscribers.lock().push((channel, sender));
+        self.subscribers.lock().push((subscription.channel.name().into(), sender));
+        let limit = self.settings.closespider_itemcount;
+        let history = self.journal.as_ref().map(|journal| replay(journal.history(), subscription, limit));
         stream::iter(history).flatten().chain(stream::poll_fn(move |cx| receiver.poll_recv(cx)).map(Ok)).boxed()
     }
 
@@ -292,7 +412,6 @@ impl Scheduler for Local {
             flusher.await?;
         }
         self.check()?;
-        let other_stats = self.journal.as_ref().map(|journal| journal.earlier_stats.clone()).unwrap_or_default();
-        Ok(Closed { tally: self.tally(), other_stats })
+        Ok(Closed { tally: self.tally(), other_stats: self.other_stats().await? })
     }
 }

@@ -1,100 +1,33 @@
-//! One host's waiting requests, by priority and then in order, in memory or spilled to a file.
-//!
-//! Requests wait as bytes, not as structs: they take a third of the memory, and go to the file and the journal as
-//! they are. An entry is its length (`u32`), its id (`u64`) and the request's JSON.
+//! One host's waiting entries, by priority and then in order, in memory or spilled to a file.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
-use crate::model::Request;
-use crate::scheduler::job::from_json;
+use super::spill::{Load, Loaded, Spill};
+use crate::job::folder::entry;
 
-const LENGTH: usize = size_of::<u32>();
-
-/// Replaces `entry` with that of `request`.
-pub fn encode(entry: &mut Vec<u8>, id: u64, request: &Request) -> io::Result<()> {
-    entry.clear();
-    entry.extend([0; LENGTH]);
-    entry.extend(id.to_le_bytes());
-    serde_json::to_writer(&mut *entry, request)?;
-    let length = u32::try_from(entry.len()).map_err(|_| io::Error::other("a request is larger than 4 GiB"))?;
-    entry[..LENGTH].copy_from_slice(&length.to_le_bytes());
-    Ok(())
-}
-
-pub fn id(entry: &[u8]) -> io::Result<u64> {
-    let id = entry.get(LENGTH..).and_then(|rest| rest.first_chunk()).ok_or(io::ErrorKind::InvalidData)?;
-    Ok(u64::from_le_bytes(*id))
-}
-
-pub fn request(entry: &[u8]) -> io::Result<Request> {
-    Ok(from_json(entry.get(LENGTH + size_of::<u64>()..).unwrap_or_default())?)
-}
-
-/// Reads the first entry of `entries`.
-pub fn read(entries: &mut impl Read) -> io::Result<Vec<u8>> {
-    let mut length = [0; LENGTH];
-    entries.read_exact(&mut length)?;
-    let mut entry = vec![0; LENGTH.max(u32::from_le_bytes(length) as usize)];
-    entry[..LENGTH].copy_from_slice(&length);
-    entries.read_exact(&mut entry[LENGTH..])?;
-    Ok(entry)
-}
-
-/// Where all the queues keep their entries.
-pub struct Storage {
-    folder: PathBuf,
-    file: Option<File>,
-    /// Bytes in the file that are still to be read.
-    on_disk: u64,
+/// Where the entries of all the queues are.
+#[derive(Default)]
+pub struct Usage {
+    /// The bytes that a spill would move.
     pub in_memory: usize,
+    lanes_on_disk: usize,
+    file_length: u64,
 }
 
-impl Storage {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, file: None, on_disk: 0, in_memory: 0 }
-    }
-
-    /// Moves every entry of `queues` to the file, which has no name and so goes when the process does.
-    pub fn spill<'q>(&mut self, queues: impl Iterator<Item = &'q mut Queue>) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile_in(&self.folder)?),
-        };
-        let mut end = file.seek(io::SeekFrom::End(0))?;
-        let mut out = BufWriter::with_capacity(1 << 16, file);
-        for lane in queues.flat_map(|queue| &mut queue.lanes).filter(|lane| !lane.memory.is_empty()) {
-            let length = io::copy(&mut std::mem::take(&mut lane.memory), &mut out)?;
-            lane.spilled.push_back(end..end + length);
-            end += length;
-            self.on_disk += length;
+impl Usage {
+    /// Takes the newest entries of `queues`, and gives them their places in the file.
+    pub fn spill<'q>(&mut self, queues: impl Iterator<Item = &'q mut Queue>) -> Spill {
+        let mut spill = Spill::at(if self.lanes_on_disk == 0 { 0 } else { self.file_length });
+        for lane in queues.flat_map(|queue| &mut queue.lanes).filter(|lane| !lane.newest.is_empty()) {
+            let previous_end = lane.on_disk.as_ref().map(|on_disk| on_disk.last_end);
+            let extent = spill.add(std::mem::take(&mut lane.newest), previous_end);
+            self.lanes_on_disk += usize::from(previous_end.is_none());
+            lane.on_disk.get_or_insert(OnDisk { unread: extent.clone(), last_end: 0 }).last_end = extent.end;
         }
-        self.in_memory = 0;
-        out.flush()
-    }
-
-    fn read_spilled(&mut self, range: &mut Range<u64>) -> io::Result<Vec<u8>> {
-        let entry = read(&mut Extent(self.file.as_ref().ok_or(io::ErrorKind::NotFound)?, range))?;
-        self.on_disk -= entry.len() as u64;
-        if self.on_disk == 0 {
-            self.file = None;
-        }
-        Ok(entry)
-    }
-}
-
-/// Reads a file from the start of a range, and moves the start along.
-struct Extent<'a>(&'a File, &'a mut Range<u64>);
-
-impl Read for Extent<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read_at(buffer, self.1.start)?;
-        self.1.start += count as u64;
-        Ok(count)
+        (self.in_memory, self.file_length) = (0, spill.end);
+        spill
     }
 }
 
@@ -104,11 +37,25 @@ pub struct Queue {
     lanes: Vec<Lane>,
 }
 
+/// The entries of one priority: first those that were read ahead, then those on disk, then the newest.
+#[derive(Default)]
 struct Lane {
     priority: i64,
-    spilled: VecDeque<Range<u64>>,
-    /// These are newer than the spilled ones.
-    memory: VecDeque<u8>,
+    read_ahead: VecDeque<u8>,
+    on_disk: Option<OnDisk>,
+    newest: VecDeque<u8>,
+}
+
+/// Each spill adds an extent to a lane. They are linked in the file, so this stays the same size however many there are.
+struct OnDisk {
+    /// What is left of the first extent.
+    unread: Range<u64>,
+    last_end: u64,
+}
+
+pub enum Popped {
+    Entry(Vec<u8>),
+    OnDisk(Load),
 }
 
 impl Queue {
@@ -119,52 +66,94 @@ impl Queue {
         self.lanes.is_empty()
     }
 
-    pub fn push(&mut self, priority: i64, entry: &[u8], storage: &mut Storage) {
-        let at = self.lanes.binary_search_by_key(&priority, |lane| lane.priority).unwrap_or_else(|at| {
+    pub fn push(&mut self, priority: i64, entry: &[u8], usage: &mut Usage) {
+        let at = self.find(priority).unwrap_or_else(|at| {
             // Most hosts of a broad crawl have one lane, and the default would make room for four.
             self.lanes.reserve_exact(usize::from(self.lanes.is_empty()));
-            self.lanes.insert(at, Lane { priority, spilled: VecDeque::new(), memory: VecDeque::new() });
+            self.lanes.insert(at, Lane { priority, ..Lane::default() });
             at
         });
-        self.lanes[at].memory.extend(entry);
-        storage.in_memory += entry.len();
+        self.lanes[at].newest.extend(entry);
+        usage.in_memory += entry.len();
     }
 
-    pub fn pop(&mut self, storage: &mut Storage) -> io::Result<Option<Vec<u8>>> {
+    /// After [`Popped::OnDisk`], the next call must wait for [`Queue::loaded`].
+    pub fn pop(&mut self, usage: &mut Usage, read_ahead: usize) -> io::Result<Option<Popped>> {
         let Some(lane) = self.lanes.last_mut() else { return Ok(None) };
-        let entry = match lane.spilled.front_mut() {
-            Some(range) => storage.read_spilled(range)?,
-            None => read(&mut lane.memory).inspect(|entry| storage.in_memory -= entry.len())?,
+        let entry = match &lane.on_disk {
+            _ if !lane.read_ahead.is_empty() => entry::read(&mut lane.read_ahead)?,
+            Some(on_disk) => {
+                let load = Load { priority: lane.priority, unread: on_disk.unread.clone(), read_ahead };
+                return Ok(Some(Popped::OnDisk(load)));
+            }
+            None => entry::read(&mut lane.newest).inspect(|entry| usage.in_memory -= entry.len())?,
         };
-        lane.spilled.pop_front_if(|range| range.is_empty());
-        self.lanes.pop_if(|lane| lane.spilled.is_empty() && lane.memory.is_empty());
-        Ok(Some(entry))
+        self.lanes.pop_if(|lane| lane.is_empty());
+        Ok(Some(Popped::Entry(entry)))
+    }
+
+    pub fn loaded(&mut self, Loaded { priority, unread, read_ahead }: Loaded, usage: &mut Usage) {
+        let Ok(at) = self.find(priority) else { return };
+        let lane = &mut self.lanes[at];
+        lane.read_ahead = read_ahead.into();
+        let rest = lane.on_disk.take().filter(|on_disk| unread.start != on_disk.last_end);
+        lane.on_disk = rest.map(|on_disk| OnDisk { unread, ..on_disk });
+        usage.lanes_on_disk -= usize::from(lane.on_disk.is_none());
+        if lane.is_empty() {
+            self.lanes.remove(at);
+        }
+    }
+
+    fn find(&self, priority: i64) -> Result<usize, usize> {
+        self.lanes.binary_search_by_key(&priority, |lane| lane.priority)
+    }
+}
+
+impl Lane {
+    fn is_empty(&self) -> bool {
+        self.read_ahead.is_empty() && self.on_disk.is_none() && self.newest.is_empty()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
+    use super::super::spill::SpillFile;
     use super::*;
+    use crate::model::Request;
 
     #[test]
     fn order_is_by_priority_then_age_whatever_is_spilled() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut storage = Storage::new(std::env::temp_dir());
-        let (mut queue, mut model, mut entry) = (Queue::default(), Vec::new(), Vec::new());
-        for number in 0..3000 {
-            if rng.u8(..40) == 0 {
-                storage.spill(std::iter::once(&mut queue)).unwrap();
+        let (mut file, mut usage) = (SpillFile::new(std::env::temp_dir()), Usage::default());
+        let (mut queue, mut model) = (Queue::default(), Vec::new());
+        let mut loading: Option<Loaded> = None;
+        for id in 0..6000 {
+            if rng.u8(..10) == 0 {
+                file.write(usage.spill(std::iter::once(&mut queue))).unwrap();
             }
-            if rng.bool() {
-                let priority = rng.i64(-1..2);
-                encode(&mut entry, number, &Request::get(format!("http://a.test/{number}").parse().unwrap())).unwrap();
-                queue.push(priority, &entry, &mut storage);
-                model.push((priority, std::cmp::Reverse(number)));
+            // The queue grows and drains by turns. Pushes and spills also come between a load and its end.
+            if rng.u8(..10) < if id / 500 % 2 == 0 { 7 } else { 2 } {
+                let url = format!("http://a.test/{}", "x".repeat(rng.usize(..900)));
+                let (priority, mut bytes) = (rng.i64(-1..2), Vec::new());
+                entry::write(&mut Default::default(), &mut Request::get(url.parse().unwrap()), &mut bytes).unwrap();
+                entry::set_id(&mut bytes, id);
+                queue.push(priority, &bytes, &mut usage);
+                model.push((priority, Reverse(id), bytes));
                 model.sort();
+            } else if let Some(loaded) = loading.take() {
+                queue.loaded(loaded, &mut usage);
             } else {
-                let popped = queue.pop(&mut storage).unwrap();
-                let found = popped.map(|entry| (id(&entry).unwrap(), request(&entry).unwrap().url.path().to_owned()));
-                assert_eq!(found, model.pop().map(|(_, number)| (number.0, format!("/{}", number.0))));
+                let popped = queue.pop(&mut usage, rng.usize(..3000)).unwrap().map(|popped| match popped {
+                    Popped::Entry(entry) => entry,
+                    Popped::OnDisk(load) => {
+                        let (entry, loaded) = file.load(load).unwrap();
+                        loading = Some(loaded);
+                        entry
+                    }
+                });
+                assert_eq!(popped, model.pop().map(|(.., bytes)| bytes));
             }
         }
     }

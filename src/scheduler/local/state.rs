@@ -1,96 +1,93 @@
 //! Everything that a commit changes. It sits behind one lock, so the journal's order is the order of events.
 
-use std::io;
 use std::time::Instant;
 
 use super::batch::Batch;
 use super::hosts::Hosts;
-use super::queue;
-use crate::model::{FingerprintSet, Request};
-use crate::scheduler::{Candidate, Outcome, Seeds, Tally, Ticket};
-use crate::stats::{Counter, Stats};
+use super::offers::Offers;
+use crate::job::Tally;
+use crate::job::folder::entry;
+use crate::model::FingerprintSet;
 
 pub struct State {
     pub hosts: Hosts,
-    pub seen: FingerprintSet,
     pub tally: Tally,
     pub batch: Batch,
     pub next_id: u64,
+    /// Whether this run has offered all its start requests. A resumed job may have gained some.
+    pub has_seeded: bool,
     pub is_stopped: bool,
     pub is_closed: bool,
     /// When the clock task next wakes.
     pub alarm: Option<Instant>,
-    entry: Vec<u8>,
 }
 
 impl State {
     pub fn new(hosts: Hosts) -> Self {
-        let (seen, tally, batch, entry) = Default::default();
-        Self { hosts, seen, tally, batch, next_id: 0, is_stopped: false, is_closed: false, alarm: None, entry }
+        let (tally, batch, has_seeded, is_stopped, is_closed) = Default::default();
+        Self { hosts, tally, batch, next_id: 0, has_seeded, is_stopped, is_closed, alarm: None }
     }
 
-    pub fn seed(&mut self, mut seeds: Seeds, stats: &Stats) -> io::Result<()> {
-        // A resumed job makes its start requests again, so that any added meanwhile are not missed.
-        let is_repeat = seeds.range.start < self.tally.seeded;
-        seeds.requests.retain(|candidate| !is_repeat || !candidate.is_forced);
-        let duplicates = self.admit(&seeds.requests, stats)?;
-        stats.add(Counter::Duplicates, if is_repeat { 0 } else { duplicates });
-        self.tally.seeded = self.tally.seeded.max(seeds.range.end);
-        self.tally.is_seeded = seeds.is_last;
-        Ok(())
+    pub fn is_over(&self) -> bool {
+        self.is_stopped || (self.has_seeded && self.tally.is_finished())
     }
 
-    /// Takes what it keeps out of `outcome`, so that the rest is freed outside the lock.
-    pub fn commit(&mut self, ticket: &Ticket, outcome: &mut Outcome, stats: &Stats) -> io::Result<()> {
-        let duplicates = self.admit(&outcome.requests, stats)?;
-        stats.add(Counter::Duplicates, duplicates);
-        self.tally.leased -= 1;
-        self.tally.count(outcome);
-        self.batch.pending_items.append(&mut outcome.pending_items);
-        if let Some(changes) = &mut self.batch.changes {
-            changes.done.extend(ticket.id.to_le_bytes());
-            changes.failed.extend(outcome.failed.take());
-        }
-        Ok(())
-    }
-
-    /// Queues the candidates that are new, and counts those that are not.
-    pub fn admit(&mut self, candidates: &[Candidate], stats: &Stats) -> io::Result<u64> {
-        if candidates.is_empty() {
-            return Ok(0);
-        }
-        let (now, first_id) = (Instant::now(), self.next_id);
-        for candidate in candidates {
-            let new = candidate.fingerprint.filter(|&fingerprint| self.seen.insert(fingerprint));
-            let chosen =
-                if new.is_some() || candidate.is_forced { Some(candidate) } else { candidate.if_seen.as_deref() };
-            if chosen.is_none() && !candidate.request.details.fields.is_empty() && candidate.request.depth > 0 {
-                stats.skip_duplicate_with_fields(candidate.request.shown_url());
+    /// Queues the offers that are new, and marks them so.
+    pub fn admit(&mut self, offers: &mut Offers, seen: &mut FingerprintSet) {
+        let (now, mut was_queued) = (Instant::now(), false);
+        for offer in offers.list.iter_mut() {
+            let candidate = &offer.candidate;
+            if offer.is_fallback && was_queued {
+                continue;
             }
-            let Some(Candidate { request, wait, .. }) = chosen else { continue };
-            queue::encode(&mut self.entry, self.next_id, request)?;
+            let new = candidate.fingerprint.filter(|&fingerprint| seen.insert(fingerprint));
+            was_queued = new.is_some() || candidate.is_forced;
+            if !was_queued {
+                continue;
+            }
+            offer.is_queued = true;
+            let (entry, request) = (&mut offers.entries[offer.entry.clone()], &candidate.request);
+            entry::set_id(entry, self.next_id);
             self.next_id += 1;
             self.tally.waiting += 1;
-            if wait.is_zero() {
-                self.hosts.push(request.host(), request.priority.into(), &self.entry, now);
+            if candidate.wait.is_zero() {
+                self.hosts.push(request.host(), request.priority.into(), entry, now);
             } else {
-                self.hosts.push_at(request.host(), request.priority.into(), &self.entry, now + *wait);
+                self.hosts.push_at(request.host(), request.priority.into(), entry, now + candidate.wait);
             }
             if let Some(changes) = &mut self.batch.changes {
-                changes.queued.extend(&self.entry);
+                changes.queued.extend_from_slice(entry);
                 changes.seen.extend(new.iter().flat_map(|fingerprint| fingerprint.0));
             }
         }
-        let admitted = self.next_id - first_id;
-        stats.add(Counter::Enqueued, admitted);
-        Ok(candidates.len() as u64 - admitted)
+        for (key, json) in &offers.large_options {
+            self.batch.add_options(*key, json);
+        }
     }
 
-    pub fn put_back(&mut self, ticket: &Ticket, request: &Request) -> io::Result<()> {
-        queue::encode(&mut self.entry, ticket.id, request)?;
-        self.hosts.push(request.host(), queue::Queue::FRONT, &self.entry, Instant::now());
-        self.tally.leased -= 1;
-        self.tally.waiting += 1;
-        Ok(())
+    /// Queues a request under the id that it has, and that the journal knows it by already.
+    pub fn requeue(&mut self, offers: &mut Offers, id: u64, priority: i64) {
+        for offer in &mut offers.list {
+            let entry = &mut offers.entries[offer.entry.clone()];
+            entry::set_id(entry, id);
+            self.hosts.push(offer.candidate.request.host(), priority, entry, Instant::now());
+            self.tally.waiting += 1;
+            offer.is_queued = true;
+        }
+    }
+
+    pub fn count(&mut self, mut more: Tally) {
+        for ((_, total), (_, more)) in self.tally.sums().into_iter().zip(more.sums()) {
+            *total += *more;
+        }
+    }
+
+    /// Adds a page's items, after its other counts.
+    pub fn add_items(&mut self, items: &mut Batch) {
+        let count = items.pending_items.iter().filter(|pending| pending.item.is_some()).count() as u64;
+        if count > 0 {
+            (self.tally.items, self.tally.pages_without_item) = (self.tally.items + count, 0);
+        }
+        self.batch.append(items);
     }
 }

@@ -1,17 +1,14 @@
 //! A scheduler in Redis, shared by any number of workers.
 //!
-//! Calls only leave their wishes in a mailbox. One task, the sync loop, carries all of them to `exchange.lua` in one
-//! round trip, so the batches grow by themselves when the worker is busy or the server far away.
+//! Calls only leave operations in a mailbox. One task, the sync loop, takes all of them to `exchange.lua` in one round
+//! trip, so the batches grow by themselves when the worker is busy or the server far away.
 
-mod connection;
 mod operations;
 mod reply;
-mod store;
 mod sync;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
@@ -20,13 +17,13 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinHandle;
 
 use self::operations::Operation;
-use self::store::Store;
-pub(super) use self::store::export;
 use self::sync::SyncLoop;
-use super::item_log::replay;
 use super::pace::Politeness;
-use super::{Batches, Channel, Closed, HostPermit, Job, JobOptions, Lease, Outcome, Scheduler, Seeds, Tally, Ticket};
-use crate::model::{HostFeedback, Name, Request, Secret};
+use super::{Closed, HostPermit, Lease, Outcome, Scheduler, Seeds, Ticket};
+use crate::job::item_log::replay;
+use crate::job::redis::Store;
+use crate::job::{Batches, Job, JobOptions, Subscription, Tally};
+use crate::model::{Fingerprint, HostFeedback, Name, PendingItem, Request, Secret};
 
 #[derive(Default)]
 struct Mailbox {
@@ -34,17 +31,19 @@ struct Mailbox {
     operations: Vec<Operation>,
     /// Workers that wait for a request.
     idle: Vec<oneshot::Sender<Lease>>,
-    /// Downloads that wait for a turn.
+    /// Downloads that wait for a permit.
     callers: VecDeque<(Name, oneshot::Sender<HostPermit>)>,
-    /// Told when the next round trip is over, whatever came of it.
+    /// Told when `operations` have been applied, and dropped if they may not have been.
     watchers: Vec<oneshot::Sender<()>>,
     term: u32,
     /// Leases handed out in this term, and in earlier ones, that have not come back.
     leased: u64,
     lapsed: u64,
     tally: Tally,
-    /// Why the whole job stops, by this worker's word or another's.
+    /// Why the whole job stops, as this worker or another decided.
     stop_reason: Option<String>,
+    /// Whether this worker has offered all its start requests. Its spider may have some that the job lacks.
+    has_seeded: bool,
     is_stopped: bool,
     is_closed: bool,
     fault: Option<String>,
@@ -56,7 +55,7 @@ impl Mailbox {
     }
 
     fn is_over(&self) -> bool {
-        self.is_stopped || self.stop_reason.is_some() || self.tally.is_finished()
+        self.is_stopped || self.stop_reason.is_some() || (self.has_seeded && self.tally.is_finished())
     }
 
     fn hand_in(&mut self, ticket: &Ticket, operation: Operation) {
@@ -86,6 +85,8 @@ impl PendingOps {
 pub struct Shared {
     pending_ops: Arc<PendingOps>,
     store: Arc<Store>,
+    /// Names this process among the job's stats.
+    process: String,
     politeness: Politeness,
     chunks: watch::Receiver<u64>,
     sync_loop: Mutex<Option<JoinHandle<Result<Closed>>>>,
@@ -93,33 +94,42 @@ pub struct Shared {
 
 impl Shared {
     pub async fn join(url: &Secret, options: JobOptions) -> Result<(Arc<Self>, Job)> {
-        let store = Arc::new(Store::open(url, &options).await?);
+        let store = Store::open(url, &options).await?;
         let (pending_ops, politeness) = (Arc::new(PendingOps::default()), Politeness(options.settings.clone()));
         let (chunk_sender, chunks) = watch::channel(0);
         let mut sync_loop = SyncLoop::new(pending_ops.clone(), store.clone(), options, chunk_sender);
         sync_loop.exchange().await?;
-        let job = Job { info: store.info.clone(), checkpoints: store.clone(), is_shared: true };
+        let (job, process) = (Job::in_redis(store.clone()), sync_loop.process.clone());
         let sync_loop = Mutex::new(Some(tokio::spawn(sync_loop.run())));
-        Ok((Arc::new(Self { pending_ops, store, politeness, chunks, sync_loop }), job))
+        Ok((Arc::new(Self { pending_ops, store, process, politeness, chunks, sync_loop }), job))
+    }
+
+    /// Sends an operation that is safe to repeat, until it is known to have been applied.
+    async fn apply(&self, operation: Operation) -> Result<()> {
+        loop {
+            let (watcher, applied) = oneshot::channel();
+            self.pending_ops.leave(|mailbox| {
+                mailbox.operations.push(operation.clone());
+                mailbox.check().map(|()| mailbox.watchers.push(watcher))
+            })?;
+            if applied.await.is_ok() {
+                return Ok(());
+            }
+        }
     }
 }
 
 #[async_trait]
 impl Scheduler for Shared {
     async fn seed(&self, seeds: Seeds) -> Result<()> {
-        // Every worker makes the start requests, and the script takes each run from whoever brings it first.
-        loop {
-            let tally = self.tally();
-            if tally.is_seeded || tally.seeded != seeds.range.start {
-                return Ok(());
-            }
-            let (operation, (watcher, exchanged)) = (Operation::seed(&seeds)?, oneshot::channel());
-            self.pending_ops.leave(|mailbox| {
-                mailbox.operations.push(operation);
-                mailbox.check().map(|()| mailbox.watchers.push(watcher))
-            })?;
-            let _failed_or_not = exchanged.await;
-        }
+        let is_last = seeds.is_last;
+        self.apply(Operation::seed(seeds)?).await?;
+        self.pending_ops.leave(|mailbox| mailbox.has_seeded = is_last);
+        Ok(())
+    }
+
+    async fn has_seen(&self, fingerprints: &[Fingerprint]) -> Result<Vec<bool>> {
+        self.store.has_seen(fingerprints).await
     }
 
     async fn next(&self) -> Result<Option<Lease>> {
@@ -147,22 +157,35 @@ impl Scheduler for Shared {
     }
 
     async fn commit(&self, ticket: Ticket, outcome: Outcome) -> Result<()> {
-        let operation = Operation::commit(&ticket, &outcome)?;
+        let operation = Operation::commit(&ticket, outcome)?;
         self.pending_ops.leave(|mailbox| mailbox.hand_in(&ticket, operation));
         Ok(())
+    }
+
+    async fn add_items(&self, items: Vec<PendingItem>) -> Result<()> {
+        self.apply(Operation::add_items(&items)?).await
     }
 
     fn tally(&self) -> Tally {
         self.pending_ops.mailbox.lock().tally
     }
 
-    fn subscribe(&self, channel: Channel, position: u64) -> Batches {
-        let chunks = self.store.clone().follow(self.chunks.clone());
-        replay(chunks, &channel, position, self.politeness.0.closespider_itemcount)
+    async fn other_stats(&self) -> Result<BTreeMap<String, u64>> {
+        self.store.other_stats(&self.process).await
+    }
+
+    fn subscribe(&self, subscription: Subscription) -> Batches {
+        replay(self.store.follow(self.chunks.clone()), subscription, self.politeness.0.closespider_itemcount)
+    }
+
+    fn hurry(&self) {
+        self.store.connection.hurry();
     }
 
     fn stop(&self, reason: Option<&str>) {
-        self.store.connection.is_hurried.store(!self.tally().is_finished(), Relaxed);
+        if !self.tally().is_finished() {
+            self.hurry();
+        }
         self.pending_ops.leave(|mailbox| {
             mailbox.is_stopped = true;
             mailbox.stop_reason = mailbox.stop_reason.take().or(reason.map(str::to_owned));

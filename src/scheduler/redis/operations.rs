@@ -1,14 +1,17 @@
 //! What a worker asks of the job, as the arguments that `exchange.lua` reads.
 
+use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
 use redis::ToRedisArgs;
 
-use crate::model::{HostFeedback, Request};
-use crate::scheduler::item_log;
+use crate::job::item_log;
+use crate::job::stored_request::Encoder;
+use crate::model::{HostFeedback, PendingItem, Request};
 use crate::scheduler::{Candidate, HostPermit, Outcome, Seeds, Ticket};
 
+#[derive(Clone)]
 pub struct Operation {
     name: &'static str,
     arguments: Vec<Vec<u8>>,
@@ -28,51 +31,65 @@ impl Operation {
         self.with(time.map(|time| millis(time).to_string()).unwrap_or_default())
     }
 
-    fn with_candidates(mut self, candidates: &[Candidate]) -> Result<Self> {
-        self = self.with(candidates.len());
-        for candidate in candidates {
+    fn with_candidates(mut self, mut candidates: Vec<Candidate>) -> Result<Self> {
+        let (mut encoder, mut list) = (Encoder::default(), Self::named(self.name).with(candidates.len()));
+        let mut body = |request: &mut Request| {
+            let mut body = entry_head(request)?;
+            encoder.write(request, &mut body)?;
+            anyhow::Ok(body)
+        };
+        for candidate in &mut candidates {
             let fingerprint = candidate.fingerprint.as_ref().map_or(&[][..], |fingerprint| &fingerprint.0);
-            self = self.with(fingerprint).with(candidate.is_forced).with(millis(candidate.wait));
-            self.arguments.push(entry_body(&candidate.request)?);
-            self = self.with(!candidate.request.details.fields.is_empty()).with(candidate.if_seen.is_some());
-            if let Some(instead) = &candidate.if_seen {
-                self = self.with(entry_body(&instead.request)?).with(millis(instead.wait));
+            list = list.with(fingerprint).with(candidate.is_forced).with(millis(candidate.wait));
+            list.arguments.push(body(&mut candidate.request)?);
+            let shown_if_dropped = candidate.carries_fields().then(|| candidate.request.shown_url());
+            list = list.with(shown_if_dropped.as_deref().unwrap_or_default()).with(candidate.if_seen.is_some());
+            if let Some(instead) = &mut candidate.if_seen {
+                list = list.with(body(&mut instead.request)?).with(millis(instead.wait));
+            }
+        }
+        self = self.with(encoder.large_options.len());
+        self.arguments.extend(encoder.large_options.iter().flat_map(|(key, json)| [key.0.to_vec(), json.to_vec()]));
+        self.arguments.append(&mut list.arguments);
+        Ok(self)
+    }
+
+    fn with_items(mut self, pending_items: &[PendingItem]) -> Result<Self> {
+        self = self.with(pending_items.len());
+        for pending in pending_items {
+            self = self.with(pending.keys.len());
+            self.arguments.extend(pending.keys.iter().map(|key| key.0.to_vec()));
+            self = self.with(item_log::entries(pending).count());
+            for (table, item, keys_needed) in item_log::entries(pending) {
+                let mut line = Vec::new();
+                item_log::write_line(&mut line, table, item)?;
+                self = self.with(keys_needed);
+                self.arguments.push(line);
             }
         }
         Ok(self)
     }
 
-    pub fn commit(ticket: &Ticket, outcome: &Outcome) -> Result<Self> {
-        let failed = outcome.failed.as_ref();
-        let mut commit = (Self::named("commit").with(ticket.id).with(outcome.is_page).with(outcome.is_handled))
-            .with(outcome.errors)
-            .with(outcome.is_partial)
-            .with(failed.map(|failed| entry_body(&failed.request)).transpose()?.unwrap_or_default())
-            .with(failed.is_some_and(|failed| failed.loss == crate::model::Loss::Gap))
-            .with(failed.is_some_and(|failed| failed.loss == crate::model::Loss::Refused))
-            .with(failed.is_some_and(|failed| failed.loss == crate::model::Loss::Absent))
-            .with_candidates(&outcome.requests)?
-            .with(outcome.pending_items.len());
-        for pending in &outcome.pending_items {
-            commit = commit.with(pending.keys.len());
-            commit.arguments.extend(pending.keys.iter().map(|key| key.0.to_vec()));
-            commit = commit.with(item_log::entries(pending).count());
-            for (table, item, keys_needed) in item_log::entries(pending) {
-                let mut line = Vec::new();
-                item_log::write_line(&mut line, table, item)?;
-                commit = commit.with(keys_needed);
-                commit.arguments.push(line);
-            }
+    pub fn commit(ticket: &Ticket, outcome: Outcome) -> Result<Self> {
+        let mut counts = outcome.counts();
+        let counts: Vec<_> = counts.sums().map(|(name, count)| (name, *count)).into();
+        let counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 0).collect();
+        let mut commit =
+            Self::named("commit").with(ticket.id).with(counts.len()).with(counts).with(outcome.failed.len());
+        for failed in &outcome.failed {
+            let mut body = entry_head(&failed.request)?;
+            serde_json::to_writer(&mut body, &failed.request)?;
+            commit = commit.with(body).with(failed.reason());
         }
-        Ok(commit)
+        commit.with_candidates(outcome.requests)?.with_items(&outcome.pending_items)
     }
 
-    pub fn seed(seeds: &Seeds) -> Result<Self> {
-        Self::named("seed")
-            .with(seeds.range.start)
-            .with(seeds.range.end)
-            .with(seeds.is_last)
-            .with_candidates(&seeds.requests)
+    pub fn add_items(pending_items: &[PendingItem]) -> Result<Self> {
+        Self::named("add_items").with_items(pending_items)
+    }
+
+    pub fn seed(Seeds { range, requests, is_last }: Seeds) -> Result<Self> {
+        Self::named("seed").with(range.start).with(range.end).with(is_last).with_candidates(requests)
     }
 
     pub fn put_back(ticket: &Ticket) -> Self {
@@ -111,8 +128,9 @@ impl Operation {
         Self::named("leave").with(worker)
     }
 
+    /// Whether the worker's stats have moved with it.
     pub fn is_commit(&self) -> bool {
-        self.name == "commit"
+        matches!(self.name, "commit" | "add_items")
     }
 
     pub fn write_to(&self, script: &mut redis::ScriptInvocation<'_>) {
@@ -124,11 +142,10 @@ pub fn millis(time: Duration) -> u64 {
     u64::try_from(time.as_micros().div_ceil(1000)).unwrap_or(u64::MAX)
 }
 
-/// An entry, less the id that the script gives it.
-fn entry_body(request: &Request) -> Result<Vec<u8>> {
+/// The fields of an entry between its id, which the script gives it, and the request.
+fn entry_head(request: &Request) -> Result<Vec<u8>> {
     let callbacks: Vec<_> = request.details.callback.iter().chain(&request.details.errback).collect();
-    let mut body =
-        format!("{}\t{}\t{}\t", request.host(), request.priority, serde_json::to_string(&callbacks)?).into_bytes();
-    serde_json::to_writer(&mut body, request)?;
-    Ok(body)
+    let mut head = Vec::with_capacity(256);
+    write!(head, "{}\t{}\t{}\t", request.host(), request.priority, serde_json::to_string(&callbacks)?)?;
+    Ok(head)
 }

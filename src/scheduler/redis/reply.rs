@@ -6,10 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use redis::{Value, from_redis_value};
 
-use crate::scheduler::job::from_json;
-use crate::scheduler::{HostPermit, Lease, Tally, Ticket};
+use crate::job::{Tally, stored_request};
+use crate::scheduler::{HostPermit, Lease, Ticket};
 
 const GONE: &str = "the job is no longer in Redis: it was deleted, or the server restarted without keeping its data";
+const DAMAGED: &str = "some of the job's keys are no longer in Redis: they were deleted or evicted. \
+                       `crawl export` gives the items that are left; then start a new job";
 
 pub struct Reply {
     pub tally: Tally,
@@ -26,9 +28,9 @@ pub struct Reply {
     pub session: Vec<(String, String)>,
     pub enqueued: u64,
     pub duplicates: u64,
-    /// Those of them that carried fields.
-    pub duplicates_with_fields: u64,
-    /// Items whose `dedupe` key another worker held.
+    /// The URLs of the duplicates that carried fields.
+    pub duplicates_with_fields: Vec<String>,
+    /// Items whose key another worker held.
     pub dropped: u64,
 }
 
@@ -42,48 +44,40 @@ impl Reply {
         match from_redis_value::<String>(next()?)?.as_str() {
             "ok" => {}
             "lapsed" => return Ok(None),
+            "damaged" => bail!(DAMAGED),
             _ => bail!(GONE),
         }
         let counts: HashMap<String, u64> = from_redis_value(next()?)?;
         let count = |name: &str| counts.get(name).copied().unwrap_or(0);
-        let tally = Tally {
-            items: count("items"),
-            pages: count("pages"),
-            pages_without_item: count("pages_without_item"),
-            handled: count("handled"),
-            failed: count("failed"),
-            gaps: count("gaps"),
-            refused: count("refused"),
-            absent: count("absent"),
-            partial: count("partial"),
-            errors: count("errors"),
-            waiting: count("waiting"),
-            leased: count("leased"),
-            seeded: count("seeded"),
-            is_seeded: count("is_seeded") == 1,
-        };
+        let stop_reason = from_redis_value(next()?)?;
+        let chunks = from_redis_value(next()?)?;
+        let next_host = from_redis_value::<Option<u64>>(next()?)?.map(Duration::from_millis);
+        let mut options = HashMap::new();
+        for (key, json) in list::<(Vec<u8>, Vec<u8>)>(next()?)? {
+            options.insert(key, stored_request::read_options(&json).context(DAMAGED)?);
+        }
         let permit = |(host, number, delay): RawPermit| HostPermit {
             host: host.into(),
             number,
             delay: Duration::from_millis(delay),
             term,
         };
-        let lease = |(entry, raw_permit): (String, RawPermit)| {
-            let mut fields = entry.splitn(5, '\t');
-            let id = fields.next().unwrap_or_default().parse()?;
-            let request = from_json(fields.last().unwrap_or_default().as_bytes())?;
+        let lease = |(entry, raw_permit): (Vec<u8>, RawPermit)| {
+            let mut fields = entry.splitn(5, |&byte| byte == b'\t');
+            let id = str::from_utf8(fields.next().unwrap_or_default())?.parse()?;
+            let stored = fields.last().unwrap_or_default();
+            let options = stored_request::large_options_of(stored).and_then(|key| options.get(&key.0[..]).cloned());
+            let request = stored_request::read(stored, options)?;
             anyhow::Ok(Lease { request, ticket: Ticket { id, term }, permit: permit(raw_permit) })
         };
-        let stop_reason = from_redis_value(next()?)?;
-        let chunks = from_redis_value(next()?)?;
-        let next_host = from_redis_value::<Option<u64>>(next()?)?.map(Duration::from_millis);
         let leases =
             list(next()?)?.into_iter().map(lease).collect::<Result<_>>().context("the job's queue is damaged")?;
         let permits = list(next()?)?.into_iter().map(permit).collect();
         let session = list(next()?)?;
-        let (enqueued, duplicates, dropped, duplicates_with_fields) = from_redis_value(next()?)?;
+        let duplicates_with_fields = list(next()?)?;
+        let (enqueued, duplicates, dropped) = from_redis_value(next()?)?;
         Ok(Some(Self {
-            tally,
+            tally: Tally::from_counts(&counts)?,
             session_version: count("session_version"),
             stops: count("stops"),
             stop_reason,

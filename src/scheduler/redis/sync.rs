@@ -8,17 +8,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use redis::{RedisError, Script};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use super::operations::{Operation, millis};
 use super::reply::Reply;
-use super::store::Store;
 use super::{Mailbox, PendingOps};
+use crate::job::redis::{Retries, Store};
+use crate::job::{JobOptions, item_log};
 use crate::model::FingerprintSet;
+use crate::scheduler::Closed;
 use crate::scheduler::pace::Politeness;
-use crate::scheduler::{Closed, JobOptions};
 use crate::stats::Counter;
 
 /// An idle worker asks again after this long at first, and backs off to the longest.
@@ -35,7 +36,7 @@ pub struct SyncLoop {
     script: Script,
     /// The pace of each host that has its own, and under "" of the rest, as JSON.
     paces: String,
-    process: String,
+    pub process: String,
     /// The names of earlier terms, whose leases the job may still be holding.
     former_names: Vec<String>,
     has_joined: bool,
@@ -85,7 +86,7 @@ impl SyncLoop {
     }
 
     pub async fn run(mut self) -> Result<Closed> {
-        let result = self.carry().await;
+        let result = self.keep_exchanging().await;
         if let Err(error) = &result {
             let mut mailbox = self.pending_ops.mailbox.lock();
             let (tally, term, leased, lapsed) = (mailbox.tally, mailbox.term, mailbox.leased, mailbox.lapsed);
@@ -95,7 +96,7 @@ impl SyncLoop {
         result
     }
 
-    async fn carry(&mut self) -> Result<Closed> {
+    async fn keep_exchanging(&mut self) -> Result<Closed> {
         let mut left_at = None;
         loop {
             let _timed_out = tokio::time::timeout(self.pause, self.pending_ops.wake.notified()).await;
@@ -110,27 +111,25 @@ impl SyncLoop {
 
     /// Makes one round trip, waiting for the server if it is away.
     pub async fn exchange(&mut self) -> Result<()> {
-        let mut away_since = None;
+        let mut retries = Retries::default();
         loop {
             let (term, is_leaving, watchers, answer) = self.send().await;
             match answer.map(|answer| Reply::parse(answer, term)) {
                 Ok(reply) => match reply? {
+                    Some(reply) if self.pending_ops.mailbox.lock().tally.is_seeded && !reply.tally.is_seeded => {
+                        bail!("Redis has lost start requests that the job had; set `appendonly yes` on the server")
+                    }
                     Some(reply) => {
                         (self.has_joined, self.has_left) = (!is_leaving, is_leaving);
                         self.deliver(reply);
-                        drop(watchers);
+                        watchers.into_iter().for_each(|watcher| watcher.send(()).unwrap_or_default());
                         return Ok(());
                     }
                     None => {
                         log::warn!("this worker was silent for longer than job_lease, so others repeat its requests")
                     }
                 },
-                Err(error) => {
-                    if away_since.is_none() {
-                        log::warn!("lost Redis at {} ({error}); trying again", self.store.connection.shown);
-                    }
-                    self.store.connection.recover(error, &mut away_since).await?;
-                }
+                Err(error) => self.store.connection.recover(error, &mut retries).await?,
             }
             self.end_term();
         }
@@ -140,7 +139,7 @@ impl SyncLoop {
         format!("{}-{term}", self.process)
     }
 
-    async fn send(&mut self) -> (u32, bool, impl Send + use<>, Result<Vec<redis::Value>, RedisError>) {
+    async fn send(&mut self) -> (u32, bool, Vec<oneshot::Sender<()>>, Result<Vec<redis::Value>, RedisError>) {
         let (term, is_leaving, wanted, watchers, mut operations) = {
             let mut mailbox = self.pending_ops.mailbox.lock();
             if self.has_void_keys && mailbox.lapsed == 0 {
@@ -167,6 +166,7 @@ impl SyncLoop {
 
         let settings = &self.options.settings;
         let mut script = self.script.key(&self.store.key);
+        script.key(self.store.key_of("never_exists")).arg(item_log::header(&self.name(term), &self.store.tables));
         script.arg((&self.store.info.id, self.name(term), !self.has_joined, millis(self.lease())));
         script.arg((settings.closespider_pagecount, settings.robotstxt_obey, &self.paces, self.session_version));
         script.arg((
@@ -176,7 +176,7 @@ impl SyncLoop {
         ));
         operations.iter().for_each(|operation| operation.write_to(&mut script));
         let answer = async { script.invoke_async(&mut self.store.connection.connection().await?).await };
-        (term, is_leaving, watchers, answer.await)
+        (term, is_leaving, watchers, self.store.connection.unless_frozen(answer).await)
     }
 
     /// Long enough that an idle worker's polls renew it.
@@ -223,7 +223,7 @@ impl SyncLoop {
         stats.add(Counter::Enqueued, reply.enqueued);
         stats.add(Counter::Dequeued, reply.leases.len() as u64);
         stats.add(Counter::Duplicates, reply.duplicates);
-        (0..reply.duplicates_with_fields).for_each(|_| stats.skip_duplicate_with_fields(""));
+        reply.duplicates_with_fields.iter().for_each(|url| stats.skip_duplicate_with_fields(url));
         stats.add(Counter::ItemsDropped, reply.dropped);
         for _ in 0..reply.dropped {
             stats.skip("item_dropped_reasons_count/duplicate", "items dropped as duplicates of another worker's", "");
@@ -236,6 +236,7 @@ impl SyncLoop {
         mailbox.term += 1;
         mailbox.lapsed += std::mem::take(&mut mailbox.leased);
         mailbox.operations.clear();
+        mailbox.watchers.clear();
         (self.has_joined, self.has_void_keys, self.session_version) = (false, self.options.dedupes, 0);
     }
 }

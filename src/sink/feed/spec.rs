@@ -12,7 +12,7 @@ pub struct FeedSpec {
     pub(super) name: String,
     pub(super) format: &'static Format,
     pub(super) gzip: bool,
-    pub(super) append: bool,
+    pub(crate) append: bool,
 }
 
 impl FeedSpec {

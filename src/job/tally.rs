@@ -1,11 +1,8 @@
 //! The counts that limits and the exit code rest on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
-
-use super::Outcome;
-use crate::model::Loss;
 
 /// Counts that move with each commit, and so stay exact through kills and across workers.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -23,7 +20,7 @@ pub struct Tally {
     pub failed: u64,
     /// Those of them that are gaps.
     pub gaps: u64,
-    /// Those of them that were links of rules, which the site refused.
+    /// Those of them that `[[rules]]` found and the site refused.
     pub refused: u64,
     /// Those of them whose status is in `expect.absent`.
     pub absent: u64,
@@ -52,20 +49,26 @@ impl Tally {
         self.gaps + self.partial
     }
 
-    pub(super) fn count(&mut self, outcome: &Outcome) {
-        let items = outcome.pending_items.iter().filter(|pending| pending.item.is_some()).count() as u64;
-        self.items += items;
-        self.pages += u64::from(outcome.is_page);
-        self.pages_without_item = if items > 0 { 0 } else { self.pages_without_item + u64::from(outcome.is_page) };
-        self.handled += u64::from(outcome.is_handled);
-        self.partial += u64::from(outcome.is_partial);
-        self.errors += outcome.errors;
-        if let Some(failed) = &outcome.failed {
-            self.failed += 1;
-            self.gaps += u64::from(failed.loss == Loss::Gap);
-            self.refused += u64::from(failed.loss == Loss::Refused);
-            self.absent += u64::from(failed.loss == Loss::Absent);
-        }
+    /// The counts that a commit adds to as they are, by name.
+    pub(crate) fn sums(&mut self) -> [(&'static str, &mut u64); 9] {
+        [
+            ("pages", &mut self.pages),
+            ("pages_without_item", &mut self.pages_without_item),
+            ("handled", &mut self.handled),
+            ("failed", &mut self.failed),
+            ("gaps", &mut self.gaps),
+            ("refused", &mut self.refused),
+            ("absent", &mut self.absent),
+            ("partial", &mut self.partial),
+            ("errors", &mut self.errors),
+        ]
+    }
+
+    /// Reads the counts by their names, as a Redis job keeps them.
+    pub(crate) fn from_counts(counts: &HashMap<String, u64>) -> serde_json::Result<Self> {
+        let mut counts = serde_json::json!(counts);
+        counts["is_seeded"] = (counts["is_seeded"] == 1).into();
+        serde_json::from_value(counts)
     }
 }
 
