@@ -54,7 +54,11 @@ fn every_example_is_listed_and_tested() {
     let listed = Project::new().run(&["list"]).ok().out;
     assert_eq!(
         listed.lines().count(),
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/spiders")).unwrap().count()
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/spiders"))
+            .unwrap()
+            .flatten()
+            .filter(|file| !file.file_name().to_string_lossy().starts_with('_'))
+            .count()
     );
     for name in listed.lines() {
         assert!(include_str!("examples.rs").contains(&format!("fn {name}_")), "{name} has no test");

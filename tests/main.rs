@@ -16,6 +16,7 @@ mod jobs;
 mod large_json;
 mod manual;
 mod markdown;
+mod no_spider;
 mod pipelines;
 mod prompt;
 mod proxies;

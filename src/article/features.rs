@@ -1,6 +1,6 @@
 //! What the first forest sees of each block: its text, its markup, its surroundings and the page.
 //!
-//! The forests name features by position. After any change here, fit them again with `tools/article/fit.py`.
+//! The forests name features by position. After any change here, fit them again with `benches/article/fit.py`.
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
@@ -101,13 +101,22 @@ impl<'a> Survey<'a> {
         1.0 - (self.length.over(&self.outline.holders[holder].blocks) / self.length.all().max(1.0)).powi(2)
     }
 
-    pub fn features(&self, head: &Head<'_>, markup_words: &Lexicon, text_words: &Lexicon) -> Features {
+    /// For each block, the topics of the elements around it.
+    pub fn topics(&self, meanings: &[Meaning]) -> Vec<u16> {
+        // A wrapper of the headline and much else, such as `has-sidebar comments-open`, is not about what it names.
+        let inherited = self.outline.inherit(0, |outer, at, holder| {
+            let is_wrapper = holder.blocks.len() > 8 && self.headline.is_some_and(|at| holder.blocks.contains(&at));
+            if is_wrapper { outer } else { outer | meanings[at].topics }
+        });
+        self.outline.blocks.iter().map(|block| inherited[block.holder]).collect()
+    }
+
+    pub fn features(&self, head: &Head<'_>, meanings: &[Meaning], topics: &[u16], text_words: &Lexicon) -> Features {
         let mut features = Features::new(self.count());
         let prices = self.add_text(&mut features, head);
         self.add_markup(&mut features);
-        let meanings = markup_words.read_markup(self.outline);
-        self.add_words(&mut features, &meanings, text_words);
-        self.add_topics(&mut features, &meanings);
+        self.add_words(&mut features, meanings, text_words);
+        self.add_topics(&mut features, topics);
         self.add_surroundings(&mut features, &prices);
         self.add_position(&mut features);
         self.add_page(&mut features, head, &prices);
@@ -223,14 +232,8 @@ impl<'a> Survey<'a> {
         });
     }
 
-    fn add_topics(&self, features: &mut Features, meanings: &[Meaning]) {
+    fn add_topics(&self, features: &mut Features, topics: &[u16]) {
         let blocks = &self.outline.blocks;
-        // A wrapper of the headline and much else, such as `has-sidebar comments-open`, is not about what it names.
-        let inherited = self.outline.inherit(0, |outer, at, holder| {
-            let is_wrapper = holder.blocks.len() > 8 && self.headline.is_some_and(|at| holder.blocks.contains(&at));
-            if is_wrapper { outer } else { outer | meanings[at].topics }
-        });
-        let topics: Vec<_> = blocks.iter().map(|block| inherited[block.holder]).collect();
         let lengths: Vec<_> = blocks.iter().map(|block| block.counts.length - block.counts.linked).collect();
         let whole: u32 = lengths.iter().sum();
         for number in 0..TOPICS.len() {

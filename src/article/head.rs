@@ -56,6 +56,12 @@ impl<'d> Head<'d> {
         self.metas(names).next()
     }
 
+    /// Whether its JSON-LD says that it is a forum's thread, or a question with answers.
+    pub fn is_discussion(&self) -> bool {
+        let mut scripts = self.jsonld.iter().filter_map(|script| script.children().next()?.as_text());
+        scripts.any(|script| script.contains("DiscussionForumPosting") || script.contains("\"QAPage"))
+    }
+
     pub fn shared_title(&self) -> Option<String> {
         self.meta(&["og:title", "twitter:title"])
     }

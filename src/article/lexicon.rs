@@ -79,6 +79,10 @@ pub const TOPICS: [&str; 14] = [
     "entry article story prose description rte markdown",
 ];
 
+/// The bits of the first topic and the last.
+pub const COMMENTS: u16 = 1;
+pub const BODY_TEXT: u16 = 1 << (TOPICS.len() - 1);
+
 /// What the words of a text or of an element say.
 #[derive(Clone, Copy, Default)]
 pub struct Meaning {

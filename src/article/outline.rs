@@ -139,21 +139,31 @@ impl<'d> Outline<'d> {
         reader.element(root, Around::default());
         reader.end_block();
 
-        let mut outline = reader.outline;
+        reader.outline.link_holders();
+        reader.outline
+    }
+
+    /// Takes out a run of blocks, which makes a shorter page to train on.
+    pub fn remove(&mut self, run: Range<usize>) {
+        self.blocks.drain(run);
+        self.holders.iter_mut().for_each(|holder| holder.blocks = 0..0);
+        self.link_holders();
+    }
+
+    fn link_holders(&mut self) {
         let cover = |range: &mut Range<usize>, inner: Range<usize>| {
             if !inner.is_empty() {
                 let is_first = range.start == range.end;
                 *range = if is_first { inner } else { range.start.min(inner.start)..range.end.max(inner.end) };
             }
         };
-        for (at, block) in outline.blocks.iter().enumerate() {
-            cover(&mut outline.holders[block.holder].blocks, at..at + 1);
+        for (at, block) in self.blocks.iter().enumerate() {
+            cover(&mut self.holders[block.holder].blocks, at..at + 1);
         }
-        for at in (1..outline.holders.len()).rev() {
-            let (parent, blocks) = (outline.holders[at].parent, outline.holders[at].blocks.clone());
-            cover(&mut outline.holders[parent].blocks, blocks);
+        for at in (1..self.holders.len()).rev() {
+            let (parent, blocks) = (self.holders[at].parent, self.holders[at].blocks.clone());
+            cover(&mut self.holders[parent].blocks, blocks);
         }
-        outline
     }
 
     pub fn text_of(&self, block: &Block) -> &str {

@@ -46,6 +46,14 @@ pub fn choose(outline: &Outline<'_>, mut chances: Vec<f32>) -> Vec<bool> {
             (block.heading > 1 && (next.heading == 0 || next.heading > block.heading)) || block.within.has(Kinds::TERM);
         kept[at] |= leads_on && kept[at + 1] && chances[at] > FAINT;
     }
+    // A paragraph between two of its kept siblings is part of their text, however short.
+    let parent = |at: usize| outline.holders[blocks[at].holder].parent;
+    for at in (first + 1..count.saturating_sub(1)).filter(|at| !is_hidden(*at)) {
+        let is_plain =
+            blocks[at].within == blocks[at - 1].within && blocks[at].counts.linked * 2 < blocks[at].counts.length;
+        let is_between = kept[at - 1] && kept[at + 1] && parent(at - 1) == parent(at);
+        kept[at] |= is_plain && is_between && chances[at] > FAINT;
+    }
     for at in (first + 1..count).filter(|at| !is_hidden(*at)) {
         kept[at] |= blocks[at].within.has(Kinds::PRE) && kept[at - 1];
     }
@@ -63,7 +71,9 @@ fn threshold(chances: &[f32], lengths: &[f32]) -> f32 {
         found += length;
         best = best.max(2.0 * right / (found + wanted));
     }
-    best / 2.0
+    // Below this, doubt would let the menus in.
+    let most = chances.iter().copied().fold(0.0, f32::max);
+    (best / 2.0).max((most / 2.0).min(0.3))
 }
 
 /// A document also wants its heading, and the figures that stand between its paragraphs.

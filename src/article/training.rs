@@ -1,4 +1,4 @@
-//! Shows `tools/article/fit.py` what the model sees, so that features are computed in one place.
+//! Shows `benches/article/fit.py` what the model sees, so that features are computed in one place.
 
 use std::io::{self, BufRead, Write};
 use std::path::Path;
@@ -11,23 +11,31 @@ use super::lexicon::{Word, markup_words, text_words};
 use super::model::Model;
 use super::outline::Outline;
 use super::{Article, Facts, headline};
-use crate::document::{Document, Node};
+use crate::document::Document;
 
-/// Reads pages, each a line `LENGTH MODEL_FOLDER` and that many bytes of HTML, and writes a line of JSON for each.
+/// Reads pages, each a line `LENGTH FROM TO MODEL_FOLDER` and that many bytes of HTML, and writes a line of JSON for each.
 ///
+/// The blocks from `FROM` up to `TO` are left out of the first two views.
 /// `view` is `outline`, `features` or `article`. The features follow their line as bytes, feature by feature.
 pub fn describe_pages(view: &str, mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
     let mut models = std::collections::HashMap::new();
     let mut line = String::new();
     while input.read_line(&mut line)? > 0 {
-        let (length, folder) = line.trim_end().split_once(' ').ok_or(io::ErrorKind::InvalidInput)?;
-        let mut html = vec![0; length.parse().map_err(io::Error::other)?];
+        let mut parts = line.trim_end().splitn(4, ' ');
+        let mut number = || parts.next().unwrap_or_default().parse::<usize>().map_err(io::Error::other);
+        let (length, cut) = (number()?, number()?..number()?);
+        let (folder, mut html) = (parts.next().unwrap_or_default(), vec![0; length]);
         input.read_exact(&mut html)?;
         let document = Document::html(String::from_utf8_lossy(&html).into()).map_err(io::Error::other)?;
         let model = models.entry(folder.to_owned()).or_insert_with(|| read_model(Path::new(folder)));
+        let shortened = || {
+            let mut outline = Outline::of(document.root());
+            outline.remove(cut);
+            outline
+        };
         match view {
-            "outline" => writeln!(output, "{}", outline(document.root()))?,
-            "features" => write_features(model, document.root(), &mut output)?,
+            "outline" => writeln!(output, "{}", outline(&shortened()))?,
+            "features" => write_features(model, &shortened(), &Head::of(document.root()), &mut output)?,
             "article" => writeln!(output, "{}", article(model, &document))?,
             _ => return Err(io::Error::other(format!("there is no view called {view}"))),
         }
@@ -43,9 +51,8 @@ fn read_model(folder: &Path) -> Model {
     Model::parse(files.each_ref().map(String::as_str))
 }
 
-fn outline(root: Node<'_>) -> Value {
-    let outline = Outline::of(root);
-    let survey = Survey::new(&outline, None);
+fn outline(outline: &Outline<'_>) -> Value {
+    let survey = Survey::new(outline, None);
     let spelled = |words: &dyn Fn(&mut dyn FnMut(Word))| {
         let mut all = Vec::new();
         words(&mut |word| all.push(word.spelling().unwrap_or_default()));
@@ -61,9 +68,8 @@ fn outline(root: Node<'_>) -> Value {
     json!({"blocks": blocks.collect::<Value>(), "holders": holders.collect::<Value>()})
 }
 
-fn write_features(model: &Model, root: Node<'_>, output: &mut impl Write) -> io::Result<()> {
-    let (head, outline) = (Head::of(root), Outline::of(root));
-    let features = model.features(&Survey::new(&outline, headline::find(&outline, &head)), &head);
+fn write_features(model: &Model, outline: &Outline<'_>, head: &Head<'_>, output: &mut impl Write) -> io::Result<()> {
+    let (features, _) = model.features(&Survey::new(outline, headline::find(outline, head)), head);
     writeln!(output, "{}", json!([features.columns().count(), outline.blocks.len()]))?;
     features.columns().try_for_each(|column| output.write_all(column))
 }

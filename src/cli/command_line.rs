@@ -10,6 +10,8 @@ use super::{check, export, fetch, genspider, parse, run, settings, shell, startp
 const EXAMPLES: &str = "\
 Examples:
   crawl books -O books.json                  Run a spider, and write its items to a file
+  crawl https://example.com/ -O site.jsonl   Get a site's pages as Markdown, with no spider
+  crawl --urls list.csv -O report.csv        Get a row for each URL of a list
   crawl list                                 See which spiders there are
   crawl shell demo.crawl.test -c 'h3 a'      Try a selector on the built-in practice site
   crawl genspider shop demo.crawl.test       Write a spider for a page
@@ -83,6 +85,8 @@ impl CommandLine {
             let is_command = words[at] == "help" || definition.find_subcommand(&words[at]).is_some();
             let command = if is_command { words.remove(at) } else { "run".into() };
             words.insert(1, command);
+        } else if words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--urls")) {
+            words.insert(1, "run".into());
         }
         Self::parse_from(words)
     }

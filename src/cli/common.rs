@@ -61,14 +61,18 @@ impl Common {
 
     /// Loads the spider of that name or path, whose settings from now on steer the log.
     pub fn spider(&self, project: &Project, name: &str, options: &SpiderOptions) -> Result<(SpiderFile, Spider)> {
-        let file = project.find(name).inspect_err(|_| {
-            if let Some(command) = CommandLine::nearest_command(name).filter(|command| command != name) {
-                log::warn!("did you mean the command `crawl {command}`?");
-            }
-        })?;
+        let file = self.find(project, name)?;
         let spider = project.load(&file, &self.load_options(options))?;
         logger::configure(&spider.settings)?;
         Ok((file, spider))
+    }
+
+    pub fn find(&self, project: &Project, name: &str) -> Result<SpiderFile> {
+        Ok(project.find(name).inspect_err(|_| {
+            if let Some(command) = CommandLine::nearest_command(name).filter(|command| command != name) {
+                log::warn!("did you mean the command `crawl {command}`?");
+            }
+        })?)
     }
 
     pub fn load_options(&self, options: &SpiderOptions) -> LoadOptions {
@@ -77,6 +81,7 @@ impl Common {
             settings: self.overrides(),
             allow_exec: options.allow_exec,
             render: options.renders,
+            urls: None,
             lenient: false,
         }
     }

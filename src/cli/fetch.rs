@@ -7,6 +7,7 @@ use super::common::Common;
 use super::exit::Exit;
 use super::page::{self, PageOptions};
 use super::terminal::print_data;
+use crate::extract::content;
 
 #[derive(clap::Args)]
 #[command(
@@ -18,6 +19,9 @@ pub struct Args {
     /// Print the headers that were sent (>) and received (<) instead of the body
     #[arg(long)]
     headers: bool,
+    /// Print the page's main content as Markdown instead of the body
+    #[arg(long, conflicts_with = "headers")]
+    markdown: bool,
     #[command(flatten)]
     options: PageOptions,
 }
@@ -27,6 +31,8 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
     if args.headers {
         log::info!("{} from {}", page.status, page.request.shown_url());
         print_data(&[lines(">", &page.sent_headers), b">\n".to_vec(), lines("<", &page.headers)].concat())?;
+    } else if args.markdown {
+        print_data(format!("{}\n", content::page_markdown(&page)?).as_bytes())?;
     } else {
         print_data(&page.body)?;
     }

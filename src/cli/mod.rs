@@ -19,6 +19,7 @@ mod run;
 mod saved_test;
 mod settings;
 mod shell;
+mod start;
 mod startproject;
 mod status;
 mod summary;

@@ -8,6 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::common::{Common, SpiderOptions};
 use super::exit::Exit;
+use super::start::{Start, StartOptions};
 use super::{logger, progress, summary};
 use crate::engine::{Control, Engine, Misuse, Options, Report};
 use crate::sink::feed::FeedSpec;
@@ -23,8 +24,11 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The spider's name, or the path of its file
-    spider: String,
+    /// The spider's name or the path of its file; or a URL, to get its folder's pages as Markdown
+    #[arg(value_name = "SPIDER|URL")]
+    spider: Option<String>,
+    #[command(flatten)]
+    start: StartOptions,
     #[command(flatten)]
     feeds: Feeds,
     #[command(flatten)]
@@ -70,11 +74,15 @@ impl Feeds {
 }
 
 pub async fn run(mut args: Args, common: &Common) -> Result<Exit> {
+    let start = Start::read(args.spider.as_deref(), &args.start)?;
+    if args.start.show {
+        return start.show();
+    }
     let feeds = args.feeds.specs()?;
     args.options.renders = args.render;
     let mut common = common.clone();
     common.settings.extend(args.job.map(|job| ("jobdir".to_owned(), job)));
-    let (_, spider) = common.spider(&Project::discover(), &args.spider, &args.options)?;
+    let spider = start.load(&Project::discover(), &common, &mut args.options)?;
     let options = Options { feeds, arguments: args.options.arguments, retry_failed: args.retry_failed };
     args.stats.as_deref().map(check_stats_path).transpose()?;
     args.stats.iter().chain(&spider.settings.log_file).try_for_each(|path| args.feeds.check_apart_from(path))?;

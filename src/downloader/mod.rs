@@ -198,6 +198,9 @@ impl Downloader {
     /// Makes one attempt at `request`. With a `sink`, a 2xx body is streamed there.
     pub async fn attempt(&self, request: Request, sink: Option<&mut (dyn BodySink + '_)>) -> (Attempt, HostFeedback) {
         let mut feedback = HostFeedback::default();
+        if request.url.scheme() == Request::INVALID_SCHEME {
+            return (failed(request, Failure::new(FailureKind::Url, "not a valid http or https URL"), None), feedback);
+        }
         let permission = self.gate.permission(&request, &mut feedback).await;
         let attempt = match permission {
             Permission::Granted => self.download(request, sink, &mut feedback).await,

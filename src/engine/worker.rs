@@ -162,6 +162,11 @@ impl Crawl {
     }
 
     async fn give_up(&self, failed: Failed, outcome: &mut Outcome) -> Result<()> {
+        if failed.request.details.is_optional {
+            log::debug!("No sitemap at {}: {}", failed.request.shown_url(), failed.failure);
+            self.stats.add(Counter::SitemapMissing, 1);
+            return Ok(());
+        }
         outcome.is_page = failed.response.is_some();
         let loss = verdict::loss(&failed, &self.absent, &self.settings);
         if failed.request.details.errback.is_none() {

@@ -12,6 +12,7 @@ use super::page::Page;
 use super::scope::Context;
 use crate::article::{Article, Facts};
 use crate::markdown::markdown;
+use crate::model::{Failure, Response};
 use crate::parse::{Format, LinkBase};
 
 /// The page's article; null if the page is not HTML.
@@ -22,6 +23,27 @@ pub fn article(context: &Context) -> Result<Value, ValueError> {
         let (article, base, facts) = (Article::of(root.node()), page.base().clone(), OnceLock::new());
         Ok(Value::from_object(ArticleValue { root: root.clone(), article, base, facts, markdown: OnceLock::new() }))
     })
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoMarkdown {
+    #[error("the response is not an HTML page, so it has no Markdown")]
+    NotHtml,
+    #[error("the page has no text; if scripts fill it, add --render")]
+    Empty,
+    #[error(transparent)]
+    Unreadable(Failure),
+}
+
+/// A response's main content as Markdown.
+pub fn page_markdown(response: &Response) -> Result<String, NoMarkdown> {
+    let page = Page::new(response, None);
+    if page.format != Format::Html {
+        return Err(NoMarkdown::NotHtml);
+    }
+    let root = Element::of(page.root())
+        .ok_or_else(|| page.failure().cloned().map_or(NoMarkdown::Empty, NoMarkdown::Unreadable))?;
+    Article::of(root.node()).markdown(&root.document, Some(page.base())).ok_or(NoMarkdown::Empty)
 }
 
 /// An element, or the HTML that a text or a feed's element holds.

@@ -9,8 +9,10 @@ use serde_json::Map;
 use url::Url;
 
 use super::callback::Callback;
+use super::listed::ListedStarts;
 use super::page::Page;
 use super::request::{self, Options, RequestSpec};
+use super::robots_meta;
 use super::rules::{self, Rule};
 use super::scope::{Context, EmptyField, Scope};
 use super::sitemap::Sitemaps;
@@ -21,6 +23,8 @@ use crate::stats::Stats;
 /// What a spider does with each page. It counts and logs its own problems through the [`Stats`] that it is given.
 pub struct Extractor {
     pub(crate) starts: Vec<Arc<RequestSpec>>,
+    pub(crate) listed: Option<ListedStarts>,
+    pub(crate) obeys_robots_meta: bool,
     pub(crate) callbacks: Vec<Callback>,
     pub(crate) callback_names: Arc<[Name]>,
     pub(crate) rules: Vec<Rule>,
@@ -45,6 +49,9 @@ impl Extractor {
         stats: Arc<Stats>,
         now: Option<Timestamp>,
     ) -> Box<dyn Iterator<Item = Request> + Send> {
+        if let Some(listed) = &self.listed {
+            return Box::new(listed.requests());
+        }
         Box::new(self.starts.clone().into_iter().flat_map(move |start| start.start(stats.clone(), now)))
     }
 
@@ -110,6 +117,9 @@ impl Extractor {
         }
         if details.follow_rules && page.format == Format::Html {
             rules::follow(&self.rules, &page, &Scope::new(&context), &mut extracted.output.requests);
+        }
+        if self.obeys_robots_meta {
+            robots_meta::obey(&page, &mut extracted.output, context.stats);
         }
         extracted.gap = extracted.gap.or_else(|| page.gap());
         page.failure().map_or(Ok(extracted), |failure| Err(failure.clone()))
@@ -178,5 +188,6 @@ impl Extractor {
         let follows = self.callbacks.iter().flat_map(|callback| &callback.follow);
         let requests = self.starts.iter().map(|start| &**start).chain(follows).map(|request| &request.options);
         requests.chain(self.rules.iter().map(|rule| &rule.options)).any(Options::may_render)
+            || self.listed.as_ref().is_some_and(|listed| listed.prepared.renders())
     }
 }

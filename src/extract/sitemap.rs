@@ -64,7 +64,9 @@ impl Sitemaps {
         });
         match read.map_err(|why| Failure::new(FailureKind::Parse, format!("invalid sitemap: {why}"))) {
             Err(failure) if entries == 0 => return Err(failure),
-            Ok(()) if entries == 0 => log::warn!("{} lists no sitemap and no page", parent.shown_url()),
+            Ok(()) if entries == 0 && !parent.details.is_optional => {
+                log::warn!("{} lists no sitemap and no page", parent.shown_url())
+            }
             read => extracted.gap = read.err(),
         }
         Ok(extracted)
@@ -81,10 +83,12 @@ impl Sitemaps {
 
     fn page_details(&self, url: &Url, entry: &SitemapEntry, scope: &Scope) -> Option<Arc<RequestOptions>> {
         let (_, details) = self.rules.iter().find(|(allow, _)| self.matches(allow, url, scope))?;
+        let inherited = scope.context.request.and_then(|sitemap| sitemap.details.meta.as_deref());
         if !self.passes_entries {
             return Some(details.clone());
         }
-        let meta = Map::from_iter([("sitemap".to_owned(), entry.fields.clone().into())]);
+        let mut meta = inherited.cloned().unwrap_or_else(Map::new);
+        meta.insert("sitemap".to_owned(), entry.fields.clone().into());
         Some(Arc::new(RequestOptions { meta: Some(Arc::new(meta)), ..(**details).clone() }))
     }
 }

@@ -6,6 +6,8 @@ use super::{Request, Response};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FailureKind {
+    /// It is a line of `--urls` that is no URL.
+    Url,
     /// robots.txt forbids it.
     Robots,
     /// Its host is outside `allowed_domains`.
@@ -38,6 +40,7 @@ impl FailureKind {
     /// The name that spiders and stats use.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Url => "url",
             Self::Robots => "robots",
             Self::Offsite => "offsite",
             Self::PrivateAddress => "private_address",
@@ -70,8 +73,8 @@ pub struct Failure {
 impl Failure {
     /// A failure that is a gap if its kind usually is.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        use FailureKind::{Blocked, Body, Connect, Dns, Parse, Timeout, Tls, TooLarge};
-        let is_gap = matches!(kind, Blocked | Dns | Connect | Tls | Timeout | TooLarge | Body | Parse);
+        use FailureKind::{Blocked, Body, Connect, Dns, Parse, Timeout, Tls, TooLarge, Url};
+        let is_gap = matches!(kind, Url | Blocked | Dns | Connect | Tls | Timeout | TooLarge | Body | Parse);
         Self { kind, message: message.into(), is_gap }
     }
 

@@ -60,6 +60,9 @@ pub struct RequestOptions {
     /// Whether the response is read as a sitemap.
     #[serde(skip_serializing_if = "is_default")]
     pub sitemap: bool,
+    /// Whether that sitemap is only a guess, so that nothing is lost if it is missing or is none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_optional: bool,
     /// The method in upper case; `None` is GET.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<Name>,
@@ -129,6 +132,9 @@ pub struct Render {
 }
 
 impl Request {
+    /// The scheme of a request that stands for a line of `--urls` that is no URL. It fails without being sent.
+    pub(crate) const INVALID_SCHEME: &str = "invalid";
+
     /// A request at depth 0.
     pub fn new(url: Url, details: Arc<RequestOptions>) -> Self {
         Self {

@@ -18,6 +18,7 @@ mod sitemap;
 mod table;
 #[cfg(test)]
 mod testing;
+mod url_list;
 mod workbook;
 
 pub use archive::{ArchiveError, MemberPattern};
@@ -33,6 +34,7 @@ pub use microdata::microdata;
 pub use pattern::Pattern;
 pub use sitemap::{SitemapEntry, sitemap};
 pub use table::{TableLayout, html_table, table_layout};
+pub use url_list::{ListedUrl, url_list};
 pub use workbook::{WorkbookError, sheet_as_csv};
 
 /// Scraped text as an error shows it: quoted, with control codes escaped, and cut to a line's length.

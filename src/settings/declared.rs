@@ -54,6 +54,8 @@ settings! {
         robotstxt_obey: bool = true,
         /// The name to look for in robots.txt, in place of the product token of `user_agent`.
         robotstxt_user_agent: Option<String> = None,
+        /// Obey `noindex` and `nofollow`, in a page's `meta` elements, its `X-Robots-Tag` and its links.
+        robots_meta_obey: bool = false,
         /// The most requests under way at once, over all hosts. 0 is as many as the hosts allow, up to 10,000.
         concurrent_requests: u32 = 64,
         /// The most requests under way at once to one host.

@@ -180,6 +180,7 @@ pub static REQUEST_OPTIONS: &[Key] = keys! {
     "download_timeout": COMPUTED_NUMBER => "Seconds, in place of the setting.",
     "proxy": Text => "A proxy URL, in place of the setting. Inherited.",
     "cookiejar": COMPUTED_NUMBER => "The name of a cookie jar of its own. Inherited.",
+    "sitemap": CONDITION => "Read the response as a sitemap, by `sitemap_rules`. With \"optional\", it may be missing.",
     "render": Either(&[Flag, Text, Table(&RENDER)]) => "Load the page in Chromium.",
 };
 
@@ -241,6 +242,7 @@ pub static SITEMAP_RULE: Keys = Keys {
     groups: &[keys! {
         "allow": TEXTS => "Regexes, one of which the page's URL must match. Default: any URL.",
         "callback": Text => "The callback that reads the page. Default: parse.",
+        "follow": Flag => "Let the spider's rules search the page for links.",
     }],
 };
 

@@ -12,7 +12,8 @@ use super::node::{Node, Table};
 use super::project::PROJECT_FILE;
 use super::{LoadOptions, Spider, SpiderFile, checks, settings};
 use crate::extract::Extractor;
-use crate::extract::request::RequestSpec;
+use crate::extract::listed::ListedStarts;
+use crate::extract::request::{Draft, RequestSpec};
 use crate::model::{Name, RequestOptions};
 use crate::template::Files;
 
@@ -40,9 +41,12 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         ))
     })?;
     let reads_meta = reads.has("meta") || callbacks.iter().any(|callback| callback.exec.is_some());
+    let starts = starts(&compiler, spider, !rules.is_empty())?;
     let extractor = Extractor {
+        listed: listed_starts(&compiler, spider, &starts, !rules.is_empty())?,
+        obeys_robots_meta: settings.robots_meta_obey,
         sitemaps: compiler.sitemaps(spider, reads_meta, settings.download_maxsize)?,
-        starts: starts(&compiler, spider, !rules.is_empty())?,
+        starts,
         callback_names: compiler.callbacks.clone(),
         callbacks,
         rules,
@@ -79,6 +83,9 @@ fn starts(compiler: &Compiler, spider: Table, has_rules: bool) -> Result<Vec<Arc
         starts.push(Arc::new(compiler.request("start", node, &of_page(node)?, &compiler.vocabulary)?));
     }
     starts.extend(spider.read_all("sitemap_urls", |url| compiler.start_url("sitemap_urls", url, &of_sitemap))?);
+    if compiler.options.urls.is_some() {
+        return Ok(starts);
+    }
     if starts.is_empty() {
         let hint = r#"add start_urls = ["https://..."] above the first [header], or [[start]], or `sitemap_urls`"#;
         return Err(spider.node.error("this spider has nowhere to start".to_owned()).hint(hint));
@@ -88,6 +95,26 @@ fn starts(compiler: &Compiler, spider: Table, has_rules: bool) -> Result<Vec<Arc
         compiler.value_now(only)?;
     }
     Ok(starts)
+}
+
+/// The URLs of `--urls` get the callback, headers and so on of the spider's first start that is a plain page.
+fn listed_starts(
+    compiler: &Compiler,
+    spider: Table,
+    own: &[Arc<RequestSpec>],
+    has_rules: bool,
+) -> Result<Option<ListedStarts>> {
+    let Some(entries) = compiler.options.urls.clone() else { return Ok(None) };
+    let prepared = match own.iter().find_map(|start| start.options.fixed.clone().for_any_page()) {
+        Some(prepared) => prepared,
+        None => {
+            let parse = compiler.parse_callback(spider.node);
+            let callback = if has_rules { parse.ok() } else { Some(parse?) };
+            let details = RequestOptions { callback, follow_rules: has_rules, ..RequestOptions::default() };
+            Draft::new(compiler.rendered_if_asked(details), compiler.callbacks.clone()).finish(None, false)
+        }
+    };
+    Ok(Some(ListedStarts { entries, prepared }))
 }
 
 /// What `lines()` and `csv()` can read: the project's files, by a path from the spider's folder or from the root.

@@ -79,6 +79,9 @@ pub struct LoadOptions {
     pub allow_exec: bool,
     /// Load pages in a browser, unless their request says `render = false`.
     pub render: bool,
+    /// The list of `--urls`, which takes the place of the spider's starts.
+    #[doc(hidden)]
+    pub urls: Option<Arc<[crate::parse::ListedUrl]>>,
     /// Do without required arguments, environment variables and `allow_exec`, as the spider will only be checked.
     pub lenient: bool,
 }

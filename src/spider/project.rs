@@ -38,6 +38,15 @@ impl SpiderFile {
         Self { name, file }
     }
 
+    /// The spider behind `crawl URL` (`site`) or `crawl --urls` (`urls`).
+    pub(crate) fn built_in(name: &str) -> Self {
+        Self { name: name.to_owned(), file: FilePath { path: format!("_{name}.toml").into(), is_bundled: true } }
+    }
+
+    pub(crate) fn text(&self) -> Result<String> {
+        self.file.read_text().map_err(LoadError::new)
+    }
+
     /// Where it is; `None` for a bundled example.
     pub fn path(&self) -> Option<&Path> {
         (!self.file.is_bundled).then_some(&self.file.path)

@@ -66,22 +66,26 @@ impl Compiler<'_> {
 
     /// `passes_entries` if anything may read `meta.sitemap`.
     pub fn sitemaps(&self, spider: Table, passes_entries: bool, max_size: u64) -> Result<Option<Sitemaps>> {
-        let Some(urls) = spider.get("sitemap_urls") else {
-            let keys = ["sitemap_follow", "sitemap_alternate_links", "sitemap_filter", "sitemap_rules"];
-            return spider.refuse(&keys, "needs `sitemap_urls`").map(|()| None);
+        let Some(urls) = spider.get("sitemap_urls").or(spider.get("sitemap_rules")) else {
+            let keys = ["sitemap_follow", "sitemap_alternate_links", "sitemap_filter"];
+            return spider.refuse(&keys, "needs `sitemap_urls` or `sitemap_rules`").map(|()| None);
         };
-        let leading_to = |callback| {
-            Arc::new(self.rendered_if_asked(RequestOptions { callback: Some(callback), ..RequestOptions::default() }))
+        let leading_to = |callback, follow_rules| {
+            Arc::new(self.rendered_if_asked(RequestOptions {
+                callback: Some(callback),
+                follow_rules,
+                ..RequestOptions::default()
+            }))
         };
         let mut rules = spider.read_all("sitemap_rules", |node| {
             let table = node.table(&SITEMAP_RULE)?;
             let callback =
                 table.read("callback", |name| name.check(request::callback(&self.callbacks, name.text()?)))?;
             let callback = callback.map_or_else(|| self.parse_callback(node), Ok)?;
-            Ok((self.patterns(table.list("allow"))?, leading_to(callback)))
+            Ok((self.patterns(table.list("allow"))?, leading_to(callback, table.flag("follow", false)?)))
         })?;
         if rules.is_empty() {
-            rules.push((Vec::new(), leading_to(self.parse_callback(urls)?)));
+            rules.push((Vec::new(), leading_to(self.parse_callback(urls)?, false)));
         }
         let of_entry = self.vocabulary.at(Phase::Request).giving(&["entry"]);
         Ok(Some(Sitemaps {

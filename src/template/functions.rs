@@ -9,7 +9,7 @@ use super::operators::steps_between;
 use super::render::Namespace;
 use crate::extract::data::{self, Dict, Generator, null};
 use crate::extract::scope::{Scope, Structured};
-use crate::extract::{ValueError, content};
+use crate::extract::{ValueError, content, robots_meta, start_folder};
 use crate::parse;
 
 /// A function gives null, without running, if an argument is null. Those that build a table are the exception.
@@ -23,6 +23,8 @@ pub static FUNCTIONS: &[Function] = &[
     function("jsonld_all(*types)", Run::Page(jsonld_all)),
     function("microdata(type)", Run::Page(microdata)),
     function("article()", Run::Page(|_, scope| content::article(scope.context))),
+    function("robots_meta()", Run::Page(|_, scope| Ok(scope.context.page.map(robots_meta::directives).into()))),
+    function("start_folder()", Run::Page(|_, scope| start_folder::start_folder(scope.context))),
     function("now()", Run::Clock(now)),
     function("date_range(first, last, step=)", Run::Pure(date_range)),
     function("range(start, stop=, step=)", Run::Pure(range)),

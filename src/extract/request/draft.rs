@@ -76,6 +76,11 @@ impl Draft {
             }
             "proxy" => details.proxy = Some(Secret::new(data::scalar_text(value)?)),
             "cookiejar" => details.cookiejar = Some(data::scalar_text(value)?.into()),
+            "sitemap" => {
+                details.is_optional = value.as_str() == Some("optional");
+                details.sitemap = details.is_optional || flag(value)?;
+                details.render.take_if(|_| details.sitemap);
+            }
             "render" => details.render = render(value)?,
             _ => return Err(ValueError::invalid(format!("unknown request key {}", data::quote(key)))),
         }
@@ -124,6 +129,12 @@ impl Draft {
     pub(super) fn inherits_from(parent: &RequestOptions, passes_fields: bool) -> bool {
         let has_fields = passes_fields && !parent.fields.is_empty();
         has_fields || parent.meta.is_some() || parent.proxy.is_some() || parent.cookiejar.is_some()
+    }
+
+    /// The request without its `query`, to use for other URLs; `None` if it asks for a sitemap or sends a form.
+    pub fn for_any_page(self) -> Option<Prepared> {
+        let is_page = !self.details.sitemap && !self.has_body && self.form.is_none();
+        is_page.then(|| Self { query: Params::default(), ..self }.finish(None, false))
     }
 
     pub fn finish(self, parent: Option<&Request>, passes_fields: bool) -> Prepared {

@@ -19,7 +19,7 @@ from scipy import optimize, sparse, special
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDS = 4
-SET_WEIGHTS = {"articles": 3.0}  # The smallest set would otherwise go unheard.
+SET_WEIGHTS = {"articles": 4.0, "shortened": 0.5}  # The smallest set would otherwise go unheard.
 FEWEST_SITES = {"markup_words": 10, "text_words": 20}  # So that no word stands for one site.
 WORD_PENALTY = 0.15
 SMALLEST_WORD_WEIGHT = 0.04
@@ -55,6 +55,20 @@ class Blocks:
         self.targets = np.concatenate([targets for targets, _ in labelled])[self.sample]
         counts = [len(outline["blocks"]) for outline in outlines]
         self.folds = np.repeat([page.fold(FOLDS) for page in pages], counts)[self.sample]
+
+
+def shortened(page: Page, outline: dict[str, Any]) -> Page | None:
+    """An article with only its first few paragraphs. Few labelled ones are so short that the rest outweighs them."""
+    if "text" not in page.labels or page.labels.get("type", "article") != "article" or len(page.html) % 2:
+        return None
+    texts = [row[0] for row in outline["blocks"]]
+    content = np.flatnonzero(labels.label(page.labels, texts)[0] > 0.5)
+    lengths = np.cumsum([len(texts[at]) for at in content])
+    kept = int(np.searchsorted(lengths, 150 + len(page.html) % 900)) + 1
+    if kept * 2 > len(content):
+        return None
+    text = "\n".join(texts[at] for at in content[:kept])
+    return Page(page.html, page.site, {"set": "shortened", "text": text}, (content[kept], content[-1] + 1))
 
 
 def word_table(texts: list[str], sites: list[str], fewest_sites: int) -> tuple[list[str], Any]:
@@ -147,6 +161,8 @@ def fit_forest(name: str, features: NDArray[np.uint8], blocks: Blocks, rows: Mas
 def fit(describer: Describer, pages: Sequence[Page], work: Path) -> tuple[Path, list[Path]]:
     """The folder of the model, and for each page that of a model which has not seen its site."""
     outlines = describer.outlines(pages)
+    short = [page for page in map(shortened, pages, outlines) if page]
+    given, pages, outlines = len(pages), [*pages, *short], outlines + describer.outlines(short)
     blocks = Blocks(pages, outlines)
     folders = [work / str(fold) for fold in range(FOLDS + 1)]
     unseen = [folders[page.fold(FOLDS)] for page in pages]
@@ -164,7 +180,7 @@ def fit(describer: Describer, pages: Sequence[Page], work: Path) -> tuple[Path, 
         features = describer.features(pages, unseen)[blocks.sample]
         for rows, folder in parts():
             fit_forest(name, features, blocks, rows, folder)
-    return folders[-1], unseen
+    return folders[-1], unseen[:given]
 
 
 def main() -> None:

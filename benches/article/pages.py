@@ -24,6 +24,7 @@ class Page:
     html: bytes
     site: str
     labels: dict[str, Any]
+    cut: tuple[int, int] = (0, 0)  # A run of blocks to leave out.
 
     @property
     def is_held_back(self) -> bool:
@@ -73,7 +74,7 @@ class Describer:
             def feed(pipe: IO[bytes]) -> None:
                 with pipe:
                     for page, model in zip(pages, models):
-                        pipe.write(f"{len(page.html)} {model}\n".encode() + page.html)
+                        pipe.write(f"{len(page.html)} {page.cut[0]} {page.cut[1]} {model}\n".encode() + page.html)
 
             threading.Thread(target=feed, args=[process.stdin], daemon=True).start()
             for _ in pages:
