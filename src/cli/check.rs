@@ -1,15 +1,13 @@
 //! `crawl check`.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use console::style;
 use serde_json::Value;
 
 use super::common::{Common, SpiderOptions};
 use super::exit::{self, Exit};
+use super::saved_test;
 use super::terminal::{counted, one_line, print};
-use super::{page, saved_test};
 use crate::engine::try_callback;
 use crate::model::Output;
 use crate::spider::{LoadOptions, Project, Spider, SpiderTest};
@@ -74,11 +72,7 @@ async fn run_test(spider: &Spider, test: &SpiderTest, allow_exec: bool) -> Resul
     if !allow_exec && !spider.extractor.exec_commands().is_empty() {
         bail!("the spider runs a program, so its tests need --allow-exec");
     }
-    let url = test.url.clone().map_or_else(|| saved_test::default_url(spider), Ok)?;
-    let request =
-        spider.extractor.trial_request(url, test.callback.as_deref(), test.meta.clone()).map_err(anyhow::Error::msg)?;
-    let body = test.read_page().with_context(|| format!("cannot read {}", test.file))?;
-    Ok(try_callback(spider, &page::saved(Path::new(&test.file), request, body), test.now).await?.0)
+    Ok(try_callback(spider, &saved_test::page_of(spider, test)?, test.now).await?.0)
 }
 
 fn differences(test: &SpiderTest, output: &Output) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::common::Common;
-use super::{check, export, fetch, genspider, parse, run, settings, shell, startproject, status, view};
+use super::{check, export, fetch, genspider, parse, repair, run, settings, shell, startproject, status, view};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +49,8 @@ pub enum Command {
     Check(check::Args),
     /// Write a spider for a page, from examples of the values that you want
     Genspider(genspider::Args),
+    /// Find new selectors for a spider whose site has changed, from the pages that its tests saved
+    Repair(repair::Args),
     /// Set a folder up as a project
     Startproject(startproject::Args),
     /// Write the items that a job holds

@@ -12,9 +12,11 @@ mod genspider;
 mod hints;
 mod list;
 mod logger;
+mod login;
 mod page;
 mod parse;
 mod progress;
+mod repair;
 mod run;
 mod saved_test;
 mod settings;
@@ -60,6 +62,7 @@ async fn dispatch(CommandLine { command, common }: CommandLine) -> Result<Exit> 
         Command::Parse(args) => parse::run(args, &common).await,
         Command::Check(args) => check::run(args, &common).await,
         Command::Genspider(args) => genspider::run(args, &common).await,
+        Command::Repair(args) => repair::run(args, &common).await,
         Command::Startproject(args) => startproject::run(&args),
         Command::Export(args) => export::run(args, &common).await,
         Command::Status(args) => status::run(args).await,

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use http::HeaderValue;
 use http::header::CONTENT_TYPE;
 use url::Url;
 
 use super::common::{Common, SpiderOptions};
+use super::login::{Login, Submitted};
 use crate::engine::{Fetcher, Misuse};
-use crate::model::{Render, Request, Response, redact};
-use crate::spider::Project;
+use crate::model::{Fetch, Render, Request, RequestOptions, Response, redact};
+use crate::spider::{Project, Spider};
 
 /// The extensions that make a bare name a file and not a host, and the content types that they stand for.
 const FILE_TYPES: &[(&str, &str)] = &[
@@ -33,12 +34,18 @@ pub struct HowToFetch {
     /// Load the page in Chromium, and read it after its scripts have run
     #[arg(long)]
     pub render: bool,
+    /// First submit the forms that the spider submits from its start pages, even those with no password field
+    #[arg(long)]
+    pub login: bool,
+    /// Do not log in as the spider does
+    #[arg(long, conflicts_with = "login")]
+    pub no_login: bool,
 }
 
 /// The options of a command that fetches with the project's settings or with any spider's.
 #[derive(clap::Args, Clone, Default)]
 pub struct PageOptions {
-    /// Use this spider's settings and middlewares
+    /// Use this spider's settings and middlewares, and log in as it does
     #[arg(long, value_name = "NAME")]
     pub spider: Option<String>,
     #[command(flatten)]
@@ -77,20 +84,30 @@ impl Place {
 pub struct Pages {
     fetcher: Fetcher,
     how: HowToFetch,
+    login: Option<Login>,
 }
 
 impl Pages {
-    pub fn new(fetcher: Fetcher, how: HowToFetch) -> Self {
-        Self { fetcher, how }
+    pub fn for_spider(spider: &Spider, how: HowToFetch) -> Result<Self> {
+        let login = (!how.no_login).then(|| Login::of(spider, how.login));
+        Ok(Self { fetcher: Fetcher::for_spider(spider)?, how, login })
     }
 
     pub fn open(options: &PageOptions, common: &Common) -> Result<Self> {
         let project = Project::discover();
-        let fetcher = match &options.spider {
-            Some(name) => Fetcher::for_spider(&common.spider(&project, name, &options.spider_options)?.1)?,
-            None => Fetcher::for_settings(common.settings(&project)?, project.root().unwrap_or(Path::new(".")))?,
-        };
-        Ok(Self::new(fetcher, options.how.clone()))
+        let how = options.how.clone();
+        if let Some(name) = &options.spider {
+            return Self::for_spider(&common.spider(&project, name, &options.spider_options)?.1, how);
+        } else if how.login {
+            bail!(Misuse("--login submits a spider's forms, so it needs --spider NAME".to_owned()));
+        }
+        let fetcher = Fetcher::for_settings(common.settings(&project)?, project.root().unwrap_or(Path::new(".")))?;
+        Ok(Self { fetcher, how, login: None })
+    }
+
+    /// The forms that have been submitted to log in.
+    pub fn logins(&self) -> &[Submitted] {
+        self.login.as_ref().map_or(&[], Login::submitted)
     }
 
     /// The page at a command line's URL or path, whatever its status.
@@ -106,18 +123,35 @@ impl Pages {
     }
 
     /// The last response to `request`, whatever its status.
-    pub async fn fetch(&self, mut request: Request) -> Result<Response> {
-        let details = Arc::make_mut(&mut request.details);
-        details.dont_redirect |= self.how.no_redirect;
-        if self.how.render {
-            details.render.get_or_insert_with(Render::default);
-        }
-        self.fetcher.fetch_named(request).await.or_else(|failed| {
+    pub async fn fetch(&self, request: Request) -> Result<Response> {
+        self.fetcher.fetch_named(self.prepare(request).await?).await.or_else(|failed| {
             let problem = format!("{}: {}", failed.request.shown_url(), failed.failure);
             let response = failed.response.ok_or_else(|| anyhow!("cannot fetch {problem}"))?;
             log::warn!("{problem}");
             Ok(response)
         })
+    }
+
+    /// A page that a link leads to, if it can be had at the first try. Unlike a URL that the user gave, it is not trusted.
+    pub async fn look_at(&self, url: &Url) -> Option<Response> {
+        log::info!("looking at {}", redact(url.as_str()));
+        let request =
+            Request::new(url.clone(), Arc::new(RequestOptions { dont_retry: true, ..RequestOptions::default() }));
+        let page = self.fetcher.fetch(self.prepare(request).await.ok()?, None).await;
+        let page = page.inspect_err(|failed| log::info!("{}: {}", failed.request.shown_url(), failed.failure)).ok()?;
+        (page.status.is_success() && page.url().origin() == url.origin()).then_some(page)
+    }
+
+    async fn prepare(&self, mut request: Request) -> Result<Request> {
+        if let Some(login) = &self.login {
+            login.precede(&mut request, &self.fetcher).await?;
+        }
+        let details = Arc::make_mut(&mut request.details);
+        details.dont_redirect |= self.how.no_redirect;
+        if self.how.render {
+            details.render.get_or_insert_with(Render::default);
+        }
+        Ok(request)
     }
 
     pub async fn close(self) {

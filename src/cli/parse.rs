@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::page::{self, HowToFetch, Pages, Place};
 use super::terminal::{counted, harmless, one_line, print, print_data};
 use super::{hints, saved_test, table};
-use crate::engine::{Fetcher, Misuse, try_callback};
+use crate::engine::{Misuse, try_callback};
 use crate::extract::EmptyField;
 use crate::model::{Output, Request, Response};
 use crate::spider::{Project, Spider};
@@ -27,10 +27,14 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The spider's name, or the path of its file
-    spider: String,
+    #[arg(value_name = "SPIDER")]
+    first: String,
     /// The page; a file stands for the spider's first start URL
-    #[arg(value_name = "URL|FILE")]
-    place: String,
+    #[arg(value_name = "URL|FILE", required_unless_present = "spider")]
+    second: Option<String>,
+    /// Fetch with this spider's settings and login; with no SPIDER, run its callback too
+    #[arg(long, value_name = "NAME")]
+    spider: Option<String>,
     /// The callback to run [default: that of a start page]
     #[arg(short, long, value_name = "NAME")]
     callback: Option<String>,
@@ -51,8 +55,14 @@ pub struct Args {
 
 pub async fn run(args: Args, common: &Common) -> Result<Exit> {
     let project = Project::discover();
-    let (file, spider) = common.spider(&project, &args.spider, &args.options)?;
-    let page = get_page(&args, &spider).await?;
+    let (name, place) = match (&args.second, &args.spider) {
+        (None, Some(name)) => (name, &args.first),
+        (second, _) => (&args.first, second.as_ref().unwrap_or(&args.first)),
+    };
+    let other = args.spider.as_ref().filter(|other| *other != name);
+    let fetching = other.map(|other| common.spider(&project, other, &args.options)).transpose()?;
+    let (file, spider) = common.spider(&project, name, &args.options)?;
+    let page = get_page(place, &args, &spider, fetching.as_ref().map_or(&spider, |(_, other)| other)).await?;
     let now = jiff::Timestamp::now();
     let (output, empty) = try_callback(&spider, &page, Some(now)).await?;
     if args.json {
@@ -70,17 +80,17 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
     Ok(Exit::success_if(is_well))
 }
 
-async fn get_page(args: &Args, spider: &Spider) -> Result<Response> {
+async fn get_page(place: &str, args: &Args, spider: &Spider, fetching: &Spider) -> Result<Response> {
     let request = |url| {
         spider
             .extractor
             .trial_request(url, args.callback.as_deref(), args.meta.clone().unwrap_or_default())
             .map_err(Misuse)
     };
-    match Place::parse(&args.place)? {
+    match Place::parse(place)? {
         Place::File(path) => page::read_file(&path, request(saved_test::default_url(spider)?)?),
         Place::Url(url) => {
-            let (request, pages) = (request(url)?, Pages::new(Fetcher::for_spider(spider)?, args.how.clone()));
+            let (request, pages) = (request(url)?, Pages::for_spider(fetching, args.how.clone())?);
             let page = pages.fetch(request).await;
             pages.close().await;
             page

@@ -1,4 +1,4 @@
-//! `crawl parse --save-test`: turns a page and its result into a `[[tests]]` entry.
+//! The pages of `[[tests]]`: reading one, and saving a page and its result as a new entry.
 
 use std::fs;
 use std::path::Path;
@@ -8,12 +8,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 use url::Url;
 
+use super::page;
 use super::terminal::tell;
 use crate::document::{Syntax, decode};
 use crate::engine::Misuse;
 use crate::model::{Output, Response};
 use crate::parse::Format;
-use crate::spider::{Spider, SpiderFile};
+use crate::spider::{Spider, SpiderFile, SpiderTest};
 
 /// The folder of saved pages, beside the spider file.
 const PAGES: &str = "pages";
@@ -28,6 +29,15 @@ pub struct Example<'a> {
 /// The URL that a saved page stands for when none is given.
 pub fn default_url(spider: &Spider) -> Result<Url> {
     Ok(spider.extractor.first_start_url().map_or_else(|| Url::parse("http://localhost/"), Ok)?)
+}
+
+/// A test's saved page, as the response to the request that it stands for.
+pub fn page_of(spider: &Spider, test: &SpiderTest) -> Result<Response> {
+    let url = test.url.clone().map_or_else(|| default_url(spider), Ok)?;
+    let request =
+        spider.extractor.trial_request(url, test.callback.as_deref(), test.meta.clone()).map_err(anyhow::Error::msg)?;
+    let body = test.read_page().with_context(|| format!("cannot read {}", test.file))?;
+    Ok(page::saved(Path::new(&test.file), request, body))
 }
 
 /// Saves the page and appends its test, and undoes both if the spider then fails to `reload`.
@@ -60,7 +70,7 @@ pub fn add(file: &SpiderFile, example: &Example<'_>, reload: impl FnOnce() -> Re
 }
 
 /// The page's file extension, and a body that reads the same without the response's headers.
-fn portable_body(page: &Response) -> (&'static str, Vec<u8>) {
+pub fn portable_body(page: &Response) -> (&'static str, Vec<u8>) {
     let (extension, syntax) = match Format::detect(page.content_type(), page.url(), &page.body) {
         Format::Html => ("html", Syntax::Html),
         Format::Xml => ("xml", Syntax::Xml),
@@ -98,7 +108,7 @@ fn entry(name: &str, Example { page, callback, now, output }: &Example<'_>, read
 }
 
 /// `None` for what TOML cannot hold: null, very large integers, and anything that contains them.
-fn to_toml(value: &Value) -> Option<toml::Value> {
+pub fn to_toml(value: &Value) -> Option<toml::Value> {
     Some(match value {
         Value::Null => return None,
         Value::Bool(flag) => (*flag).into(),

@@ -73,6 +73,11 @@ impl Fetcher {
         self.fetch(request, None).await
     }
 
+    /// Makes `request` one that a crawl would have made from `parent`, with a `Referer` and the same login.
+    pub fn continue_from(&self, parent: &Response, request: &mut Request) {
+        self.downloader.set_referrers(parent, std::slice::from_mut(request));
+    }
+
     /// Ends any browser that was started.
     pub async fn close(&self) {
         self.downloader.close().await;

@@ -3,14 +3,15 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::examples::comparable;
-use super::selector_candidates::is_plain;
-use super::{Example, Field, Plan, Source, child_elements, names, not_found, subtree, types};
-use crate::document::{Document, Node};
+use super::text::{comparable, is_plain, snake_case};
+use super::{Example, Field, Plan, Source, Unsuited, names, types};
+use crate::document::{Document, Match, Node, Query};
 
 const MAX_FIELDS: usize = 40;
-/// How many levels of objects are searched for the records, and for fields inside one.
+/// How many levels of objects are searched for the fields of a record.
 const MAX_DEPTH: usize = 4;
+/// How many are searched for the records.
+const MAX_LIST_DEPTH: usize = 14;
 const NEXT_KEYS: [&str; 5] = ["next", "next_url", "next_page", "next_page_url", "next_link"];
 
 /// A value that records have, as its name, its source and its text in each.
@@ -24,42 +25,61 @@ struct Column {
 }
 
 #[derive(Default)]
-struct Columns(Vec<Column>);
+pub struct Columns(Vec<Column>);
 
 impl Columns {
     fn add(&mut self, name: &str, source: Source, value: String) -> Option<&mut Column> {
         let at = self.0.iter().position(|column| column.source == source).unwrap_or(self.0.len());
         if at == self.0.len() && at < 10 * MAX_FIELDS {
-            self.0.push(Column {
-                name: names::snake_case(name),
-                source,
-                values: Vec::new(),
-                is_text: true,
-                is_list: false,
-            });
+            self.0.push(Column { name: snake_case(name), source, values: Vec::new(), is_text: true, is_list: false });
         }
         let column = self.0.get_mut(at)?;
         column.values.extend((!value.is_empty()).then_some(value));
         Some(column)
     }
 
+    pub fn of_json(records: &[&Value]) -> Columns {
+        let mut columns = Columns::default();
+        for record in records {
+            let mut inner = Vec::new();
+            leaves(record, &mut Vec::new(), &mut inner);
+            // `@type` and `__typename` describe the data, and are not part of it.
+            let is_data =
+                |path: &[&str]| !path.last().is_some_and(|key| matches!(*key, "@type" | "@context" | "__typename"));
+            for (path, value) in inner.into_iter().filter(|(path, _)| is_data(path)) {
+                if let Some(column) = columns.add(&path.join(" "), Source::Json(jmespath(&path)), scalar_text(value)) {
+                    column.is_text &= value.is_string() || value.is_null();
+                }
+            }
+        }
+        columns
+    }
+
+    /// The values of each column.
+    pub fn values(&self) -> impl Iterator<Item = &[String]> {
+        self.0.iter().map(|column| column.values.as_slice())
+    }
+
+    /// The column that has an example as a whole value.
+    fn holding(&self, example: &Example) -> Option<&Column> {
+        self.0.iter().find(|column| column.values.iter().any(|value| is_same_value(&example.text, value)))
+    }
+
     /// The columns that hold the examples, or with none, all of them.
-    fn fields(&self, examples: &[Example]) -> Result<Vec<Field>, String> {
+    pub fn fields(&self, examples: &[Example]) -> Result<Vec<Field>, Unsuited> {
         let mut fields = Vec::new();
         for example in examples {
             let wanted = comparable(&example.text);
-            let holding = |test: &dyn Fn(String) -> bool| {
-                self.0.iter().find(|column| column.values.iter().any(|value| test(comparable(value))))
-            };
-            let column = holding(&|value| value == wanted).or_else(|| holding(&|value| value.contains(&wanted)));
-            fields.push(column.ok_or_else(|| not_found(example))?.field(&example.field));
+            let has_part = |column: &&Column| column.values.iter().any(|value| comparable(value).contains(&wanted));
+            let column = self.holding(example).or_else(|| self.0.iter().find(has_part));
+            fields.push(column.ok_or_else(|| Unsuited::not_found(example))?.field(&example.field));
         }
         for column in self.0.iter().take(if examples.is_empty() { MAX_FIELDS } else { 0 }) {
             fields.push(
                 column.field(&names::unused(if column.name.is_empty() { "value" } else { &column.name }, &fields)),
             );
         }
-        if fields.is_empty() { Err("it holds no records".to_owned()) } else { Ok(fields) }
+        if fields.is_empty() { Err(Unsuited::NoRecords) } else { Ok(fields) }
     }
 }
 
@@ -72,37 +92,101 @@ impl Column {
     }
 }
 
-/// The records are the longest list of objects; failing one, the document is the only record.
-pub fn json_plan(json: &Value, examples: &[Example]) -> Result<Plan, String> {
+/// Text as itself, null as nothing, and anything else as JSON.
+pub fn scalar_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Whether data holds what a page shows, as `1299.5` does `$1,299.50`.
+pub fn is_same_value(shown: &str, held: &str) -> bool {
+    let is_same_amount = || held.parse::<f64>().ok().is_some_and(|held| types::amounts(shown).contains(&held));
+    held.len() < shown.len() * 4 + 40 && (comparable(shown) == comparable(held) || is_same_amount())
+}
+
+/// A list of objects in a JSON document.
+pub struct JsonList<'v> {
+    /// In JMESPath.
+    pub path: String,
+    pub records: Vec<&'v Value>,
+}
+
+impl<'v> JsonList<'v> {
+    /// Every list of objects, outermost first. Those under the same key of another list's objects count as one.
+    pub fn all_in(json: &'v Value) -> Vec<JsonList<'v>> {
+        let mut lists = Vec::new();
+        let mut level = vec![(String::new(), vec![json])];
+        for _ in 0..MAX_LIST_DEPTH {
+            let mut next = Vec::new();
+            for (path, values) in level {
+                let arrays = values.iter().filter_map(|value| value.as_array());
+                let records: Vec<_> = arrays.flatten().filter(|element| element.is_object()).collect();
+                if !records.is_empty() {
+                    next.push((format!("{path}[]"), records.clone()));
+                    let flatten = if path.contains("[]") {
+                        "[]"
+                    } else if path.is_empty() {
+                        "@"
+                    } else {
+                        ""
+                    };
+                    lists.push(JsonList { path: format!("{path}{flatten}"), records });
+                }
+                let mut members: indexmap::IndexMap<&str, Vec<&Value>, foldhash::fast::RandomState> =
+                    Default::default();
+                for (key, value) in values.iter().filter_map(|value| value.as_object()).flatten() {
+                    if value.is_object() || value.is_array() {
+                        members.entry(key).or_default().push(value);
+                    }
+                }
+                let dot = if path.is_empty() { "" } else { "." };
+                next.extend(
+                    members.into_iter().map(|(key, values)| (format!("{path}{dot}{}", jmespath(&[key])), values)),
+                );
+            }
+            level = next;
+        }
+        lists
+    }
+
+    /// The longest list that has each example as a whole value.
+    pub fn holding(json: &'v Value, examples: &[Example]) -> Option<JsonList<'v>> {
+        let holds = |list: &JsonList<'_>| {
+            let columns = Columns::of_json(&list.records);
+            examples.iter().all(|example| columns.holding(example).is_some())
+        };
+        JsonList::all_in(json).into_iter().filter(holds).rev().max_by_key(|list| list.records.len())
+    }
+}
+
+/// The records are the list that has the examples, or else the longest; failing one, the document is the only record.
+pub fn json_plan(json: &Value, examples: &[Example]) -> Result<Plan, Unsuited> {
+    let whole = Columns::of_json(&[json]);
+    let is_outside_lists = !examples.is_empty() && examples.iter().all(|example| whole.holding(example).is_some());
+    let longest = || {
+        let outer = JsonList::all_in(json).into_iter().filter(|list| !list.path.contains("[]") && !is_outside_lists);
+        outer.rev().max_by_key(|list| list.records.len())
+    };
+    let list = (!examples.is_empty()).then(|| JsonList::holding(json, examples)).flatten().or_else(longest);
     let mut outer = Vec::new();
     leaves(json, &mut Vec::new(), &mut outer);
-    let lists = outer.iter().filter_map(|(path, value)| Some((path, value.as_array()?)));
-    let longest =
-        lists.filter(|(_, list)| list.first().is_some_and(Value::is_object)).rev().max_by_key(|(_, list)| list.len());
-    let mut columns = Columns::default();
-    for record in longest.map_or(std::slice::from_ref(json), |(_, list)| list) {
-        let mut inner = Vec::new();
-        leaves(record, &mut Vec::new(), &mut inner);
-        for (path, value) in inner {
-            let text = if value.is_null() {
-                String::new()
-            } else {
-                value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-            };
-            if let Some(column) = columns.add(&path.join(" "), jmespath(&path), text) {
-                column.is_text &= value.is_string() || value.is_null();
-            }
-        }
-    }
     let is_next_link = |(path, value): &&(Vec<&str>, &Value)| {
         let key = path.iter().rev().find(|key| !matches!(**key, "href" | "url"));
-        key.is_some_and(|key| NEXT_KEYS.contains(&names::snake_case(key).as_str()))
+        key.is_some_and(|key| NEXT_KEYS.contains(&snake_case(key).as_str()))
             && value.as_str().is_some_and(|link| link.starts_with(['/', '?']) || link.starts_with("http"))
     };
     Ok(Plan {
-        each: longest.map(|(path, _)| jmespath(path)),
-        fields: columns.fields(examples)?,
-        follow: outer.iter().find(is_next_link).filter(|_| longest.is_some()).map(|(path, _)| jmespath(path)),
+        fields: list.as_ref().map_or(whole, |list| Columns::of_json(&list.records)).fields(examples)?,
+        follow: outer
+            .iter()
+            .find(is_next_link)
+            .filter(|_| list.is_some())
+            .map(|(path, _)| Source::Json(jmespath(path))),
+        each: list.map(|list| Source::Json(list.path)),
+        ..Plan::default()
     })
 }
 
@@ -118,18 +202,21 @@ fn leaves<'v>(value: &'v Value, path: &mut Vec<&'v str>, found: &mut Vec<(Vec<&'
     }
 }
 
-fn jmespath(path: &[&str]) -> Source {
+pub fn jmespath(path: &[&str]) -> String {
     let step = |key: &&str| match key.is_ascii() && is_plain(key) && !key.contains('-') {
         true => (*key).to_owned(),
         false => Value::from(*key).to_string().replace('{', r"\u007b"),
     };
-    Source::Json(if path.is_empty() { "@".to_owned() } else { path.iter().map(step).collect::<Vec<_>>().join(".") })
+    if path.is_empty() { "@".to_owned() } else { path.iter().map(step).collect::<Vec<_>>().join(".") }
 }
 
 /// The records are a feed's entries, or else the elements with children that repeat most under one parent.
-pub fn xml_plan(document: &Document, examples: &[Example]) -> Result<Plan, String> {
+pub fn xml_plan(document: &Document, examples: &[Example]) -> Result<Plan, Unsuited> {
     let mut groups: HashMap<_, Vec<Node<'_>>> = HashMap::default();
-    for element in subtree(document.root())
+    for element in document
+        .root()
+        .descendants()
+        .filter(|node| node.is_element())
         .filter(|element| child_elements(*element).next().is_some() || element.attrs().next().is_some())
     {
         groups.entry((element.parent().map(Node::id), element.name())).or_default().push(element);
@@ -147,8 +234,9 @@ pub fn xml_plan(document: &Document, examples: &[Example]) -> Result<Plan, Strin
     let each = records.first().and_then(|record| css_name(record.name())).map(Source::Css);
     let next = "feed > link[rel=next], channel > link[rel=next]"
         .split(", ")
-        .find(|css| !super::records::elements(css, document.root()).is_empty());
-    Ok(Plan { each, fields: columns.fields(examples)?, follow: next.map(|css| Source::Css(css.to_owned())) })
+        .find(|css| first_match(css, document.root()).is_some());
+    let follow = next.map(|css| Source::Css(css.to_owned()));
+    Ok(Plan { each, fields: columns.fields(examples)?, follow, ..Plan::default() })
 }
 
 fn add_children(columns: &mut Columns, record: Node<'_>, parent: Node<'_>) {
@@ -160,7 +248,7 @@ fn add_children(columns: &mut Columns, record: Node<'_>, parent: Node<'_>) {
         let (css, name) = match css_name(parent.name()).filter(|_| parent != record) {
             Some(outer) => (format!("{outer} > {own}"), format!("{} {local}", parent.name())),
             // A bare name would also find a deeper element.
-            None if super::records::elements(&own, record).first() != Some(&child) && count == 1 => {
+            None if first_match(&own, record) != Some(Match::Node(child)) && count == 1 => {
                 (format!("> {own}"), local.to_owned())
             }
             None => (own, local.to_owned()),
@@ -188,4 +276,12 @@ fn add_attributes(columns: &mut Columns, element: Node<'_>, css: &str, element_n
 
 fn css_name(name: &str) -> Option<String> {
     name.splitn(2, ':').all(is_plain).then(|| name.replace(':', "|"))
+}
+
+fn child_elements(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    node.children().filter(|child| child.is_element())
+}
+
+fn first_match<'d>(css: &str, context: Node<'d>) -> Option<Match<'d>> {
+    Query::css(css).ok()?.all(context).ok()?.into_iter().next()
 }

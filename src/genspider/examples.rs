@@ -1,251 +1,288 @@
 //! From examples of values to the record that holds them and a selector for each.
 
-use std::cmp::Reverse;
-
 use foldhash::HashSet;
 
-use super::field::{self, Reading, Spot};
-use super::records::{Records, elements, is_furniture, is_property_row};
-use super::selector_candidates::is_plain;
-use super::{Example, Field, Plan, Source, child_elements, lineage, not_found, subtree, types};
-use crate::document::{Document, Node, collapse_whitespace};
-use crate::parse::{LinkBase, Pattern};
+use super::counterparts::{self, Part, Spot};
+use super::embedded::Embedded;
+use super::field::{Reading, Wanted};
+use super::list::List;
+use super::page::{Element, Page};
+use super::records::{Records, are_styled_alike, have_like_paths, is_property_row};
+use super::regions::Region;
+use super::selector_candidates::{inner_label, label};
+use super::sightings::{Fit, Sighting, Sought};
+use super::{Doubt, Field, Plan, Unsuited, pattern, types};
+use crate::document::collapse_whitespace;
 
-/// How many of an example's occurrences suggest records, and how far above each a record is looked for.
-const MAX_OCCURRENCES: usize = 6;
-const MAX_CLIMB: usize = 10;
+/// How many of an example's occurrences are tried, and how far above each a record is looked for.
+const MAX_OCCURRENCES: usize = 8;
+const MAX_CLIMB: usize = 14;
+/// On a page that is one record, JSON-LD is read in place of a selector that costs more than this.
+const COST_OF_JSON_LD: usize = 8;
 
-/// How well a spot's value agrees with an example, best first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    Text,
-    Attribute,
-    /// An image's description, which often only repeats the title.
-    Alt,
-    PartOfText,
-    PartOfAttribute,
+/// The list that has the examples in one of its records; `None` if they describe the page.
+pub fn find_list<'p>(pages: &'p [Page], sought: &[Sought<'_, 'p>]) -> Option<List<'p>> {
+    let rarest = sought.iter().min_by_key(|each| likeliest(each).count())?;
+    let mut seen = HashSet::default();
+    let levels = likeliest(rarest).filter_map(|sighting| best_level(pages, sought, sighting, &mut seen));
+    let best = levels.reduce(|best, other| if other.merit() > best.merit() { other } else { best })?;
+    if describes_the_page(sought, &best) {
+        return None;
+    }
+    List::widest(&best.records, best.model, pages)
 }
 
-struct Sighting<'d> {
-    spot: Spot<'d>,
+/// The sightings that are whole values, or failing any, all of them.
+fn likeliest<'s, 'p>(sought: &'s Sought<'_, 'p>) -> impl Iterator<Item = &'s Sighting<'p>> {
+    let is_sound =
+        |sighting: &Sighting<'_>| !sighting.fit.is_partial() && sighting.spot.element.region() != Region::Boilerplate;
+    let has_sound = sought.sightings.iter().any(is_sound);
+    sought.sightings.iter().filter(move |sighting| !has_sound || !sighting.fit.is_partial()).take(MAX_OCCURRENCES)
+}
+
+/// One of the elements around an example, taken as the record.
+struct Level<'p> {
+    records: Records<'p>,
+    model: Element<'p>,
+    /// How many records have the examples' fields, where one that has half of them counts half.
+    filled: f64,
+    /// How many of the records differ in those fields.
+    distinct: f64,
+    /// The worst fit of the examples.
     fit: Fit,
 }
 
-/// An example, and everywhere that the page has it, best first.
-struct Sought<'e, 'd> {
-    example: &'e Example,
-    sightings: Vec<Sighting<'d>>,
-}
-
-pub fn plan(document: &Document, links: &LinkBase, examples: &[Example]) -> Result<Plan, String> {
-    let root = document.root();
-    let sought = examples.iter().map(|example| seek(root, links, example)).collect::<Result<Vec<_>, _>>()?;
-    let headings = elements("h1", root);
-    let is_page_title = |sighting: &Sighting<'_>| {
-        sighting.fit == Fit::Text && matches!(headings[..], [only] if only.contains(sighting.spot.element))
-    };
-    if !sought.iter().flat_map(|each| &each.sightings).any(is_page_title)
-        && let Some(plan) = best_list(&sought)
-    {
-        return Ok(plan);
-    }
-    let (fields, _) = read_fields(&Records::whole(root), root, &sought).ok_or("no selector finds the examples")?;
-    Ok(Plan { fields, ..Plan::default() })
-}
-
-fn seek<'e, 'd>(root: Node<'d>, links: &LinkBase, example: &'e Example) -> Result<Sought<'e, 'd>, String> {
-    let wanted = comparable(&example.text);
-    let mut sightings = Vec::new();
-    let mut pending = vec![root];
-    while let Some(element) = pending.pop() {
-        let holds = |child: &Node<'_>| {
-            !matches!(child.name(), "script" | "style") && comparable(&child.text()).contains(&wanted)
-        };
-        let before = pending.len();
-        pending.extend(child_elements(element).filter(holds));
-        let text = if pending.len() == before && element != root { comparable(&element.text()) } else { continue };
-        if has_words(&text, &wanted) {
-            let fit = if text == wanted { Fit::Text } else { Fit::PartOfText };
-            sightings.push(Sighting { spot: Spot { element, attribute: None }, fit });
+impl<'p> Level<'p> {
+    fn new(pages: &'p [Page], sought: &[Sought<'_, 'p>], model: Element<'p>) -> Option<Level<'p>> {
+        // Finding the peers is the costly part, and most elements cannot be the record.
+        let reach: Vec<_> = std::iter::once(model).chain(model.later().take(6)).collect();
+        sought.iter().try_for_each(|each| sightings_in(each, &reach).next().map(drop))?;
+        let peers = Records::like(model, pages);
+        let parts = peers.parts(model);
+        let sightings = sought.iter().map(|each| sightings_in(each, &parts).next()).collect::<Option<Vec<_>>>()?;
+        let mut rows = vec![Vec::new(); peers.sample().count()];
+        for Sighting { spot, .. } in &sightings {
+            for (row, counterpart) in rows.iter_mut().zip(counterparts::find(&peers, peers.sample(), model, spot)) {
+                row.extend(counterpart.elements.first().and_then(|element| spot.part.read(*element)));
+            }
         }
-    }
-    for element in subtree(root) {
-        for (name, value) in element.attrs().filter(|(name, _)| is_plain(name) && name != "style") {
-            let spot = Spot { element, attribute: Some(name.to_string()) };
-            let is_same_link =
-                || spot.holds_link() && links.resolve(&value).is_some_and(|url| url.as_str() == example.text.trim());
-            let fit = match comparable(&value) {
-                value if value == wanted && name == "alt" => Fit::Alt,
-                value if value == wanted || is_same_link() => Fit::Attribute,
-                value if has_words(&value, &wanted) => Fit::PartOfAttribute,
-                _ => continue,
-            };
-            sightings.push(Sighting { spot, fit });
-        }
-    }
-    if sightings.is_empty() {
-        let is_in_script =
-            elements("script", root).iter().any(|script| comparable(&script.raw_text()).contains(&wanted));
-        return Err(not_found(example) + if is_in_script { ", except inside a script; try --render" } else { "" });
-    }
-    sightings.sort_by_cached_key(|Sighting { spot, fit }| {
-        (*fit >= Fit::PartOfText, is_furniture(spot.element), *fit, spot.element.id())
-    });
-    Ok(Sought { example, sightings })
-}
-
-/// Text as a person would compare it: a style sheet may have changed its case, and they type plain quotes.
-pub fn comparable(text: &str) -> String {
-    collapse_whitespace(text).to_lowercase().replace(['‘', '’'], "'").replace(['“', '”'], "\"")
-}
-
-/// Whether `wanted` is in `text`, and not as a piece of a longer word or number.
-fn has_words(text: &str, wanted: &str) -> bool {
-    let joins = |a: Option<char>, b: Option<char>| {
-        a.zip(b).is_some_and(|(a, b)| {
-            a.is_ascii_digit() && b.is_ascii_digit() || a.is_ascii_alphabetic() && b.is_ascii_alphabetic()
+        // An advertisement or a heading among the records has none of their fields.
+        let is_stranger =
+            |(peer, row): &(Element<'p>, &Vec<String>)| row.is_empty() && peer.shape().likeness(model.shape()) < 0.6;
+        let strangers: HashSet<_> = peers.sample().zip(&rows).filter(is_stranger).map(|(peer, _)| peer).collect();
+        let scale = peers.len() as f64 / rows.len() as f64;
+        let found = rows.iter().filter(|row| !row.is_empty());
+        let on_first_page =
+            peers.sample().zip(&rows).filter(|(peer, row)| model.page.root().contains(*peer) && !row.is_empty());
+        (on_first_page.count() > 1).then(|| Level {
+            filled: scale * found.clone().map(|row| 0.5 + 0.5 * row.len() as f64 / sought.len() as f64).sum::<f64>(),
+            distinct: scale * found.collect::<HashSet<_>>().len() as f64,
+            fit: sightings.iter().map(|sighting| sighting.fit).max().unwrap_or(Fit::Text),
+            records: Records::new(peers.members.iter().copied().filter(|peer| !strangers.contains(peer)).collect()),
+            model,
         })
-    };
-    text.match_indices(wanted).any(|(at, _)| {
-        !joins(text[..at].chars().next_back(), wanted.chars().next())
-            && !joins(wanted.chars().next_back(), text[at + wanted.len()..].chars().next())
-    })
+    }
+
+    fn merit(&self) -> f64 {
+        self.distinct * self.model.region().weight() * if self.fit.is_partial() { 0.3 } else { 1.0 }
+    }
+
+    fn text_length(&self) -> usize {
+        self.records.members.iter().map(|record| self.records.text_length(*record)).sum()
+    }
+
+    /// Whether its records have one value each, as the lines of a card or the cells of a row do.
+    fn is_of_lines(&self) -> bool {
+        let contents = self.records.contents(self.model).into_iter();
+        let is_cell = self.model.lineage().take(3).any(|step| step.tag() == "td") && self.model.subtree().len() < 6;
+        is_cell || contents.filter(|element| element.own_length() > 0).count() < 2 || self.model.tag() == "p"
+    }
+
+    fn is_better_than(&self, inner: &Level<'p>) -> bool {
+        // Some sites have each record twice, for narrow screens and for wide ones.
+        let merges_copies = self.distinct >= inner.distinct * 0.98 && self.distinct >= self.filled * 0.9;
+        let holds_the_lines = || {
+            inner.is_of_lines()
+                && self.filled >= 3.0_f64.min(inner.filled / 2.0)
+                && self.filled * 8.0 > inner.filled
+                && inner.text_length() * 10 < self.text_length() * 7
+        };
+        self.filled > inner.filled * 1.02 && self.distinct > inner.distinct
+            || merges_copies && self.filled < inner.filled * 0.7
+            || self.filled < inner.filled && holds_the_lines()
+            || self.fit < inner.fit && self.filled >= inner.filled
+    }
 }
 
-/// The repeated record that holds every example and gives the most items.
-fn best_list(sought: &[Sought<'_, '_>]) -> Option<Plan> {
-    let mut seen = HashSet::default();
-    let mut best = None;
-    for each in sought {
-        let standing = |sighting: &Sighting<'_>| (sighting.fit >= Fit::PartOfText, is_furniture(sighting.spot.element));
-        let likeliest =
-            each.sightings.iter().take(MAX_OCCURRENCES).filter(|other| standing(other) == standing(&each.sightings[0]));
-        for model in likeliest.flat_map(|sighting| lineage(sighting.spot.element).take(MAX_CLIMB)) {
-            if seen.insert(model.id()) {
-                best = try_record(model, sought).into_iter().chain(best).max_by_key(|(merit, _)| *merit);
+fn sightings_in<'s, 'p>(sought: &'s Sought<'_, 'p>, parts: &[Element<'p>]) -> impl Iterator<Item = &'s Sighting<'p>> {
+    sought.sightings.iter().filter(|sighting| parts.iter().any(|part| part.contains(sighting.spot.element)))
+}
+
+fn best_level<'p>(
+    pages: &'p [Page],
+    sought: &[Sought<'_, 'p>],
+    sighting: &Sighting<'p>,
+    seen: &mut HashSet<Element<'p>>,
+) -> Option<Level<'p>> {
+    let mut best: Option<Level<'p>> = None;
+    for around in sighting.spot.element.lineage().take(MAX_CLIMB).take_while(|around| around.tag() != "body") {
+        // The example may be in a sibling that belongs to the record, as a `dd` does to its `dt`.
+        let may_lead = |earlier: &Element<'p>| {
+            let is_leader = matches!(earlier.tag(), "dt" | "tr") || earlier.is_heading();
+            sought.len() > 1 && is_leader && sought.iter().any(|each| sightings_in(each, &[*earlier]).next().is_some())
+        };
+        let models = std::iter::once(around).chain(around.earlier().take(3).filter(may_lead));
+        for level in models.filter(|model| seen.insert(*model)).filter_map(|model| Level::new(pages, sought, model)) {
+            let (tag, records) = (level.model.tag(), level.records.len());
+            log::debug!(
+                "as records, {records} of <{tag}> {:?} give {:.1} items, {:.0} distinct",
+                level.model.names(),
+                level.filled,
+                level.distinct
+            );
+            if best.as_ref().is_none_or(|inner| level.is_better_than(inner)) {
+                best = Some(level);
             }
         }
     }
-    best.map(|(_, plan)| plan)
+    best
 }
 
-/// What makes one record better than another, most important first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Merit {
-    /// A list of a cell's own siblings, or of a card's lines, has many members but is no list of records.
-    is_substantial: bool,
-    items: usize,
-    text_length: usize,
-    selector_cost: Reverse<usize>,
-}
-
-fn try_record(model: Node<'_>, sought: &[Sought<'_, '_>]) -> Option<(Merit, Plan)> {
-    if sought.len() == 1 && lineage(model).take(3).any(is_property_row) && model.name() != "th" {
-        return None;
+/// Whether the examples are about the page, although something that holds them repeats.
+fn describes_the_page<'p>(sought: &[Sought<'_, 'p>], list: &Level<'p>) -> bool {
+    let is_in_list = |element: Element<'p>| element.lineage().any(|above| list.records.has(above));
+    let is_sure_list = !list.fit.is_partial() && list.model.region() == Region::Content;
+    let sightings = sought.iter().flat_map(|each| &each.sightings);
+    let title = sightings.filter(|sighting| !sighting.fit.is_partial() || !is_sure_list).find_map(page_title);
+    let is_also_outside = |each: &Sought<'_, 'p>| each.sightings.iter().any(|other| !is_in_list(other.spot.element));
+    match (title, sought) {
+        // A lead story may have the page's `h1`, but the blocks of a page are not alike.
+        (Some(title), _) if is_in_list(title) => {
+            let is_alike = |record: Element<'p>| record.shape().likeness(list.model.shape()) > 0.6;
+            list.filled < 3.0 || list.is_of_lines() || !list.records.sample().all(is_alike)
+        }
+        // The first post of a thread repeats its title, but only the post has the other examples.
+        (Some(_), _) => !is_sure_list || sought.iter().all(is_also_outside),
+        (None, [only]) => sightings_in(only, &[list.model]).take(1).any(|sighting| is_property(sighting, list)),
+        (None, _) => false,
     }
-    let peers = Records::like(model);
-    let parts = peers.parts(model);
-    let holds = |each: &Sought<'_, '_>| {
-        each.sightings.iter().any(|sighting| parts.iter().any(|part| part.contains(sighting.spot.element)))
+}
+
+/// The `h1` that a sighting is in, unless the page has others like it.
+fn page_title<'p>(sighting: &Sighting<'p>) -> Option<Element<'p>> {
+    let heading = sighting.spot.element.lineage().take(3).find(|above| above.tag() == "h1")?;
+    let is_like = |other: &Element<'p>| are_styled_alike(heading, *other) && have_like_paths(heading, *other);
+    let mut alike = heading.page.root().subtree().filter(is_like);
+    alike.all(|other| other.text() == heading.text()).then_some(heading)
+}
+
+/// Whether a value has a label, and the other records are values with other labels.
+fn is_property<'p>(sighting: &Sighting<'p>, list: &Level<'p>) -> bool {
+    let element = sighting.spot.element;
+    let label_in = |record: Element<'p>| {
+        let before = record.subtree().take(8).find_map(label).map(|(_, text)| text);
+        before.or_else(|| inner_label(record).filter(|_| sighting.fit.is_partial()))
     };
-    if peers.members.len() < 2 || !sought.iter().all(holds) {
-        return None;
+    let labels: HashSet<_> = list.records.sample().map(label_in).collect();
+    let is_small = list.is_of_lines() || is_property_row(list.model);
+    is_small && !matches!(element.tag(), "th" | "dt") && label_in(list.model).is_some() && labels.len() > 1
+}
+
+pub fn list_plan<'p>(list: &List<'p>, sought: &[Sought<'_, 'p>]) -> Result<Plan, Unsuited> {
+    let mut plan = list.plan();
+    for each in sought {
+        let (sighting, reading) = best_reading(&list.records, list.model, each).ok_or(Unsuited::NoSelector)?;
+        add_field(&mut plan, &list.records, each, sighting, &reading);
     }
-    let (hook, records) = peers.selector(model)?;
-    let (fields, filled) = read_fields(&records, model, sought)?;
-    let sampled = records.sample().count();
-    if filled < 2 || filled * 2 < sampled {
-        return None;
+    Ok(plan)
+}
+
+/// Each page is one record. An example that is not in the markup may be in the page's `embedded` data.
+pub fn page_plan<'p>(pages: &'p [Page], sought: &[Sought<'_, 'p>], embedded: &Embedded<'_>) -> Result<Plan, Unsuited> {
+    let (records, mut plan) = (Records::whole(pages), Plan::default());
+    for each in sought {
+        let best = best_reading(&records, pages[0].root(), each);
+        let is_frail = |(_, reading): &(&Sighting<'_>, Reading)| reading.penalty > COST_OF_JSON_LD;
+        let in_data = embedded.field(each.example, best.is_some()).filter(|_| best.as_ref().is_none_or(is_frail));
+        match (in_data, best) {
+            (Some(field), _) => plan.fields.push(field),
+            (None, Some((sighting, reading))) => add_field(&mut plan, &records, each, sighting, &reading),
+            (None, None) => return Err(Unsuited::not_found(each.example)),
+        }
     }
-    let is_line = |sibling: Node<'_>| records.members.contains(&sibling);
-    let is_one_of_several_lines = model.parent().is_some_and(|parent| {
-        let lines = child_elements(parent).take(50).filter(|sibling| is_line(*sibling)).count();
-        lines > 1
-            && lines < records.members.len().min(50)
-            && (model.name() == "td" || child_elements(model).next().is_none())
-    });
-    let merit = Merit {
-        is_substantial: !is_one_of_several_lines,
-        items: records.members.len() * filled / sampled,
-        text_length: model.text().len(),
-        selector_cost: Reverse(hook.cost),
+    Ok(plan)
+}
+
+/// Of an example's sightings in `model`, the one that is read best in all the records.
+fn best_reading<'s, 'p>(
+    records: &Records<'p>,
+    model: Element<'p>,
+    sought: &'s Sought<'_, 'p>,
+) -> Option<(&'s Sighting<'p>, Reading)> {
+    let (parts, name) = (records.parts(model), sought.example.field.as_str());
+    let mut best: Option<(&Sighting<'p>, Reading)> = None;
+    for sighting in sightings_in(sought, &parts).take(MAX_OCCURRENCES + 4) {
+        let Sighting { spot, fit } = sighting;
+        let cost = standing(spot, *fit, model, &sought.example.text);
+        if best.as_ref().is_some_and(|(_, best)| best.penalty <= cost) {
+            continue;
+        }
+        let Some(mut reading) = (Wanted { records, model, spot, name, may_be_list: false }).read() else { continue };
+        // A title that is cut short is as good as missing.
+        let whole = reading.values.iter().filter(|value| !value.ends_with("...") && !value.ends_with('…')).count();
+        let sampled = records.sample().count();
+        let repeated = reading.values.len() - reading.distinct_values();
+        reading.penalty += cost + (100 * (sampled - whole) + 10 * repeated) / sampled;
+        if best.as_ref().is_none_or(|(_, best)| reading.penalty < best.penalty) {
+            best = Some((sighting, reading));
+        }
+    }
+    best
+}
+
+/// What it adds to a selector's cost that the example is just here.
+fn standing<'p>(spot: &Spot<'p>, fit: Fit, model: Element<'p>, example: &str) -> usize {
+    let is_title = spot.element.lineage().take(3).any(|above| above.tag() == "h1");
+    let fit = match fit {
+        // A numeric type reads these with no pattern.
+        Fit::PartOfText if types::is_its_only_number(example, &spot.value()) => 8,
+        _ => fit.cost(),
     };
-    Some((merit, Plan { each: Some(Source::Css(hook.css)), fields, follow: None }))
+    let is_metadata = matches!(spot.element.tag(), "meta" | "title" | "link");
+    let region = match spot.element.region() {
+        _ if model.parent().is_some() || is_title => 0,
+        _ if is_metadata => 2,
+        Region::Content => 0,
+        Region::Secondary => 10,
+        Region::Boilerplate => 8,
+    };
+    fit + region + usize::from(!is_title) * 2
 }
 
-/// A field for each example, and in how many of the sampled records the best filled of them has a value.
-fn read_fields<'d>(records: &Records<'d>, model: Node<'d>, sought: &[Sought<'_, 'd>]) -> Option<(Vec<Field>, usize)> {
-    let parts = if records.have_trailers() { records.parts(model) } else { vec![model] };
-    let mut fields = Vec::new();
-    let mut filled = 0;
-    for Sought { example, sightings } in sought {
-        let inside = sightings.iter().filter(|sighting| parts.iter().any(|part| part.contains(sighting.spot.element)));
-        let readings = inside
-            .take(MAX_OCCURRENCES)
-            .filter_map(|sighting| Some((sighting, field::read(records, model, &sighting.spot, false)?)));
-        let (sighting, reading) = readings.min_by_key(|(sighting, reading)| {
-            let is_heading = lineage(sighting.spot.element).any(|node| node.name() == "h1");
-            (sighting.fit >= Fit::PartOfText, Reverse(reading.whole_values()), !is_heading)
-        })?;
-        filled = filled.max(reading.values.len());
-        fields.push(to_field(example, sighting, reading));
+fn add_field(
+    plan: &mut Plan,
+    records: &Records<'_>,
+    sought: &Sought<'_, '_>,
+    sighting: &Sighting<'_>,
+    reading: &Reading,
+) {
+    let (example, Sighting { spot, fit }) = (sought.example, sighting);
+    let mut field = Field::new(&example.field, reading.source());
+    plan.doubts.extend(Doubt::about(&example.field, &reading.selector));
+    let (whole, mut values) = (spot.value(), reading.all_values(records));
+    if fit.is_partial() && !types::is_its_only_number(&example.text, &whole) {
+        match pattern::cutting(&collapse_whitespace(&example.text), &whole, &values) {
+            Some((pattern, parts)) => (field.pattern, values) = (Some(pattern), parts),
+            None => plan.doubts.push(Doubt::Uncut(example.field.clone())),
+        }
     }
-    Some((fields, filled))
-}
-
-fn to_field(
-    example: &Example,
-    Sighting { spot, fit }: &Sighting<'_>,
-    Reading { source, mut values, .. }: Reading,
-) -> Field {
-    let mut field = Field::new(&example.field, source);
-    let whole = spot.read(spot.element).unwrap_or_default();
-    if *fit >= Fit::PartOfText
-        && !types::is_its_only_number(&example.text, &whole)
-        && let Some((pattern, parts)) = cutting_pattern(&collapse_whitespace(&example.text), &whole, &values)
-    {
-        (field.pattern, values) = (Some(pattern), parts);
-    }
-    let is_number_wanted = types::is_amount(&example.text);
-    field.typed = match spot.holds_link() && field.pattern.is_none() {
+    let is_split = spot.part == Part::Text && types::has_raised_cents(spot.element);
+    field.typed = match spot.part.is_link() && field.pattern.is_none() {
         true => Some(types::URL),
-        false => types::infer(&field.name, &values, is_number_wanted, types::language(spot.element.document())),
+        false if is_split => None,
+        false => {
+            types::infer(&field.name, &values, types::is_amount(&example.text), types::language(spot.element.page))
+        }
     };
-    field
-}
-
-/// A regex that cuts `part` out of `whole` by the words next to it, if it also suits most `values`; and its results.
-fn cutting_pattern(part: &str, whole: &str, values: &[String]) -> Option<(String, Vec<String>)> {
-    let found = regex::Regex::new(&format!("(?i){}", regex::escape(part))).ok()?.find(whole)?;
-    let (before, after) = (&whole[..found.start()], &whole[found.end()..]);
-    let is_number = part.bytes().all(|byte| byte.is_ascii_digit());
-    let capture = if is_number {
-        r"(\d+)"
-    } else if after.is_empty() {
-        "(.+)"
-    } else {
-        "(.+?)"
-    };
-    let lefts = landmarks(before.split_whitespace().next_back(), |word| word.chars().next_back());
-    let rights = landmarks(after.split_whitespace().next(), |word| word.chars().next());
-    let gap = |is_spaced: bool, landmark: &str| if is_spaced && !landmark.is_empty() { " " } else { "" };
-    let patterns = lefts.iter().flat_map(|left| {
-        rights.iter().map(move |right| {
-            format!("{left}{}{capture}{}{right}", gap(before.ends_with(' '), left), gap(after.starts_with(' '), right))
-        })
-    });
-    let results = patterns.filter_map(|text| {
-        let pattern = Pattern::new(&text).ok()?;
-        let cut = |value: &str| pattern.extract(value).next()?.ok().map(str::to_owned);
-        cut(whole).filter(|result| result == found.as_str())?;
-        Some((text, values.iter().filter_map(|value| cut(value)).collect::<Vec<_>>()))
-    });
-    results.min_by_key(|(_, parts)| Reverse(parts.len())).filter(|(_, parts)| parts.len() * 2 > values.len())
-}
-
-/// What may mark one end of a value: the next word, only its nearest punctuation, or nothing.
-fn landmarks(word: Option<&str>, nearest: fn(&str) -> Option<char>) -> Vec<String> {
-    let escape = |text: &str| regex::escape(text).replace(r"\-", "-");
-    let mark = word.and_then(nearest).filter(|mark| !mark.is_alphanumeric()).map(|mark| escape(&mark.to_string()));
-    word.map(escape).into_iter().chain(mark).chain([String::new()]).collect()
+    plan.fields.push(field);
 }

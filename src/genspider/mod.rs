@@ -1,56 +1,142 @@
-//! Works out a spider from one page and, optionally, examples of the values wanted. No I/O.
+//! Works out a spider from pages and, optionally, examples of the values wanted; and new selectors for a spider whose
+//! site has changed. No I/O.
+//!
+//! `sightings` finds the examples, and `records` the elements that repeat around them; with no examples, `main_list`
+//! chooses the records and `proposal` their fields. Every selector is then chosen by running candidates: that of the
+//! records in `record_selector`, and that of a field in `field`, against the `counterparts` of its element.
 
+mod class_names;
+mod counterparts;
 mod data;
+mod embedded;
 mod examples;
 mod field;
+mod html;
+mod list;
+mod main_list;
 mod names;
 mod next_page;
+mod page;
+mod pattern;
 mod proposal;
+mod record_selector;
 mod records;
+mod regions;
+pub mod repair;
 mod selector_candidates;
+mod sightings;
+mod spots;
 mod template;
+mod text;
 mod types;
+mod urls;
+
+use std::fmt::Display;
 
 use url::Url;
 
+pub use self::html::{are_of_one_kind, was_requested_as};
+use self::selector_candidates::{Candidate, GENERATED};
 pub use self::template::{Site, Template};
 use self::types::Typed;
-use crate::document::{Document, Node, Syntax, decode};
-use crate::parse::{self, Format, LinkBase};
+pub use self::urls::saved_from;
+use crate::document::{Document, Syntax, decode};
+use crate::model::Response;
+use crate::parse::{self, Format};
 
 /// A value that the user can see on the page, and the name of the field that should hold it.
 #[derive(Clone, Debug)]
 pub struct Example {
-    /// The field's name.
     pub field: String,
     /// The value, or a part of it.
     pub text: String,
 }
 
-/// The page to learn from.
-#[derive(Clone, Copy)]
-pub struct Sample<'a> {
-    /// Where it came from, after any redirects.
-    pub url: &'a Url,
-    /// Its `Content-Type` header.
-    pub content_type: Option<&'a str>,
-    /// Its bytes.
-    pub body: &'a [u8],
+/// The pages to learn from.
+#[derive(Default)]
+pub struct Evidence {
+    /// Pages of one kind, and at least one. The examples describe the first.
+    pub pages: Vec<Response>,
+    /// The pages at the `record_links` of an [`Unsuited::NotFound`].
+    pub record_pages: Vec<Response>,
 }
 
-impl Sample<'_> {
-    fn format(self) -> Format {
-        Format::detect(self.content_type, self.url, self.body)
+/// Why no spider can be learnt from a page.
+#[derive(Debug, thiserror::Error)]
+pub enum Unsuited {
+    #[error("{:?}, the example for `{}`, is not in it", example.text, example.field)]
+    NotFound {
+        example: Example,
+        /// The own page of the record that has the other examples, which may have this one; then those of others.
+        record_links: Vec<Url>,
+    },
+    #[error("no selector finds the examples")]
+    NoSelector,
+    #[error("it holds no records")]
+    NoRecords,
+    #[error("it is not {0}")]
+    OtherFormat(&'static str),
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+impl Unsuited {
+    fn not_found(example: &Example) -> Unsuited {
+        Unsuited::NotFound { example: example.clone(), record_links: Vec::new() }
+    }
+
+    fn unreadable(why: impl Display) -> Unsuited {
+        Unsuited::Unreadable(why.to_string())
     }
 }
 
-/// What one callback should do.
+/// Why a plan may be wrong for pages that it has not seen.
+#[derive(Debug, thiserror::Error)]
+pub enum Doubt {
+    #[error("only {0} records show what they have in common; give a page with more")]
+    FewRecords(usize),
+    #[error("one page is all the evidence; give another of the same kind, so that the selectors are tried on it")]
+    OnePage,
+    #[error("the page has no main list, so it is taken as one item; --example FIELD=TEXT says what to take from it")]
+    NoList,
+    #[error("`{0}` has no stable name to go by, so a small change to the site may break its selector")]
+    Frail(String),
+    #[error("`{0}` gets the whole text around its example, since no pattern cuts that part out of every record")]
+    Uncut(String),
+    #[error("the link to {0} is not followed: it looks like the next page, but has no further records")]
+    NotNextPage(Url),
+}
+
+impl Doubt {
+    fn about(name: &str, selector: &Candidate) -> Option<Doubt> {
+        (selector.cost >= GENERATED).then(|| Doubt::Frail(name.to_owned()))
+    }
+}
+
+/// What a spider should do with a page.
 #[derive(Debug, Default)]
 pub struct Plan {
     each: Option<Source>,
     fields: Vec<Field>,
     /// The link to the next page.
     follow: Option<Source>,
+    record_page: Option<RecordPage>,
+    /// Pages that would put it to the test: a list's next page, or a few like the one that it was learnt from.
+    pub worth_a_look: Vec<Url>,
+    pub doubts: Vec<Doubt>,
+}
+
+impl Plan {
+    pub fn is_for_a_list(&self) -> bool {
+        self.each.is_some()
+    }
+}
+
+/// What is read on each record's own page.
+#[derive(Debug)]
+struct RecordPage {
+    link: Source,
+    fields: Vec<Field>,
 }
 
 /// Where a value comes from.
@@ -60,6 +146,8 @@ enum Source {
     Xpath(String),
     Json(String),
     Template(&'static str),
+    /// The keys that read data out of a page, with their values.
+    Embedded(Vec<(&'static str, String)>),
 }
 
 #[derive(Debug)]
@@ -78,63 +166,35 @@ impl Field {
     }
 }
 
-/// Plans the callback of `template` for a page. The error says why the page does not suit.
-pub fn plan(template: Template, sample: Sample<'_>, examples: &[Example]) -> Result<Plan, String> {
-    let text = |syntax| decode(sample.body, sample.content_type, syntax);
-    match (template, sample.format()) {
+fn format_of(page: &Response) -> Format {
+    Format::detect(page.content_type(), page.url(), &page.body)
+}
+
+/// Plans the spider of `template`.
+pub fn plan(template: Template, evidence: &Evidence, examples: &[Example]) -> Result<Plan, Unsuited> {
+    let page = evidence.pages.first().ok_or(Unsuited::NoRecords)?;
+    let text = |syntax| decode(&page.body, page.content_type(), syntax).0;
+    match (template, format_of(page)) {
         (Template::Crawl | Template::Sitemap, _) if examples.is_empty() => Ok(template.starter()),
         (Template::Basic | Template::Crawl | Template::Sitemap, Format::Html) => {
-            let (source, encoding) = text(Syntax::Html);
-            let document = Document::html(source).map_err(|error| error.to_string())?;
-            let links = LinkBase::new(sample.url, document.base_href().as_deref(), encoding);
-            let mut plan = match examples {
-                [] => proposal::plan(&document, &links),
-                _ => examples::plan(&document, &links, examples)?,
-            };
-            if template == Template::Basic && plan.each.is_some() {
-                plan.follow = next_page::selector(&document, sample.url, &links).map(Source::Css);
-            }
-            Ok(plan)
+            html::plan(evidence, examples, template == Template::Basic)
         }
         (Template::Xmlfeed, Format::Xml) => {
-            data::xml_plan(&Document::xml(text(Syntax::Xml).0).map_err(|error| error.to_string())?, examples)
+            data::xml_plan(&Document::xml(text(Syntax::Xml)).map_err(Unsuited::unreadable)?, examples)
         }
         (Template::Csvfeed, Format::Csv | Format::Text) => {
-            data::json_plan(&parse::csv_rows(&text(Syntax::Text).0)?.into(), examples)
+            data::json_plan(&parse::csv_rows(&text(Syntax::Text)).map_err(Unsuited::unreadable)?.into(), examples)
         }
-        (Template::Api, Format::Json) => data::json_plan(&parse::json::parse(&text(Syntax::Text).0)?, examples),
+        (Template::Api, Format::Json) => {
+            data::json_plan(&parse::json::parse(&text(Syntax::Text)).map_err(Unsuited::unreadable)?, examples)
+        }
         (Template::Api, Format::Jsonl) => {
-            let (text, _) = text(Syntax::Text);
-            data::json_plan(&parse::json::read_lines(&text, |line| parse::json::parse(&text[line]))?.0.into(), examples)
+            let text = text(Syntax::Text);
+            let lines = parse::json::read_lines(&text, |line| parse::json::parse(&text[line]));
+            data::json_plan(&lines.map_err(Unsuited::unreadable)?.0.into(), examples)
         }
-        _ => Err(format!("it is not {}", template.reads())),
+        _ => Err(Unsuited::OtherFormat(template.reads())),
     }
-}
-
-fn not_found(example: &Example) -> String {
-    format!("{:?}, the example for `{}`, is not in it", example.text, example.field)
-}
-
-fn child_elements(node: Node<'_>) -> impl Iterator<Item = Node<'_>> + Clone {
-    node.children().filter(|child| child.is_element())
-}
-
-/// A node and the elements inside it.
-fn subtree(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    std::iter::once(node).chain(node.descendants()).filter(|node| node.is_element())
-}
-
-fn later_elements(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    std::iter::successors(node.next_sibling(), |node| node.next_sibling()).filter(|node| node.is_element())
-}
-
-fn earlier_elements(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    std::iter::successors(node.previous_sibling(), |node| node.previous_sibling()).filter(|node| node.is_element())
-}
-
-/// An element and those around it, innermost first.
-fn lineage(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    std::iter::once(node).chain(node.ancestors()).filter(|node| node.is_element())
 }
 
 #[cfg(test)]

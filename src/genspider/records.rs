@@ -1,184 +1,178 @@
-//! Finds the elements that repeat one another, and a selector for them.
+//! Finds the elements that repeat one another.
 
 use foldhash::HashSet;
 
-use super::selector_candidates::{self, Hook, classes, given_names};
-use super::{child_elements, later_elements, lineage, subtree};
-use crate::document::{Match, Node, NodeId, Query};
+use super::class_names::ClassKind;
+use super::page::{Element, Page};
+use super::text::has_digit;
 
 /// How many of the siblings after a record can belong to it, as a `dd` does to its `dt`.
 const MAX_TRAILERS: usize = 4;
 /// How many records a field's selector is tried on.
-const SAMPLE_SIZE: usize = 60;
-/// How many selectors are tried for a record.
-const MAX_CANDIDATES: usize = 300;
+const SAMPLE_SIZE: usize = 120;
 
-/// Elements that play the same part in a page, in document order.
-pub struct Records<'d> {
-    pub members: Vec<Node<'d>>,
+/// Elements that play the same part in their pages, in document order.
+#[derive(Clone)]
+pub struct Records<'p> {
+    pub members: Vec<Element<'p>>,
+    set: HashSet<Element<'p>>,
+    /// Whether most of them go on in the siblings after them.
+    have_trailers: bool,
 }
 
-impl<'d> Records<'d> {
-    /// An element and its like: those reached by the same kind of path, and built in much the same way.
-    pub fn like(model: Node<'d>) -> Records<'d> {
-        let mut path: Vec<Node<'d>> = lineage(model).skip(1).collect();
-        let mut parents = vec![model.document().root()];
-        while let Some(step) = path.pop() {
-            parents =
-                parents.into_iter().flat_map(child_elements).filter(|other| are_dressed_alike(step, *other)).collect();
-        }
-        let (model_schema, model_names) = (shape(model), given_names(model));
-        let is_peer = |other: &Node<'d>| {
-            let cells = |row| child_elements(row).count();
-            if other.name() != model.name()
-                || model.name() == "tr" && cells(model).abs_diff(cells(*other)) * 4 > cells(model)
-            {
-                return false;
-            }
-            let needed = match are_dressed_alike(model, *other) {
-                true if given_names(*other).iter().any(|name| model_names.contains(name)) => 0.15,
-                true => 0.45,
-                false if model_schema.is_empty() || other.parent() != model.parent() => return false,
-                false => 0.75,
-            };
-            likeness(&model_schema, &shape(*other)) >= needed
+impl<'p> Records<'p> {
+    pub fn new(members: Vec<Element<'p>>) -> Records<'p> {
+        let set: HashSet<_> = members.iter().copied().collect();
+        let is_followed = |member: &&Element<'p>| {
+            let mut trailers = member.later().take(MAX_TRAILERS).take_while(|next| !set.contains(next));
+            trailers.any(|trailer| trailer.text_length() > 0)
         };
-        Records { members: parents.into_iter().flat_map(child_elements).filter(is_peer).collect() }
+        let followed = members.iter().filter(is_followed).count();
+        // A term may share its definition with the next term.
+        let least_share = if members.first().is_some_and(|first| first.tag() == "dt") { 0.3 } else { 0.75 };
+        let have_trailers = followed > 1 && followed as f64 > least_share * members.len() as f64;
+        Records { members, set, have_trailers }
     }
 
-    /// The page as its only record.
-    pub fn whole(root: Node<'d>) -> Records<'d> {
-        Records { members: vec![root] }
+    /// Each page as one record.
+    pub fn whole(pages: &'p [Page]) -> Records<'p> {
+        Records::new(pages.iter().map(Page::root).collect())
+    }
+
+    /// An element and its like on all the pages.
+    pub fn like(model: Element<'p>, pages: &'p [Page]) -> Records<'p> {
+        let all = pages.iter().flat_map(|page| page.root().subtree());
+        Records::new(
+            all.filter(|other| *other == model || other.tag() == model.tag() && is_peer(model, *other)).collect(),
+        )
+    }
+
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn has(&self, element: Element<'p>) -> bool {
+        self.set.contains(&element)
     }
 
     /// Members from all over the list.
-    pub fn sample(&self) -> impl Iterator<Item = Node<'d>> {
-        self.members.iter().copied().step_by(self.members.len().div_ceil(SAMPLE_SIZE).max(1))
+    pub fn sample(&self) -> impl Iterator<Item = Element<'p>> + Clone {
+        self.spread(SAMPLE_SIZE)
     }
 
-    /// A record, and the siblings between it and the next.
-    pub fn parts(&self, record: Node<'d>) -> Vec<Node<'d>> {
-        let is_member = |node: &Node<'d>| self.members.binary_search_by_key(&node.id(), |member| member.id()).is_ok();
-        let trailers = later_elements(record).take_while(|node| !is_member(node)).take(MAX_TRAILERS);
+    /// At most `count` members, evenly spaced.
+    pub fn spread(&self, count: usize) -> impl Iterator<Item = Element<'p>> + Clone {
+        let count = count.min(self.len());
+        (0..count).map(move |number| self.members[number * self.len() / count])
+    }
+
+    /// A record, and any siblings after it that belong to it.
+    pub fn parts(&self, record: Element<'p>) -> Vec<Element<'p>> {
+        let later = record.later().skip_while(|next| record.tag() == "dt" && next.tag() == "dt");
+        let trailers =
+            later.take(if self.have_trailers { MAX_TRAILERS } else { 0 }).take_while(|next| !self.has(*next));
         std::iter::once(record).chain(trailers).collect()
     }
 
-    /// Whether most records go on in the siblings after them.
-    pub fn have_trailers(&self) -> bool {
-        let followed = self.sample().filter(|record| self.parts(*record).len() > 1).count();
-        followed * 4 > self.sample().count() * 3
+    /// The elements of a record, without those of any records that are nested in it, as replies are in a comment.
+    pub fn contents(&self, record: Element<'p>) -> Vec<Element<'p>> {
+        let is_nested = |element: Element<'p>| element != record && element.tag() == record.tag() && self.has(element);
+        let parts = self.parts(record).into_iter();
+        parts.flat_map(|part| part.walk(move |inner| inner.tag() != "svg" && !is_nested(inner))).collect()
     }
 
-    /// The cheapest of the selectors that come nearest to selecting just these, and what it selects.
-    pub fn selector(&self, model: Node<'d>) -> Option<(Hook, Records<'d>)> {
-        let root = model.document().root();
-        let wanted: HashSet<NodeId> = self.members.iter().map(|member| member.id()).collect();
-        let mut own = selector_candidates::named_hooks(model, true);
-        let contents = subtree(model).skip(1).take(4).flat_map(|inner| selector_candidates::named_hooks(inner, false));
-        let marks: Vec<_> = contents.filter(|hook| hook.cost <= 4).collect();
-        let narrowed = |hook: &Hook| {
-            marks
-                .iter()
-                .map(|mark| Hook::new(format!("{}:has({})", hook.css, mark.css), hook.cost + 6))
-                .collect::<Vec<_>>()
-        };
-        own.extend(own.iter().min_by_key(|hook| hook.cost).map(narrowed).unwrap_or_default());
-        // A bare tag would also select whatever the site's other pages add.
-        own[0].cost += usize::from(own[0].css != "article");
-        let mut candidates = selector_candidates::anchored(model, &own, root);
-        candidates.iter_mut().filter(|hook| hook.css == own[0].css).for_each(|hook| hook.cost += 6);
-        candidates.sort_by_key(|hook| hook.cost);
-        candidates.truncate(MAX_CANDIDATES);
-        candidates
-            .extend(model.parent().map(|parent| selector_candidates::exact_path(parent, root).then(" > ", &own[0])));
+    pub fn text_length(&self, record: Element<'p>) -> usize {
+        self.parts(record).into_iter().map(Element::text_length).sum()
+    }
 
-        let mut best: Option<(usize, Hook, Vec<Node<'d>>)> = None;
-        for hook in candidates {
-            let selected = elements(&hook.css, root);
-            let hits = selected.iter().filter(|node| wanted.contains(&node.id())).count();
-            let errors = wanted.len() + selected.len() - 2 * hits;
-            if selected.contains(&model) && best.as_ref().is_none_or(|(fewest, ..)| errors < *fewest) {
-                best = Some((errors, hook, selected));
-                if errors == 0 {
-                    break;
-                }
-            }
+    /// The members' parents, if each is the wrapper of just one member.
+    pub fn wrappers(&self) -> Option<Records<'p>> {
+        let wrappers = Records::new(self.members.iter().map(|member| member.parent()).collect::<Option<_>>()?);
+        let first = *wrappers.members.first()?;
+        let is_alike = |other: &Element<'p>| other.tag() == first.tag() && other.tag() != "body";
+        (wrappers.set.len() == self.len() && wrappers.members.iter().all(is_alike)).then_some(wrappers)
+    }
+}
+
+/// Whether `other`, which has the same tag, is a record of the same list as `model`.
+fn is_peer(model: Element<'_>, other: Element<'_>) -> bool {
+    let is_styled_alike = are_styled_alike(model, other);
+    let likeness = || model.shape().likeness(other.shape());
+    let is_peer = if have_like_paths(model, other) {
+        let is_entry = matches!(model.tag(), "li" | "dt" | "tr") || model.is_heading();
+        match is_styled_alike {
+            true if is_entry && model.parent() == other.parent() && model.subtree().len() < 8 => true,
+            true if model.tag() == "dt" => true,
+            true => likeness() >= if model.is_named() { 0.25 } else { 0.4 },
+            false => !model.shape().is_empty() && likeness() >= 0.7,
         }
-        best.map(|(_, hook, members)| (hook, Records { members }))
-    }
+    } else {
+        // The first post of a thread, a reply and a featured article stand elsewhere, but are built the same way.
+        is_styled_alike
+            && (model.is_named() || model.tag() == "article" || model.subtree().len() > 8 && likeness() >= 0.8)
+            && model.subtree().len() > 3
+            && likeness() >= 0.55
+            && other.region() <= model.region()
+            && (model.tag() == "li" || !model.contains(other) && !other.contains(model))
+    };
+    let has_content = || other.text_length() > 0 || model.text_length() == 0;
+    is_peer && has_content() && (model.tag() != "tr" || is_like_row(model, other))
 }
 
-/// The elements that a selector finds; none if it is not valid.
-pub fn elements<'d>(css: &str, context: Node<'d>) -> Vec<Node<'d>> {
-    Query::css(css).map(|query| elements_of(&query, context)).unwrap_or_default()
-}
-
-pub fn elements_of<'d>(query: &Query, context: Node<'d>) -> Vec<Node<'d>> {
-    let found = query.all(context).unwrap_or_default().into_iter();
-    found.filter_map(|found| if let Match::Node(node) = found { Some(node) } else { None }).collect()
+/// Whether the elements around two are alike, all the way up.
+pub fn have_like_paths(a: Element<'_>, b: Element<'_>) -> bool {
+    let around = a.lineage().zip(b.lineage()).skip(1);
+    a.depth() == b.depth()
+        && around.take_while(|(a, b)| a != b && a.tag() != "body").all(|(a, b)| are_styled_alike(a, b))
 }
 
 /// Whether two elements have the same tag, and classes that do not set them apart.
-pub fn are_dressed_alike(a: Node<'_>, b: Node<'_>) -> bool {
-    if a.name() != b.name() || a.attr("class") == b.attr("class") {
-        return a.name() == b.name();
+pub fn are_styled_alike(a: Element<'_>, b: Element<'_>) -> bool {
+    if a.tag() != b.tag() || a.style() == b.style() {
+        return a.tag() == b.tag();
     }
-    let shares = |ours: Vec<String>, theirs: Vec<String>| ours.iter().any(|name| theirs.contains(name));
-    match (given_names(a), given_names(b)) {
-        (ours, theirs) if ours.is_empty() && theirs.is_empty() => {
-            let is_styled_only = |node| {
-                classes(node)
-                    .iter()
-                    .all(|class| selector_candidates::classify(class) == selector_candidates::ClassKind::Styling)
-            };
-            shares(classes(a), classes(b)) || is_styled_only(a) && is_styled_only(b)
-        }
-        (ours, theirs) => shares(ours, theirs),
+    let is_only_styled = |element: Element<'_>| element.classes().all(|class| class.kind == ClassKind::Styling);
+    match (a.names(), b.names()) {
+        ([], []) => a.style().likeness(b.style()) > 0.0 || is_only_styled(a) && is_only_styled(b),
+        (ours, theirs) => ours.iter().any(|name| theirs.contains(name)) || a.style().likeness(b.style()) >= 0.6,
     }
 }
 
-/// Whether an element is part of what surrounds every page of a site.
-pub fn is_furniture(element: Node<'_>) -> bool {
-    const WORDS: [&str; 11] = [
-        "nav",
-        "navbar",
-        "navigation",
-        "menu",
-        "breadcrumb",
-        "breadcrumbs",
-        "footer",
-        "sidebar",
-        "pagination",
-        "pager",
-        "cookie",
-    ];
-    let mut around = lineage(element).take_while(|node| !matches!(node.name(), "main" | "body"));
-    around.any(|node| {
-        let is_in_article = || node.ancestors().any(|above| matches!(above.name(), "article" | "li" | "main"));
-        let names = [node.attr("class"), node.attr("id"), node.attr("role")]
-            .map(|name| name.unwrap_or_default().to_lowercase());
-        // `has-sidebar` and `card-footer` are not furniture, so only a name's start counts.
-        let starts = names.iter().flat_map(|list| list.split(' ')).filter_map(|name| name.split(['-', '_']).next());
-        matches!(node.name(), "nav" | "aside" | "head" | "select" | "template" | "noscript")
-            || matches!(node.name(), "header" | "footer") && !is_in_article()
-            || { starts }.any(|start| WORDS.contains(&start))
-    })
+fn is_like_row(model: Element<'_>, other: Element<'_>) -> bool {
+    let (ours, theirs) = (model.children().count(), other.children().count());
+    ours.abs_diff(theirs) * 3 <= ours && is_header_row(other) == is_header_row(model)
+}
+
+/// Whether a row names its table's columns, even if it is written with `td` like the others.
+pub fn is_header_row(row: Element<'_>) -> bool {
+    let filled = || row.children().filter(|cell| cell.text_length() > 0);
+    if row.parent().is_some_and(|parent| parent.tag() == "thead") || filled().all(|cell| cell.tag() == "th") {
+        return filled().next().is_some();
+    }
+    let below: Vec<_> =
+        row.later().take(8).filter(|other| other.children().count() == row.children().count()).collect();
+    let is_first = row.earlier().all(|title| title.children().count() < 2);
+    if !is_first || below.len() < 2 || filled().any(|cell| cell.text_length() > 60) {
+        return false;
+    }
+    let is_bold = |cell: Element<'_>| {
+        let is_strong = |inner: Element<'_>| matches!(inner.tag(), "b" | "strong" | "th") || inner.is_heading();
+        cell.subtree().any(|inner| is_strong(inner) && inner.text_length() == cell.text_length())
+    };
+    let is_marked = |row: Element<'_>| {
+        let mut filled = row.children().filter(|cell| cell.text_length() > 0);
+        let is_called_header = |element: Element<'_>| element.is_called(&["header", "head", "heading", "thead"]);
+        is_called_header(row) || filled.all(|cell| is_bold(cell) || is_called_header(cell))
+    };
+    // Words above a column of numbers or of links are its name.
+    let has_data = |cell: Element<'_>| has_digit(cell.text()) || cell.subtree().any(|inner| inner.link().is_some());
+    let names_a_column =
+        |cell: Element<'_>| below.iter().all(|other| other.children().nth(cell.position()).is_some_and(has_data));
+    is_marked(row) && !below.iter().all(|other| is_marked(*other))
+        || !filled().any(has_data) && filled().any(names_a_column)
 }
 
 /// Whether a row gives one property of the thing that its table describes.
-pub fn is_property_row(row: Node<'_>) -> bool {
-    child_elements(row).map(Node::name).eq(["th", "td"])
-}
-
-/// The kinds of element inside one.
-fn shape(element: Node<'_>) -> HashSet<String> {
-    let inside = subtree(element).skip(1).take(80);
-    inside.map(|node| format!("{}>{}", node.parent().map_or("", Node::name), node.name())).collect()
-}
-
-fn likeness(a: &HashSet<String>, b: &HashSet<String>) -> f64 {
-    match a.len() + b.len() {
-        0 => 1.0,
-        total => (2 * a.intersection(b).count()) as f64 / total as f64,
-    }
+pub fn is_property_row(row: Element<'_>) -> bool {
+    row.children().map(Element::tag).eq(["th", "td"])
 }

@@ -1,213 +1,239 @@
 //! The ways in which a selector can name an element, and how likely each is to outlast a redesign.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-use super::{earlier_elements, lineage};
-use crate::document::{Node, Query};
+use super::class_names::{ClassKind, looks_random};
+use super::page::Element;
+use super::text::{has_digit, is_plain, quoted, words};
+use crate::document::Query;
 
 /// Attributes that exist to say what an element means.
-const MEANINGFUL_ATTRIBUTES: [&str; 7] =
-    ["itemprop", "property", "data-testid", "data-test", "data-qa", "data-cy", "data-field"];
+pub const MEANINGFUL_ATTRIBUTES: [&str; 9] = [
+    "itemprop",
+    "property",
+    "data-testid",
+    "data-test-id",
+    "data-test",
+    "data-qa",
+    "data-cy",
+    "data-field",
+    "data-label",
+];
 /// How many ancestors may lend their name to a selector.
 const ANCHORS: usize = 6;
+/// How many selectors are tried for an element.
+const MAX_CANDIDATES: usize = 200;
+/// The cost of a class that the site's next build will not have.
+pub const GENERATED: usize = 30;
 
-/// Part of a selector. The lower its cost, the more a person would like it.
+/// A selector or a part of one. The lower its cost, the more a person would like it.
 #[derive(Clone, Debug)]
-pub struct Hook {
+pub struct Candidate {
     pub css: String,
     pub cost: usize,
 }
 
-impl Hook {
-    pub fn new(css: impl Into<String>, cost: usize) -> Hook {
-        Hook { css: css.into(), cost }
+impl Candidate {
+    pub fn new(css: impl Into<String>, cost: usize) -> Candidate {
+        Candidate { css: css.into(), cost }
     }
 
-    pub fn then(&self, combinator: &str, next: &Hook) -> Hook {
-        Hook::new(format!("{}{combinator}{}", self.css, next.css), self.cost + next.cost)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ClassKind<'c> {
-    /// Says what the element is.
-    Meaningful,
-    /// A build tool's name with a hash on the end; this is the name.
-    Hashed(&'c str),
-    /// Says how the element looks, or what state it is in.
-    Styling,
-    /// Changes with each build of the site, or from record to record.
-    Generated,
-}
-
-pub fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
-
-pub fn classify(class: &str) -> ClassKind<'_> {
-    static HASHED: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"^(_?[A-Za-z][\w-]*?[a-z]{3})(?:_{1,3}|--?)([\w-]{5,8})(?:_\d+)?$"));
-    static TOOL: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?:css|sc|jsx|svelte|astro|emotion|jss|ng|tw)-"));
-    static STYLING: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"(?x)^(?: (?:[mp][trblxyse]?|[whzdg]|col|row|gap|space|text|font|bg|border|rounded|shadow|flex|grid|items|justify
-                |align|float|pull|offset|order|leading|tracking|min|max|overflow|object|line|is|has|btn|icon|fa|fw|fs|u)-.*
-            | row|col|flex|grid|block|inline|hidden|relative|absolute|container|wrapper|inner|clearfix|left|right|center|bold
-            | border|rounded|shadow|truncate|group|btn|active|current|selected|odd|even|first|last|small|large|span\d+ )$",
-        )
-    });
-    if TOOL.is_match(class) {
-        ClassKind::Generated
-    } else if STYLING.is_match(class) {
-        ClassKind::Styling
-    } else if let Some((_, [name, hash])) = HASHED.captures(class).map(|parts| parts.extract())
-        && looks_random(hash)
-        && !looks_random(name)
-        && hash.contains(char::is_alphabetic)
-    {
-        ClassKind::Hashed(name)
-    } else if looks_random(class) {
-        ClassKind::Generated
-    } else {
-        ClassKind::Meaningful
+    pub fn then(&self, combinator: &str, next: &Candidate) -> Candidate {
+        Candidate::new(format!("{}{combinator}{}", self.css, next.css), self.cost + next.cost)
     }
 }
 
-/// Whether a name has digits or capitals where no word would.
-fn looks_random(name: &str) -> bool {
-    static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"\d[A-Za-z]|\d\d|[-_]\d|[a-z][A-Z]{2}[a-z]|[a-z][A-Z][a-z]?(?:[A-Z\d]|$)|^[a-z][A-Z]|[b-df-hj-np-tv-xz]{6}",
-        )
-    });
-    RANDOM.is_match(name)
+/// A simple selector that does not depend on an element's position.
+pub struct Mark {
+    pub selector: Candidate,
+    test: Test,
 }
 
-/// Whether a name can be written in a selector with no escapes.
-pub fn is_plain(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+enum Test {
+    Any,
+    Tag(String),
+    Class(String),
+    PartOfClass(String),
+    Attribute(String, Option<String>),
 }
 
-/// Text in quotes, if it is short and cannot be mistaken for anything else in a selector or a spider file.
-pub fn quoted(text: &str) -> Option<String> {
-    let is_safe = !text.contains(|c: char| c.is_control() || "\"'\\{}".contains(c));
-    (is_safe && (1..=40).contains(&text.chars().count())).then(|| format!("\"{text}\""))
-}
-
-pub fn classes(element: Node<'_>) -> Vec<String> {
-    element.attr("class").unwrap_or_default().split_ascii_whitespace().map(str::to_owned).collect()
-}
-
-/// The names that the page's authors gave an element.
-pub fn given_names(element: Node<'_>) -> Vec<String> {
-    let attributes = MEANINGFUL_ATTRIBUTES.iter().filter_map(|name| element.attr(name)).map(String::from);
-    let classes = classes(element).into_iter().filter_map(|class| match classify(&class) {
-        ClassKind::Meaningful => Some(class),
-        ClassKind::Hashed(name) => Some(name.to_owned()),
-        _ => None,
-    });
-    attributes.chain(classes).collect()
-}
-
-/// The element's name as a type selector, or `*` if a spider file would not accept it.
-pub fn tag(element: Node<'_>) -> &str {
-    let name = element.name();
-    if is_plain(name) && Query::css(name).is_ok_and(|query| query.unknown_tag().is_none()) { name } else { "*" }
-}
-
-/// The text of the element just before this one, if that is a label such as a row's heading.
-pub fn label(element: Node<'_>) -> Option<(Node<'_>, String)> {
-    let before = earlier_elements(element).next()?;
-    let text = before.text();
-    let is_label = matches!(before.name(), "th" | "dt" | "label") || text.ends_with(':');
-    is_label.then(|| (before, text.trim_end_matches([':', ' ']).to_owned()))
-}
-
-/// Hooks that do not depend on the element's position. With `with_tag`, a class comes with the tag before it.
-pub fn named_hooks(element: Node<'_>, with_tag: bool) -> Vec<Hook> {
-    let tag = tag(element);
-    let prefix = if with_tag && !matches!(tag, "*" | "div" | "span") { tag } else { "" };
-    let tag_cost = match tag {
-        "*" | "body" | "html" => 12,
-        "div" | "span" => 6,
-        "p" | "li" | "td" | "b" | "i" | "ul" | "tr" | "tbody" | "small" | "strong" => 4,
-        _ => 3,
-    };
-    let mut hooks = vec![Hook::new(tag, tag_cost)];
-    if let Some(id) =
-        element.attr("id").filter(|id| is_plain(id) && !looks_random(id) && !id.contains(|c: char| c.is_ascii_digit()))
-    {
-        hooks.push(Hook::new(format!("#{id}"), 2));
-    }
-    for (name, value) in element.attrs().filter(|(name, _)| is_plain(name)).take(16) {
-        let is_meaningful = MEANINGFUL_ATTRIBUTES.contains(&&*name) || name == "name" && tag == "meta";
-        match if is_plain(&value) { Some(value.to_string()) } else { quoted(&value) } {
-            Some(written) if is_meaningful && !looks_random(&value) => {
-                hooks.push(Hook::new(format!("{prefix}[{name}={written}]"), 2))
+impl Mark {
+    /// Those of an element, starting with its tag.
+    pub fn all_of(element: Element<'_>) -> Vec<Mark> {
+        let mark = |css: String, cost, test| Mark { selector: Candidate::new(css, cost), test };
+        let tag = element.tag();
+        // A spider file takes a selector with an unknown tag for a mistake.
+        let is_known = is_plain(tag) && Query::css(tag).is_ok_and(|query| query.unknown_tag().is_none());
+        let tag_cost = match tag {
+            "body" | "html" => 12,
+            "div" | "span" => 6,
+            "p" | "li" | "td" | "b" | "i" | "ul" | "tr" | "tbody" | "small" | "strong" => 4,
+            "h1" => 1,
+            _ => 3,
+        };
+        let mut marks = vec![match is_known {
+            true => mark(tag.to_owned(), tag_cost, Test::Tag(tag.to_owned())),
+            false => mark("*".to_owned(), 12, Test::Any),
+        }];
+        for (name, value) in element.node().attrs().filter(|(name, _)| is_plain(name)).take(16) {
+            let is_stable = !looks_random(&value);
+            let is_meaningful = MEANINGFUL_ATTRIBUTES.contains(&&*name) || name == "name" && tag == "meta";
+            let equals = Test::Attribute(name.to_string(), Some(value.to_string()));
+            match if is_plain(&value) { Some(value.to_string()) } else { quoted(&value) } {
+                Some(id) if name == "id" && is_stable && is_plain(&id) && !has_digit(&id) => {
+                    marks.push(mark(format!("#{id}"), 2, equals));
+                }
+                Some(written) if is_meaningful && is_stable => {
+                    marks.push(mark(format!("[{name}={written}]"), 2, equals))
+                }
+                Some(written) if matches!(&*name, "rel" | "role") => {
+                    marks.push(mark(format!("[{name}={written}]"), 5, equals));
+                }
+                _ if name.starts_with("data-") && !looks_random(&name) && !name.starts_with("data-v-") => {
+                    marks.push(mark(format!("[{name}]"), 6, Test::Attribute(name.to_string(), None)));
+                }
+                _ => {}
             }
-            _ if name.starts_with("data-") && !looks_random(&name) => {
-                hooks.push(Hook::new(format!("{prefix}[{name}]"), 5))
+        }
+        for class in element.classes().filter(|class| is_plain(&class.name)).take(12) {
+            let whole = |cost| mark(format!(".{}", class.name), cost, Test::Class(class.name.clone()));
+            match &class.kind {
+                ClassKind::Meaningful => marks.push(whole(2)),
+                ClassKind::Hashed(name) => {
+                    marks.extend([
+                        mark(format!("[class*={name}]"), 4, Test::PartOfClass(name.clone())),
+                        whole(GENERATED),
+                    ]);
+                }
+                ClassKind::Styling => marks.push(whole(9)),
+                ClassKind::Generated => marks.push(whole(GENERATED)),
             }
-            _ => {}
+        }
+        marks
+    }
+
+    pub fn matches(&self, element: Element<'_>) -> bool {
+        match &self.test {
+            Test::Any => true,
+            Test::Tag(tag) => element.tag() == tag,
+            Test::Class(name) => element.classes().any(|class| class.name == *name),
+            Test::PartOfClass(part) => element.classes().any(|class| class.name.contains(part)),
+            Test::Attribute(name, wanted) => {
+                element.node().attr(name).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| value == *wanted))
+            }
         }
     }
-    for class in classes(element).iter().filter(|class| is_plain(class)).take(8) {
-        hooks.push(match classify(class) {
-            ClassKind::Meaningful => Hook::new(format!("{prefix}.{class}"), 2),
-            ClassKind::Hashed(name) => Hook::new(format!("{prefix}[class*={name}]"), 4),
-            ClassKind::Styling => Hook::new(format!("{prefix}.{class}"), 9),
-            ClassKind::Generated => Hook::new(format!("{prefix}.{class}"), 30),
-        });
+
+    pub fn is_tag(&self) -> bool {
+        matches!(self.test, Test::Any | Test::Tag(_))
     }
-    hooks
 }
 
-/// Hooks that tell an element from its siblings: by a label, or by counting.
-pub fn placed_hooks(element: Node<'_>) -> Vec<Hook> {
+/// The element's name as a type selector.
+pub fn tag(element: Element<'_>) -> &str {
+    &element.marks()[0].selector.css
+}
+
+/// The element just before this one and its text, if that is a label such as a row's heading.
+pub fn label(element: Element<'_>) -> Option<(Element<'_>, &str)> {
+    let before = element.previous().filter(|before| (1..60).contains(&before.text_length()))?;
+    let is_label = match before.tag() {
+        // The first cell of a wide row, and a term in a glossary, are values themselves.
+        "th" => before.parent().is_some_and(|row| row.children().count() == 2),
+        "dt" | "label" => true,
+        _ => before.text().ends_with(':') || before.is_called(&["label", "key"]) && before.position() == 0,
+    };
+    is_label.then(|| (before, before.text().trim_end_matches([':', ' '])))
+}
+
+/// The label with which an element's own text starts, as in `Price: $5`.
+pub fn inner_label(element: Element<'_>) -> Option<&str> {
+    let text = Some(element).filter(|element| element.text_length() < 200)?.text();
+    let (label, _) = text.split_once(": ")?;
+    (label.len() <= 24 && !has_digit(label) && !element.is_heading() && element.tag() != "a").then_some(label)
+}
+
+/// Selectors that tell an element from its siblings: by a label, by a neighbour or by counting.
+fn by_place(element: Element<'_>) -> Vec<Candidate> {
     let own = tag(element);
-    let mut hooks = vec![position(element)];
-    if let Some(before) = earlier_elements(element).next() {
-        let neighbours = named_hooks(before, false).into_iter().filter(|hook| hook.cost <= 3);
-        hooks.extend(neighbours.map(|hook| hook.then(" + ", &Hook::new(own, 5))));
+    let mut candidates = vec![position(element)];
+    if let Some(before) = element.previous() {
+        let neighbours = before.marks().iter().map(|mark| &mark.selector).filter(|selector| selector.cost <= 3);
+        candidates.extend(neighbours.map(|neighbour| neighbour.then(" + ", &Candidate::new(own, 5))));
+        if element.later().all(|later| later.tag() != element.tag()) {
+            candidates.push(Candidate::new(format!("{own}:last-of-type"), 10));
+        }
     }
     if let Some((before, text)) = label(element)
-        && let Some(text) = quoted(&text)
+        && let Some(text) = quoted(text)
     {
-        hooks.push(Hook::new(format!("{}:contains({text}) + {own}", tag(before)), 3));
+        candidates.push(Candidate::new(format!("{}:contains({text}) + {own}", tag(before)), 3));
     }
-    hooks
+    if let Some(text) = inner_label(element).and_then(quoted) {
+        let cheapest = element.marks().iter().map(|mark| &mark.selector).filter(|selector| selector.cost <= 6);
+        candidates
+            .extend(cheapest.map(|own| Candidate::new(format!("{}:contains({text})", own.css), own.cost.min(4) + 2)));
+    }
+    candidates
 }
 
-pub fn position(element: Node<'_>) -> Hook {
-    let earlier = earlier_elements(element);
+fn position(element: Element<'_>) -> Candidate {
     match tag(element) {
-        tag @ ("td" | "th" | "li" | "*") => Hook::new(format!("{tag}:nth-child({})", earlier.count() + 1), 7),
-        tag => Hook::new(format!("{tag}:nth-of-type({})", earlier.filter(|other| other.name() == tag).count() + 1), 9),
+        tag @ ("td" | "th" | "li" | "*") => Candidate::new(format!("{tag}:nth-child({})", element.position() + 1), 7),
+        tag => {
+            let number = element.earlier().filter(|other| other.tag() == tag).count() + 1;
+            Candidate::new(format!("{tag}:nth-of-type({number})"), 9)
+        }
     }
 }
 
-/// Each of an element's `own` hooks alone, and under each hook of its nearest ancestors inside `top`. Cheapest first.
-pub fn anchored(element: Node<'_>, own: &[Hook], top: Node<'_>) -> Vec<Hook> {
-    let mut all = own.to_vec();
-    for (distance, ancestor) in lineage(element).take_while(|node| *node != top).enumerate().skip(1).take(ANCHORS) {
-        for anchor in named_hooks(ancestor, false).into_iter().chain(placed_hooks(ancestor)) {
-            all.extend(own.iter().map(|hook| anchor.then(" ", hook)));
+/// An element's marks, alone and in pairs. One that has a word of the `field`'s name in it is cheaper.
+fn by_name(element: Element<'_>, field: &[String]) -> Vec<Candidate> {
+    let (own, marks) = (tag(element), &element.marks()[1..]);
+    let mut candidates = vec![element.marks()[0].selector.clone()];
+    for (number, Mark { selector, .. }) in marks.iter().enumerate() {
+        let is_apt = !field.is_empty() && words(&selector.css).iter().any(|word| field.contains(word));
+        let cost = selector.cost - usize::from(is_apt);
+        candidates
+            .extend([Candidate::new(&selector.css, cost), Candidate::new(format!("{own}{}", selector.css), cost + 2)]);
+        let others = marks[..number].iter().take(3).filter(|_| number < 5);
+        candidates.extend(others.map(|other| other.selector.then("", &Candidate::new(&selector.css, cost + 2))));
+    }
+    candidates
+}
+
+/// Selectors for an element inside `top`, cheapest first. The last resort goes by positions alone, and always finds it.
+pub fn inside<'p>(element: Element<'p>, top: Element<'p>, field: &str) -> Vec<Candidate> {
+    let mut own = [by_name(element, &words(field)), by_place(element)].concat();
+    own.sort_by_key(|candidate| candidate.cost);
+    let mut all = own.clone();
+    if element.parent() == Some(top) {
+        all.extend(own.iter().map(|own| Candidate::new(format!("> {}", own.css), own.cost + 2)));
+    }
+    // The dearest are kept above, where they stand alone. In every combination they would crowd out the others.
+    own.truncate(8);
+    for (distance, ancestor) in element.path_in(top).enumerate().skip(1).take(ANCHORS) {
+        let marks = ancestor.marks().iter().map(|mark| mark.selector.clone());
+        for anchor in marks.chain(by_place(ancestor)) {
+            all.extend(own.iter().map(|own| anchor.then(" ", own)));
             if distance == 1 {
-                all.extend(own.iter().map(|hook| anchor.then(" > ", hook)));
+                all.extend(own.iter().map(|own| anchor.then(" > ", own)));
             }
         }
     }
-    all.sort_by_key(|hook| hook.cost);
+    all.sort_by_key(|candidate| candidate.cost);
+    let mut kept = 0;
+    all.retain(|candidate| {
+        kept += 1;
+        kept <= MAX_CANDIDATES || !candidate.css.contains(' ')
+    });
+    all.push(exact_path(element, top));
+    all.sort_by_key(|candidate| candidate.cost);
     all
 }
 
 /// The way down from `top` to an element by positions alone, as in `> div:nth-of-type(2) > p:nth-of-type(1)`.
-pub fn exact_path(element: Node<'_>, top: Node<'_>) -> Hook {
-    let below_top = lineage(element).take_while(|node| *node != top && node.name() != "html");
-    let mut steps: Vec<String> = below_top.map(|node| format!("> {}", position(node).css)).collect();
+pub fn exact_path<'p>(element: Element<'p>, top: Element<'p>) -> Candidate {
+    let below_top = element.path_in(top).take_while(|step| step.tag() != "html");
+    let mut steps: Vec<String> = below_top.map(|step| format!("> {}", position(step).css)).collect();
     steps.reverse();
-    Hook::new(steps.join(" "), 10 + 6 * steps.len())
+    Candidate::new(steps.join(" "), 10 + 6 * steps.len())
 }

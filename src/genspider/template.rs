@@ -2,8 +2,9 @@
 
 use url::Url;
 
-use super::{Field, Plan, Sample, Source};
+use super::{Field, Plan, RecordPage, Source, format_of};
 use crate::document::is_xpath;
+use crate::model::Response;
 use crate::parse::Format;
 
 /// A field with one of these names is taken for a misplaced key unless it is written as a table.
@@ -31,19 +32,25 @@ pub enum Template {
 pub struct Site<'a> {
     /// Where the crawl starts.
     pub url: &'a Url,
+    /// Where else it starts.
+    pub further_urls: &'a [Url],
     /// Where that URL led, which may be another host.
     pub final_url: &'a Url,
     /// Whether its pages are loaded in a browser.
     pub render: bool,
     /// The path from the spider file to the project's JSON Schema, if there is one.
     pub schema: Option<&'a str>,
+    /// The file that it extends.
+    pub base: Option<&'a str>,
+    /// The callback to which the base's login leads, where the crawl goes on to the start URLs.
+    pub after_login: Option<&'a str>,
 }
 
 impl Template {
     /// The template that suits a page.
-    pub fn for_sample(sample: Sample<'_>) -> Template {
-        match sample.format() {
-            _ if is_sitemap(sample.url) => Template::Sitemap,
+    pub fn for_page(page: &Response) -> Template {
+        match format_of(page) {
+            _ if is_sitemap(page.url()) => Template::Sitemap,
             Format::Xml => Template::Xmlfeed,
             Format::Csv => Template::Csvfeed,
             Format::Json | Format::Jsonl => Template::Api,
@@ -63,7 +70,7 @@ impl Template {
             Template::Csvfeed => (Some(json("@")), json("url"), json("title")),
             Template::Api => (Some(json("results")), json("url"), json("title")),
         };
-        Plan { each, fields: vec![Field::new("url", url), Field::new("title", title)], follow: None }
+        Plan { each, fields: vec![Field::new("url", url), Field::new("title", title)], ..Plan::default() }
     }
 
     pub(super) fn reads(self) -> &'static str {
@@ -78,19 +85,24 @@ impl Template {
     /// The text of the spider file.
     pub fn write(self, site: &Site<'_>, plan: &Plan) -> String {
         let schema = site.schema.map(|path| format!("#:schema {path}\n")).unwrap_or_default();
-        let sections = [self.start(site), self.rules(site), self.callback_keys(site, plan), self.fields(plan)];
+        let mut sections = vec![self.start(site), self.rules(site)];
+        match &plan.record_page {
+            Some(record_page) => sections.extend(through_record_pages(site, plan, record_page)),
+            None => sections.extend([self.callback_keys(site, plan), self.fields(plan)]),
+        }
         let written: Vec<_> =
             sections.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n") + "\n").collect();
         schema + &written.join("\n")
     }
 
     fn start(self, site: &Site<'_>) -> Vec<String> {
-        let mut lines = Vec::new();
+        let mut lines = Vec::from_iter(site.base.map(|base| format!("extends = {}", string(base))));
+        let urls: Vec<_> = std::iter::once(site.url).chain(site.further_urls).map(url_string).collect();
         if self == Template::Sitemap {
             let robots = site.final_url.join("/robots.txt").ok().filter(|_| !is_sitemap(site.url));
             lines.push(format!("sitemap_urls = [{}]", url_string(robots.as_ref().unwrap_or(site.url))));
-        } else if !site.render {
-            lines.push(format!("start_urls = [{}]", url_string(site.url)));
+        } else if !site.render && site.after_login.is_none() {
+            lines.push(format!("start_urls = [{}]", urls.join(", ")));
         }
         if matches!(self, Template::Crawl | Template::Sitemap) {
             let hosts = [site.url, site.final_url].into_iter().filter_map(Url::host_str);
@@ -98,9 +110,16 @@ impl Template {
             domains.dedup();
             lines.push(format!("allowed_domains = [{}]", domains.join(", ")));
         }
-        if site.render {
+        for url in urls.iter().filter(|_| site.render || site.after_login.is_some()) {
             lines.extend((!lines.is_empty()).then(String::new));
-            lines.push(format!("[[start]]\nurl = {}\nrender = true", url_string(site.url)));
+            lines.push(match site.after_login {
+                // The login may have led to this very page.
+                Some(callback) => {
+                    format!("[[{callback}.follow]]\nurl = {url}\ncallback = \"parse\"\ndont_filter = true")
+                }
+                None => format!("[[start]]\nurl = {url}"),
+            });
+            lines.extend(site.render.then(|| "render = true".to_owned()));
         }
         lines
     }
@@ -125,9 +144,8 @@ impl Template {
             _ => None,
         };
         let each = plan.each.as_ref().map(|each| format!("each = {}", value(each, Vec::new(), false)));
-        let render = if site.render { vec!["render = true".to_owned()] } else { Vec::new() };
         let follow = match &plan.follow {
-            Some(link) => Some(format!("follow = {}", value(link, render, false))),
+            Some(link) => Some(format!("follow = {}", value(link, render_key(site), false))),
             None if self == Template::Api => {
                 Some("# To page through it: follow = { url = \"?cursor={{ json('next') }}\" }".to_owned())
             }
@@ -142,24 +160,39 @@ impl Template {
         let is_picky = matches!(self, Template::Crawl | Template::Sitemap)
             && plan.fields.iter().all(|field| !matches!(field.source, Source::Template(_)));
         let required = plan.fields.iter().position(|field| field.typed.is_some()).unwrap_or(0);
-        let mut lines = vec!["[parse.fields]".to_owned()];
-        for (number, field) in plan.fields.iter().enumerate() {
-            let mut keys: Vec<String> =
-                field.pattern.iter().map(|pattern| format!("re = {}", string(pattern))).collect();
-            keys.extend(field.is_list.then(|| "all = true".to_owned()));
-            if let Some(typed) = &field.typed {
-                keys.push(format!("type = {}", string(typed.name)));
-                keys.extend(typed.option.iter().map(|(key, value)| format!("{key} = {}", string(value))));
-            }
-            keys.extend((is_picky && number == required).then(|| "required = true".to_owned()));
-            lines.push(format!(
-                "{} = {}",
-                key(&field.name),
-                value(&field.source, keys, KEYS.split(' ').any(|key| key == field.name))
-            ));
-        }
-        lines
+        let fields =
+            plan.fields.iter().enumerate().map(|(number, field)| definition(field, is_picky && number == required));
+        std::iter::once("[parse.fields]".to_owned()).chain(fields).collect()
     }
+}
+
+fn render_key(site: &Site<'_>) -> Vec<String> {
+    Vec::from_iter(site.render.then(|| "render = true".to_owned()))
+}
+
+/// The sections of a spider that carries a list's fields to each record's own page, and makes the item there.
+fn through_record_pages(site: &Site<'_>, plan: &Plan, record_page: &RecordPage) -> Vec<Vec<String>> {
+    let header = || vec!["[[parse.follow]]".to_owned()];
+    let mut to_record = header();
+    to_record.extend(plan.each.iter().map(|each| format!("each = {}", value(each, Vec::new(), false))));
+    to_record.extend(
+        [keys_of(&record_page.link), vec!["callback = \"parse_record\"".to_owned()], render_key(site)].concat(),
+    );
+    to_record.extend(plan.fields.iter().map(|field| format!("fields.{}", definition(field, false))));
+    let to_next_page = plan.follow.iter().flat_map(|link| [header(), keys_of(link), render_key(site)].concat());
+    let fields = record_page.fields.iter().map(|field| definition(field, false));
+    vec![to_record, to_next_page.collect(), std::iter::once("[parse_record.fields]".to_owned()).chain(fields).collect()]
+}
+
+fn definition(field: &Field, is_required: bool) -> String {
+    let mut keys = Vec::from_iter(field.pattern.iter().map(|pattern| format!("re = {}", string(pattern))));
+    keys.extend(field.is_list.then(|| "all = true".to_owned()));
+    if let Some(typed) = &field.typed {
+        keys.push(format!("type = {}", string(typed.name)));
+        keys.extend(typed.option.iter().map(|(key, value)| format!("{key} = {}", string(value))));
+    }
+    keys.extend(is_required.then(|| "required = true".to_owned()));
+    format!("{} = {}", key(&field.name), value(&field.source, keys, KEYS.split(' ').any(|key| key == field.name)))
 }
 
 fn is_sitemap(url: &Url) -> bool {
@@ -169,16 +202,27 @@ fn is_sitemap(url: &Url) -> bool {
 
 /// A bare string where one will do, or else a table with these further `keys`.
 fn value(source: &Source, keys: Vec<String>, needs_table: bool) -> String {
-    let (key, text, may_be_bare) = match source {
-        Source::Css(css) => ("css", css.as_str(), true),
-        Source::Xpath(xpath) => ("xpath", xpath.as_str(), is_xpath(xpath)),
-        Source::Json(query) => ("json", query.as_str(), false),
-        Source::Template(template) => ("value", *template, true),
+    let bare = match source {
+        Source::Css(css) => Some(css.as_str()),
+        Source::Xpath(xpath) => is_xpath(xpath).then_some(xpath.as_str()),
+        Source::Template(template) => Some(*template),
+        Source::Json(_) | Source::Embedded(_) => None,
     };
-    if may_be_bare && keys.is_empty() && !needs_table {
-        return string(text);
+    match bare.filter(|_| keys.is_empty() && !needs_table) {
+        Some(text) => string(text),
+        None => format!("{{ {} }}", [keys_of(source), keys].concat().join(", ")),
     }
-    format!("{{ {} }}", [vec![format!("{key} = {}", string(text))], keys].concat().join(", "))
+}
+
+fn keys_of(source: &Source) -> Vec<String> {
+    let line = |key: &str, text: &str| format!("{key} = {}", string(text));
+    match source {
+        Source::Css(css) => vec![line("css", css)],
+        Source::Xpath(xpath) => vec![line("xpath", xpath)],
+        Source::Json(query) => vec![line("json", query)],
+        Source::Template(template) => vec![line("value", template)],
+        Source::Embedded(keys) => keys.iter().map(|(key, text)| line(key, text)).collect(),
+    }
 }
 
 fn key(name: &str) -> String {

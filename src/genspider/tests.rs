@@ -1,15 +1,25 @@
-use super::selector_candidates::{ClassKind, classify};
+use super::class_names::{ClassKind, classify};
 use super::*;
+use crate::model::Request;
 
 /// The spider written for a page, without its start and its headers.
 fn inferred(page: &str, examples: &[(&str, &str)]) -> Result<String, String> {
     let url = Url::parse("http://shop.test/list").unwrap();
-    let sample = Sample { url: &url, content_type: None, body: page.as_bytes() };
+    let evidence =
+        Evidence { pages: vec![Response::saved(Request::get(url.clone()), page.to_owned())], ..Evidence::default() };
     let examples: Vec<_> =
         examples.iter().map(|(field, text)| Example { field: field.to_string(), text: text.to_string() }).collect();
-    let template = Template::for_sample(sample);
-    let site = Site { url: &url, final_url: &url, render: false, schema: None };
-    let text = template.write(&site, &plan(template, sample, &examples)?);
+    let template = Template::for_page(&evidence.pages[0]);
+    let site = Site {
+        url: &url,
+        further_urls: &[],
+        final_url: &url,
+        render: false,
+        schema: None,
+        base: None,
+        after_login: None,
+    };
+    let text = template.write(&site, &plan(template, &evidence, &examples).map_err(|why| why.to_string())?);
     assert!(text.parse::<toml::Table>().is_ok(), "{text}");
     Ok(text
         .lines()
@@ -169,7 +179,7 @@ fn classes_are_told_apart() {
         ("price product_pod card__title productTitle titleLine h2-heading", ClassKind::Meaningful),
         ("col-sm-6 mt-2 text-lg odd flex", ClassKind::Styling),
         ("css-1q2w3e sc-bdfBwQ _3xk2f post-1234 kXbYzq a8Pemb", ClassKind::Generated),
-        ("Card_title__x7Yz1 Card_title-3fKq9", ClassKind::Hashed("Card_title")),
+        ("Card_title__x7Yz1 Card_title-3fKq9", ClassKind::Hashed("Card_title".to_owned())),
     ] {
         classes.split(' ').for_each(|class| assert!(classify(class) == kind, "{class}"));
     }

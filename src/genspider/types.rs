@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::names::snake_case;
-use super::selector_candidates::regex;
-use crate::document::Document;
+use super::page::{Element, Page};
+use super::text::{regex, snake_case};
 use crate::parse::{Conversion, ConversionOptions};
 
 /// Digits that name something, and are not to be counted with.
@@ -16,13 +15,14 @@ const NUMBER: &str = r"[-−]?\d(?:[\d.,'\s]*\d)?";
 const CURRENCY: &str = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|RUB|PLN|SEK|kr\.?|zł|Kč|руб\.?|円|元)";
 
 /// A `type`, and the one option that it may need.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Typed {
     pub name: &'static str,
     pub option: Option<(&'static str, String)>,
 }
 
 pub const URL: Typed = Typed { name: "url", option: None };
+pub const NUMBER_TYPE: Typed = Typed { name: "number", option: None };
 
 pub fn is_money(text: &str) -> bool {
     static MONEY: LazyLock<Regex> =
@@ -36,9 +36,22 @@ pub fn is_amount(text: &str) -> bool {
     BARE.is_match(text.trim()) || is_money(text.trim())
 }
 
-fn numbers(text: &str) -> Vec<&str> {
+pub fn numbers(text: &str) -> Vec<&str> {
     static ANY: LazyLock<Regex> = LazyLock::new(|| regex(r"\d+(?:[.,]\d+)*"));
     ANY.find_iter(text).map(|found| found.as_str()).collect()
+}
+
+/// What an amount may stand for, with either mark as the decimal one. None if the text is no amount.
+pub fn amounts(text: &str) -> Vec<f64> {
+    if text.len() > 24 || !is_amount(text) {
+        return Vec::new();
+    }
+    let digits: String = text.chars().filter(|c| c.is_ascii_digit() || ".,".contains(*c)).collect();
+    let readings = [digits.replace(',', ""), digits.replace('.', "").replace(',', ".")];
+    // Three digits follow a mark that parts thousands.
+    let last_group = digits.rsplit(['.', ',']).next().unwrap_or_default().len();
+    let is_sound = |reading: &&String| reading.contains('.') || last_group == 3 || **reading == digits;
+    readings.iter().filter(is_sound).filter_map(|reading| reading.parse().ok()).collect()
 }
 
 /// Whether `part` is an amount and the only number in `whole`, so that a numeric type reads it with no regex.
@@ -47,9 +60,19 @@ pub fn is_its_only_number(part: &str, whole: &str) -> bool {
 }
 
 /// The two letters of the page's language.
-pub fn language(document: &Document) -> Option<String> {
-    let declared = super::child_elements(document.root()).next()?.attr("lang")?;
-    declared.get(..2).map(str::to_lowercase)
+pub fn language(page: &Page) -> Option<String> {
+    page.root().children().next()?.attr("lang")?.get(..2).map(str::to_lowercase)
+}
+
+/// Whether a price is written as `12<sup>99</sup>`, whose text reads as 1299.
+pub fn has_raised_cents(element: Element<'_>) -> bool {
+    let is_cents = |inner: Element<'_>| {
+        let is_raised = inner.tag() == "sup" || inner.is_called(&["cents", "fraction", "decimals"]);
+        is_raised
+            && inner.text().len() == 2
+            && ![".", ","].iter().any(|mark| element.text().contains(&format!("{mark}{}", inner.text())))
+    };
+    element.subtree().skip(1).take(10).any(is_cents)
 }
 
 /// With `is_number_wanted`, words around a number do not keep it from being one.

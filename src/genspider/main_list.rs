@@ -1,0 +1,280 @@
+//! With no examples: which of a page's repeated elements are what the page is for, if any are.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+
+use super::counterparts::{Part, Spot};
+use super::page::{Element, Page};
+use super::records::{Records, is_header_row, is_property_row};
+use super::regions::Region;
+use super::{spots, types};
+use crate::article::Article;
+use crate::parse;
+
+const RECORD_TAGS: [&str; 16] = [
+    "a",
+    "article",
+    "blockquote",
+    "details",
+    "div",
+    "dl",
+    "dt",
+    "figure",
+    "form",
+    "h2",
+    "h3",
+    "h4",
+    "li",
+    "section",
+    "table",
+    "tr",
+];
+/// How many kinds of repeated element are examined, and how many records of each.
+const MAX_KINDS: usize = 60;
+const SAMPLE_SIZE: usize = 12;
+/// Text beyond this in one record does not make a list more likely to be the main one.
+const ENOUGH_TEXT: usize = 250;
+
+/// A kind of repeated element, and what speaks for it.
+pub struct Rated<'p> {
+    pub records: Records<'p>,
+    /// A typical record, and a full one, which shows the optional fields.
+    pub model: Element<'p>,
+    score: f64,
+    /// How many fields most records have, each with values of its own.
+    variety: usize,
+    has_prices: bool,
+    has_dates: bool,
+    has_links: bool,
+    /// Its share of the text of the page's content.
+    share: f64,
+    /// How much of its text is in what `article()` takes for the main content, from 0 to 1.
+    in_article: f64,
+}
+
+/// The likeliest lists, best first; none if the page is about one thing.
+pub fn candidates(pages: &[Page]) -> Vec<Rated<'_>> {
+    let page = &pages[0];
+    let content =
+        page.root().subtree().filter(|element| element.own_length() > 0 && element.region() != Region::Boilerplate);
+    let page_text = content.map(Element::own_length).sum::<usize>().max(1);
+    let article = Article::of(page.document.root());
+    let mut lists: Vec<Rated<'_>> = Vec::new();
+    for model in repeated_elements(page) {
+        // Kinds differ in details, and the same list is found from each.
+        if !lists.iter().any(|list| list.records.has(model) && list.model.style() == model.style()) {
+            lists.extend(rate(Records::like(model, &pages[..1]), page_text, &article));
+        }
+    }
+    lists.sort_by(|a, b| b.score.total_cmp(&a.score));
+    for Rated { records, model, score, variety, has_prices, has_dates, has_links, share, in_article } in
+        lists.iter().take(8)
+    {
+        let (count, tag, classes) = (records.len(), model.tag(), model.attr("class").unwrap_or_default());
+        log::debug!(
+            "{count} of <{tag} class={classes:?}> score {score:.0}: {variety} fields, share {share:.2}, in the article {in_article:.2}, {:?}, prices {has_prices}, dates {has_dates}, links {has_links}",
+            model.region()
+        );
+    }
+    if lists.first().is_some_and(|best| is_beside_the_point(best, page)) { Vec::new() } else { lists }
+}
+
+/// One of each kind of element that occurs several times, those with the most inside them first.
+fn repeated_elements(page: &Page) -> Vec<Element<'_>> {
+    let mut kinds: HashMap<_, Vec<Element<'_>>> = HashMap::default();
+    for element in page.root().subtree().filter(|element| element.text_length() > 0) {
+        if RECORD_TAGS.contains(&element.tag()) || element.tag().contains('-') {
+            let first_class = |element: Element<'_>| element.classes().next().map(|class| class.name.clone());
+            let cells = if element.tag() == "tr" { element.children().count() } else { 0 };
+            let kind =
+                (element.tag(), element.depth(), first_class(element), element.parent().and_then(first_class), cells);
+            kinds.entry(kind).or_default().push(element);
+        }
+    }
+    let mut kinds: Vec<_> = kinds.into_values().filter(|kind| kind.len() > 1).collect();
+    kinds.sort_by_cached_key(|kind| {
+        let size =
+            |element: &Element<'_>| element.subtree().len().min(30) + element.text_length().min(ENOUGH_TEXT) / 8 + 3;
+        let weight = kind.iter().map(size).sum::<usize>() as f64 * kind[kind.len() / 2].region().weight();
+        (Reverse(weight as usize), kind[0].index)
+    });
+    kinds.iter().take(MAX_KINDS).map(|kind| kind[kind.len() / 2]).collect()
+}
+
+fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option<Rated<'p>> {
+    let sample: Vec<_> =
+        records.spread(SAMPLE_SIZE).map(|record| (record, spots::of_record(&records, record))).collect();
+    let (first, size) = (sample.first().filter(|_| records.len() > 1)?.0, sample.len() as f64);
+    let share_that = |test: &dyn Fn(Element<'_>, &[Spot<'_>]) -> bool| {
+        sample.iter().filter(|(record, spots)| test(*record, spots)).count() as f64 / size
+    };
+    let has_price = |spot: &Spot<'_>| {
+        spot.element.text_length() < 40 && spot.element.text().split(' ').any(types::is_money)
+            || spot.element.is_called(&["price"])
+    };
+    let is_date =
+        |spot: &Spot<'_>| spot.element.tag() == "time" || spot.element.is_called(&["date", "time", "timestamp"]);
+    let has_prices = share_that(&|_, spots| spots.iter().any(has_price)) > 0.6;
+    let has_dates = share_that(&|_, spots| spots.iter().any(is_date)) > 0.6;
+    let has_pictures = share_that(&|_, spots| spots.iter().any(|spot| spot.element.tag() == "img")) > 0.6;
+    let link_of = |record| {
+        let links = records
+            .contents(record)
+            .into_iter()
+            .filter(|inner| inner.tag() == "a")
+            .filter_map(|link| link.attr("href"));
+        links.filter(|href| !href.starts_with('#')).take(4).collect::<Vec<_>>()
+    };
+    let links: HashSet<_> =
+        sample.iter().map(|(record, _)| link_of(*record)).filter(|links| !links.is_empty()).collect();
+    let has_links = links.len() as f64 > 0.6 * size;
+
+    let typicality = |record: Element<'_>| {
+        sample.iter().map(|(other, _)| record.shape().likeness(other.shape())).sum::<f64>() / size
+    };
+    let best_typicality = sample.iter().map(|(record, _)| typicality(*record)).fold(0.0, f64::max);
+    let mut typical: Vec<_> = sample.iter().filter(|(record, _)| typicality(*record) > best_typicality - 0.1).collect();
+    typical.sort_by_key(|(_, spots)| spots.len());
+    let (model, model_spots) = typical.get(typical.len() * 3 / 4)?;
+
+    let lengths: Vec<_> = records.members.iter().map(|record| records.text_length(*record)).collect();
+    let mut seen = HashSet::default();
+    let distinct =
+        records.members.iter().zip(&lengths).filter(|(record, length)| seen.insert((record.squeezed_text(), **length)));
+    let text: f64 =
+        distinct.map(|(record, length)| record.region().weight() * (ENOUGH_TEXT.min(*length) + 30) as f64).sum();
+    let variety = variety(&sample);
+    let in_article =
+        sample.iter().map(|(record, _)| f64::from(article.share_of_content(record.node()))).sum::<f64>() / size;
+    let bonus = |has: bool, factor: f64| if has { factor } else { 1.0 };
+    let score = text
+        * (seen.len() as f64).min(20.0).ln_1p()
+        * (variety.min(4) as f64 + 0.1 * variety.min(8) as f64)
+        * best_typicality.powi(2)
+        * (0.5 + in_article)
+        * bonus(has_prices, 2.5)
+        * bonus(has_dates, 1.5)
+        * bonus(has_links, 1.5)
+        * bonus(has_pictures, 1.2)
+        * bonus(share_that(&|_, spots| spots.iter().any(|spot| spot.element.text().ends_with('?'))) > 0.7, 0.3)
+        * bonus(holds_a_list(model_spots), 0.4);
+    let is_list = variety + usize::from(has_links) > 1
+        && !(is_property_row(first) && !has_links && records.len() < 30)
+        && !(first.tag() == "tr" && is_header_row(*model))
+        && !is_lopsided(&records, &lengths);
+    let (model, share) = (*model, lengths.iter().sum::<usize>() as f64 / page_text as f64);
+    is_list.then(|| Rated {
+        records: records.clone(),
+        model,
+        score,
+        variety,
+        has_prices,
+        has_dates,
+        has_links,
+        share,
+        in_article,
+    })
+}
+
+/// What the spots of one field have in common.
+fn kind_of(spot: &Spot<'_>) -> impl std::hash::Hash + Eq + use<> {
+    let element = spot.element;
+    let class = |element: Element<'_>| element.classes().next().map(|class| class.name.clone());
+    let column = element.lineage().take(4).find(|step| matches!(step.tag(), "td" | "th")).map(Element::position);
+    (
+        element.tag().to_owned(),
+        class(element),
+        element.parent().and_then(class).filter(|_| class(element).is_none() && column.is_none()),
+        column,
+        spot.part.clone(),
+    )
+}
+
+fn variety(sample: &[(Element<'_>, Vec<Spot<'_>>)]) -> usize {
+    let mut columns: HashMap<_, Vec<(Element<'_>, String)>> = HashMap::default();
+    for (record, spots) in sample {
+        for spot in spots.iter().filter(|spot| !spot.part.is_link()) {
+            let column = columns.entry(kind_of(spot)).or_default();
+            match column.last_mut() {
+                Some((last, _)) if last == record => {}
+                _ => column.push((*record, spot.value())),
+            }
+        }
+    }
+    let varies = |column: &&Vec<(Element<'_>, String)>| column.iter().any(|(_, value)| *value != column[0].1);
+    let common = columns.values().filter(|column| column.len() * 3 >= sample.len() * 2).filter(varies);
+    common.map(|column| column.iter().map(|(_, value)| value).collect::<Vec<_>>()).collect::<HashSet<_>>().len()
+}
+
+/// Whether most of a record's values are repeats of the same fields, as in a row of cards or a section of links.
+fn holds_a_list(spots: &[Spot<'_>]) -> bool {
+    let texts: Vec<_> = spots.iter().filter(|spot| spot.part == Part::Text).collect();
+    let mut kinds: HashMap<_, (usize, usize)> = HashMap::default();
+    for spot in &texts {
+        let (count, length) = kinds.entry(kind_of(spot)).or_default();
+        (*count, *length) = (*count + 1, *length + spot.element.text_length());
+    }
+    let repeated: usize = kinds.values().filter(|(count, _)| *count > 2).map(|(_, length)| length).sum();
+    repeated * 10 > texts.iter().map(|spot| spot.element.text_length()).sum::<usize>() * 8
+}
+
+/// Whether one of a few elements has nearly all the text, as among the blocks of a layout.
+fn is_lopsided(records: &Records<'_>, lengths: &[usize]) -> bool {
+    let has_title = |record: &&Element<'_>| record.subtree().any(|inner| inner.tag() == "h1");
+    let (total, longest) = (lengths.iter().sum::<usize>(), lengths.iter().copied().max().unwrap_or(0));
+    let are_alike = records.sample().all(|record| record.shape().likeness(records.members[0].shape()) > 0.6);
+    !are_alike
+        && (longest * 10 > total * 7 || records.len() < 8 && records.members.iter().filter(has_title).count() == 1)
+}
+
+/// Whether the page is about one thing, such as a product or an article, and only mentions those of its best list.
+fn is_beside_the_point(list: &Rated<'_>, page: &Page) -> bool {
+    let root = page.root();
+    let is_outside = |element: Element<'_>| !element.lineage().any(|above| list.records.has(above));
+    let (objects, _) = parse::jsonld(&page.document, &[]);
+    let count_of = |types: &[&str]| {
+        objects.iter().filter(|object| types.iter().any(|name| object["@type"].to_string().contains(name))).count()
+    };
+    let kind =
+        root.select("meta[property='og:type']").first().and_then(|meta| meta.attr("content")).unwrap_or_default();
+    let is_product = (count_of(&["Product"]) == 1 || kind == "product" || kind == "og:product")
+        && count_of(&["ItemList", "CollectionPage"]) == 0;
+    let is_article = count_of(&["Article", "BlogPosting", "Recipe"]) > 0 || kind == "article";
+    let is_paragraph = |element: &Element<'_>| {
+        element.tag() == "p" && element.own_length() > 80 && element.region() == Region::Content
+    };
+    let prose: usize =
+        root.subtree().filter(is_paragraph).filter(|paragraph| is_outside(*paragraph)).map(Element::text_length).sum();
+    let listed: usize = list.records.members.iter().map(|record| list.records.text_length(*record)).sum();
+    // The sections of an article have a heading and text, but no date, price or page of their own.
+    let is_linked_title = |inner: Element<'_>| {
+        inner.is_heading()
+            && inner.lineage().take(3).chain(inner.subtree()).any(|near| near.tag() == "a" && near.link().is_some())
+    };
+    let are_sections = listed > list.records.len() * 400
+        && list.variety < 4
+        && !list.has_dates
+        && !list.has_prices
+        && list.model.tag() != "dt"
+        && list.records.contents(list.model).into_iter().any(Element::is_heading)
+        && !list.records.contents(list.model).into_iter().any(is_linked_title);
+    let is_menu = list.model.region() == Region::Boilerplate && list.variety < 3;
+    log::debug!(
+        "the page: product {is_product}, article {is_article}, prose {prose}, listed {listed}, sections {are_sections}"
+    );
+    is_menu
+        || are_sections
+        || is_product && list.share < 0.6
+        || prose
+            > listed
+                * if is_article {
+                    1
+                } else if list.has_prices {
+                    6
+                } else {
+                    2
+                }
+        || list.share < 0.1 && !list.has_prices
+        || list.variety < 2 && list.share < 0.4
+}

@@ -1,0 +1,227 @@
+//! Learns the selector of a set of records: it starts from one mark, and adds what best shuts other elements out.
+
+use foldhash::HashSet;
+
+use super::page::{Element, Page};
+use super::records::Records;
+use super::selector_candidates::{self, Candidate, Mark};
+
+/// What it adds to a selector's cost to miss a record or to select something else.
+const ERROR: usize = 25;
+/// What it adds to be made of tags alone, which would also select whatever the site's other pages add.
+const NAMELESS: usize = 9;
+const MAX_CONDITIONS: usize = 3;
+
+/// A selector for records, and the elements that it selects.
+pub struct Selection<'p> {
+    pub selector: Candidate,
+    pub records: Records<'p>,
+    /// How many records it misses, and how many other elements it selects.
+    pub errors: usize,
+}
+
+/// `model` is one of the `records`, and is always selected.
+pub fn learn<'p>(records: &Records<'p>, model: Element<'p>, pages: &'p [Page]) -> Option<Selection<'p>> {
+    let rule = best_rule(records, model, pages)?;
+    let mut selection = run(Candidate::new(rule.css(), rule.cost), records, pages);
+    let mut alternatives = Vec::new();
+    // The first post of a thread may share no mark with the replies.
+    let missed =
+        Records::new(records.members.iter().copied().filter(|member| !selection.records.has(*member)).collect());
+    if let Some(rest) = missed.members.first().and_then(|first| best_rule(&missed, *first, pages)) {
+        alternatives
+            .extend((rest.cost <= 12).then(|| selection.selector.then(", ", &Candidate::new(rest.css(), rest.cost))));
+    }
+    if let Some(parent) = model.parent().filter(|_| selection.errors * 4 > records.len()) {
+        let own = Candidate::new(selector_candidates::tag(model), 0);
+        alternatives.push(selector_candidates::exact_path(parent, model.page.root()).then(" > ", &own));
+    }
+    for alternative in alternatives.into_iter().map(|selector| run(selector, records, pages)) {
+        if alternative.errors < selection.errors {
+            selection = alternative;
+        }
+    }
+    selection.records.has(model).then_some(selection)
+}
+
+fn run<'p>(selector: Candidate, wanted: &Records<'p>, pages: &'p [Page]) -> Selection<'p> {
+    let selected: Vec<_> = pages.iter().flat_map(|page| page.root().select(&selector.css)).collect();
+    let errors = errors(&selected, wanted);
+    Selection { selector, records: Records::new(selected), errors }
+}
+
+fn errors<'p>(selected: &[Element<'p>], wanted: &Records<'p>) -> usize {
+    let hits = selected.iter().filter(|element| wanted.has(**element)).count();
+    wanted.len() + selected.len() - 2 * hits
+}
+
+/// A selector in the making.
+#[derive(Clone, Default)]
+struct Rule<'p> {
+    /// What stands before the record's own part: an ancestor, and then a parent.
+    ancestor: String,
+    parent: String,
+    own: String,
+    cost: usize,
+    is_named: bool,
+    selected: Vec<Element<'p>>,
+}
+
+impl<'p> Rule<'p> {
+    fn css(&self) -> String {
+        format!("{}{}{}", self.ancestor, self.parent, self.own)
+    }
+
+    fn penalty(&self, wanted: &Records<'p>) -> usize {
+        self.cost + if self.is_named { 0 } else { NAMELESS } + ERROR * errors(&self.selected, wanted)
+    }
+
+    fn with(&self, condition: Condition<'p>) -> Option<Rule<'p>> {
+        let mut rule = self.clone();
+        let mut add = |mark: &Mark, cost: usize| {
+            rule.cost += mark.selector.cost + cost;
+            rule.is_named |= !mark.is_tag();
+            mark.selector.css.clone()
+        };
+        match condition {
+            Condition::Also(mark) => {
+                let css = add(mark, 1);
+                rule.own += &css;
+            }
+            Condition::Not(mark) => {
+                let css = add(mark, 5);
+                rule.own += &format!(":not({css})");
+            }
+            Condition::Has(mark) => {
+                let css = add(mark, 5);
+                rule.own += &format!(":has({css})");
+            }
+            Condition::Outside(mark) => {
+                let css = add(mark, 7);
+                rule.own += &format!(":not({css} *)");
+            }
+            Condition::NotFirst => {
+                rule.cost += 10;
+                rule.own += ":not(:first-child)";
+            }
+            Condition::Inside(mark) if self.ancestor.is_empty() => rule.ancestor = add(mark, 0) + " ",
+            Condition::Parent(mark) if self.parent.is_empty() => rule.parent = add(mark, 1) + " > ",
+            Condition::Grandparent(mark, parent) if self.parent.is_empty() => {
+                rule.parent = format!("{} > {} > ", add(mark, 4), parent.selector.css);
+            }
+            Condition::Inside(_) | Condition::Parent(_) | Condition::Grandparent(..) => return None,
+        }
+        rule.selected.retain(|element| condition.holds(*element));
+        Some(rule)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Condition<'p> {
+    Also(&'p Mark),
+    Not(&'p Mark),
+    Has(&'p Mark),
+    Inside(&'p Mark),
+    Outside(&'p Mark),
+    Parent(&'p Mark),
+    /// With the tag of the parent.
+    Grandparent(&'p Mark, &'p Mark),
+    NotFirst,
+}
+
+impl Condition<'_> {
+    fn holds(self, element: Element<'_>) -> bool {
+        let above = |steps: usize, mark: &Mark| element.lineage().nth(steps).is_some_and(|above| mark.matches(above));
+        let is_inside = |mark: &Mark| element.lineage().skip(1).any(|above| mark.matches(above));
+        match self {
+            Condition::Also(mark) => mark.matches(element),
+            Condition::Not(mark) => !mark.matches(element),
+            Condition::Has(mark) => element.subtree().skip(1).any(|inner| mark.matches(inner)),
+            Condition::Inside(mark) => is_inside(mark),
+            Condition::Outside(mark) => !is_inside(mark),
+            Condition::Parent(mark) => above(1, mark),
+            Condition::Grandparent(mark, parent) => above(1, parent) && above(2, mark),
+            Condition::NotFirst => element.position() > 0,
+        }
+    }
+}
+
+fn best_rule<'p>(wanted: &Records<'p>, model: Element<'p>, pages: &'p [Page]) -> Option<Rule<'p>> {
+    let missed = |mark: &Mark| wanted.members.iter().filter(|member| !mark.matches(**member)).count();
+    let mut starts: Vec<_> =
+        model.marks().iter().map(|mark| (mark.selector.cost + ERROR * missed(mark), mark)).collect();
+    starts.sort_by_key(|(least_penalty, _)| *least_penalty);
+    let mut best: Option<(usize, Rule<'p>)> = None;
+    for (least_penalty, mark) in starts.into_iter().take(6) {
+        if best.as_ref().is_some_and(|(penalty, _)| *penalty <= least_penalty) {
+            break;
+        }
+        for rule in first_rules(mark, model, pages) {
+            let rule = refine(rule, wanted, model);
+            best = best.into_iter().chain([(rule.penalty(wanted), rule)]).min_by_key(|(penalty, _)| *penalty);
+        }
+    }
+    best.map(|(_, rule)| rule)
+}
+
+/// A mark with the model's tag before it. A `div` or `span` says nothing, so it is left out where that will do.
+fn first_rules<'p>(mark: &'p Mark, model: Element<'p>, pages: &'p [Page]) -> Vec<Rule<'p>> {
+    let Candidate { css, cost } = mark.selector.clone();
+    let all = pages.iter().flat_map(|page| page.root().subtree().skip(1));
+    let is_named = !mark.is_tag() || css == "article" || css.contains('-');
+    let selected = all.filter(|element| mark.matches(*element)).collect();
+    let bare = Rule { own: css, cost, is_named, selected, ..Rule::default() };
+    let tag = selector_candidates::tag(model);
+    if mark.is_tag() || tag == "*" {
+        return vec![bare];
+    }
+    let mut tagged = Rule { own: format!("{tag}{}", bare.own), ..bare.clone() };
+    tagged.selected.retain(|element| element.tag() == tag);
+    vec![if matches!(tag, "div" | "span") && tagged.selected.len() == bare.selected.len() { bare } else { tagged }]
+}
+
+fn refine<'p>(mut rule: Rule<'p>, wanted: &Records<'p>, model: Element<'p>) -> Rule<'p> {
+    for _ in 0..MAX_CONDITIONS {
+        let unwanted: Vec<_> = rule.selected.iter().copied().filter(|element| !wanted.has(*element)).collect();
+        if unwanted.is_empty() && rule.is_named {
+            break;
+        }
+        let spares_the_records = |condition: &Condition<'p>| {
+            condition.holds(model) && wanted.spread(12).filter(|record| !condition.holds(*record)).count() <= 1
+        };
+        let rules =
+            conditions(model, &unwanted).into_iter().filter(spares_the_records).filter_map(|each| rule.with(each));
+        match rules.map(|rule| (rule.penalty(wanted), rule)).min_by_key(|(penalty, _)| *penalty) {
+            Some((penalty, better)) if penalty < rule.penalty(wanted) => rule = better,
+            _ => break,
+        }
+    }
+    rule
+}
+
+/// What is true of the model, and might not be of the `unwanted` elements.
+fn conditions<'p>(model: Element<'p>, unwanted: &[Element<'p>]) -> Vec<Condition<'p>> {
+    let distinct = |elements: Vec<Element<'p>>, limit: usize| {
+        let mut seen = HashSet::default();
+        let marks = elements.into_iter().flat_map(Element::marks);
+        let mut marks: Vec<_> = marks.filter(|mark| seen.insert(mark.selector.css.as_str())).collect();
+        marks.sort_by_key(|mark| mark.selector.cost);
+        marks.into_iter().take(limit)
+    };
+    let mut conditions: Vec<_> = model.marks()[1..].iter().map(Condition::Also).collect();
+    conditions.extend(distinct(model.lineage().skip(1).collect(), 40).map(Condition::Inside));
+    if let Some(parent) = model.parent() {
+        conditions.extend(parent.marks().iter().map(Condition::Parent));
+        let marks = parent.parent().map_or(&[][..], Element::marks);
+        conditions.extend(marks.iter().map(|mark| Condition::Grandparent(mark, &parent.marks()[0])));
+    }
+    if !unwanted.is_empty() {
+        let some = || unwanted.iter().copied().step_by(unwanted.len().div_ceil(3));
+        conditions.extend(distinct(model.subtree().skip(1).take(60).collect(), 30).map(Condition::Has));
+        conditions.extend(distinct(some().collect(), 12).map(Condition::Not));
+        conditions
+            .extend(distinct(some().flat_map(|other| other.lineage().skip(1)).collect(), 30).map(Condition::Outside));
+        conditions.push(Condition::NotFirst);
+    }
+    conditions
+}

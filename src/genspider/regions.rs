@@ -1,0 +1,86 @@
+//! Tells a page's own content from what surrounds it.
+
+use super::page::Element;
+use super::text::words;
+
+const BOILERPLATE: &str = "nav navbar navigation menu megamenu submenu dropdown breadcrumb breadcrumbs footer sidebar \
+    pagination pager cookie cookies consent modal drawer popup filter filters facet facets minicart toc navbox";
+const SECONDARY: &str = "related recommended recommendation recommendations similar upsell upsells crosssell recently \
+    carousel slider swiper slick splide faq faqs accordion testimonial testimonials references reflist trending";
+/// A name that starts with one of these describes a state, as `has-sidebar` does.
+const STATES: [&str; 7] = ["has", "with", "no", "is", "without", "show", "hide"];
+
+/// From the most likely to hold what a user wants to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Region {
+    Content,
+    /// Beside the point of the page, or not shown: related products, a carousel, questions and answers.
+    Secondary,
+    /// On every page of the site: menus, sidebars and the footer.
+    Boilerplate,
+}
+
+impl Region {
+    pub fn of(element: Element<'_>) -> Region {
+        if matches!(element.tag(), "" | "html" | "body" | "main") {
+            return Region::Content;
+        }
+        let around = element.parent().map_or(Region::Content, Element::region);
+        if around == Region::Boilerplate {
+            return around;
+        }
+        let own = declared(element);
+        // Layout wrappers have names such as `sidebar-layout`, and hold the content too.
+        let holds_the_content = || {
+            let is_most = element.unlinked_length() * 3 > element.page.root().unlinked_length() * 2;
+            is_most && element.tag() != "nav" || element.subtree().any(|inner| inner.tag() == "main")
+        };
+        if own > around && !holds_the_content() { own } else { around }
+    }
+
+    /// How much a list counts for being here.
+    pub fn weight(self) -> f64 {
+        match self {
+            Region::Content => 1.0,
+            Region::Secondary => 0.3,
+            Region::Boilerplate => 0.05,
+        }
+    }
+}
+
+fn declared(element: Element<'_>) -> Region {
+    let is_in_record = || element.lineage().any(|above| matches!(above.tag(), "article" | "li" | "main" | "section"));
+    match element.tag() {
+        "nav" | "aside" | "head" | "select" | "template" | "noscript" | "dialog" => return Region::Boilerplate,
+        "header" | "footer" if !is_in_record() => return Region::Boilerplate,
+        _ => {}
+    }
+    let mut region = if element.node().is_hidden() { Region::Secondary } else { Region::Content };
+    let mut names = element.names().to_vec();
+    names.extend(element.tag().contains('-').then(|| element.tag().to_owned()));
+    for (name, value) in element.node().attrs() {
+        match (&*name, &*value) {
+            ("role", "navigation" | "banner" | "contentinfo" | "complementary" | "dialog" | "menu") => {
+                return Region::Boilerplate;
+            }
+
+            ("id", id) => names.push(id.to_owned()),
+            _ => {}
+        }
+    }
+    let is_in = |list: &str, word: &String| list.split(' ').any(|listed| listed == word);
+    for words in names.iter().map(|name| words(name)) {
+        let (Some(first), Some(last)) = (words.first(), words.last()) else { continue };
+        if words.iter().any(|word| STATES.contains(&word.as_str())) {
+            continue;
+        }
+        // The footer of a card is no footer of the site.
+        if is_in(BOILERPLATE, first) || is_in(BOILERPLATE, last) && (last != "footer" || first == "site") {
+            return Region::Boilerplate;
+        }
+        if words.iter().any(|word| is_in(SECONDARY, word)) {
+            region = Region::Secondary;
+        }
+    }
+    region
+}
