@@ -1,5 +1,9 @@
 //! The steps of a value, and what callbacks make of records.
 
+mod conversions;
+mod page_data;
+mod reuse;
+
 use serde_json::{Value, json};
 
 use crate::support::{Project, Reply, Run, Site};
@@ -191,10 +195,8 @@ fn a_record_has_its_own_structured_data_and_never_a_neighbours() {
 }
 
 #[test]
-fn a_pattern_on_the_whole_page_falls_back_to_its_source() {
+fn a_pattern_on_a_whole_json_page_reads_its_source() {
     let spider = r"parse.fields.n = { re = 'n\W+(\d+)' }";
-    assert_eq!(crawl(spider, "<script>n = 1</script><p>n: <b>2</b>").column("n"), ["2"]);
-    assert_eq!(crawl(spider, "<script>n = 1</script>").column("n"), ["1"]);
     assert_eq!(crawl(spider, Reply::json(json!({ "n": 3 }))).column("n"), ["3"]);
 }
 

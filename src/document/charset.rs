@@ -27,11 +27,25 @@ pub enum Syntax {
 
 /// Decodes a body by its byte order mark, else `Content-Type`, else its own declaration, else a guess.
 pub fn decode(body: &[u8], content_type: Option<&str>, syntax: Syntax) -> (Arc<str>, &'static Encoding) {
+    let Decoded { text, encoding, .. } = decode_checked(body, content_type, syntax);
+    (text, encoding)
+}
+
+pub struct Decoded {
+    pub text: Arc<str>,
+    pub encoding: &'static Encoding,
+    /// Whether some bytes meant nothing in that encoding, and became U+FFFD.
+    pub has_replacements: bool,
+}
+
+/// Like [`decode`], and tells whether anything was lost.
+pub fn decode_checked(body: &[u8], content_type: Option<&str>, syntax: Syntax) -> Decoded {
     let (encoding, mark_length) = Encoding::for_bom(body).unwrap_or_else(|| {
         let stated = content_type.and_then(|value| labelled_after(value, "charset"));
         (stated.or_else(|| declared(body, syntax)).unwrap_or_else(|| guess(body)), 0)
     });
-    (encoding.decode_without_bom_handling(&body[mark_length..]).0.into(), encoding)
+    let (text, has_replacements) = encoding.decode_without_bom_handling(&body[mark_length..]);
+    Decoded { text: text.into(), encoding, has_replacements }
 }
 
 fn declared(body: &[u8], syntax: Syntax) -> Option<&'static Encoding> {
@@ -85,14 +99,23 @@ fn labelled_after(text: &str, key: &str) -> Option<&'static Encoding> {
 
 fn guess(body: &[u8]) -> &'static Encoding {
     let ascii = Encoding::ascii_valid_up_to(body);
-    match str::from_utf8(&body[ascii..]) {
-        Ok(_) => return UTF_8,
-        // UTF-8 that was cut off inside its last character.
-        Err(error) if error.error_len().is_none() && error.valid_up_to() > 0 => return UTF_8,
-        Err(_) => {}
+    if str::from_utf8(&body[ascii..]).is_ok() || is_mostly_utf8(&body[ascii..]) {
+        return UTF_8;
     }
     let sample = &body[..body.len().min(ascii + GUESS_SAMPLE)];
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(sample, sample.len() == body.len());
     detector.guess(None, Utf8Detection::Allow)
+}
+
+/// Whether it is UTF-8 with a few bad bytes, as where a teaser was cut inside a character. By chance, text in another
+/// encoding has far fewer valid sequences than invalid ones.
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let (valid, invalid) = bytes.utf8_chunks().fold((0, 0), |(valid, invalid), chunk| {
+        (
+            valid + chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count(),
+            invalid + usize::from(!chunk.invalid().is_empty()),
+        )
+    });
+    valid + 1 >= 2 * invalid
 }

@@ -4,6 +4,8 @@
 
 mod attributes;
 mod charset;
+mod excerpt;
+mod form_owner;
 mod html;
 mod inspect;
 mod links;
@@ -18,7 +20,7 @@ mod words;
 mod writer;
 mod xml;
 
-pub use charset::{Syntax, decode};
+pub use charset::{Decoded, Syntax, decode, decode_checked};
 pub use inspect::attribute_hides;
 pub use links::{Link, scan_links};
 pub use node::{Node, NodeId};

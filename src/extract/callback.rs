@@ -3,19 +3,23 @@
 use minijinja::Value;
 
 use super::data;
+use super::group::Group;
+use super::page::Page;
 use super::record::{self, Record};
 use super::request::RequestSpec;
 use super::scope::Scope;
 use super::steps;
 use super::value::ValueSpec;
-use crate::model::{Failure, FailureKind, Item, Name, Output};
-use crate::parse::Format;
+use crate::model::{Failure, FailureKind, Item, Name, Output, Response};
+use crate::parse::{CsvOptions, Format};
 use crate::stats::Counter;
+use crate::template::Rendered;
 
 pub struct Callback {
     pub name: Name,
     pub kind: Name,
     pub format: Option<Format>,
+    pub csv: CsvOptions,
     /// The program that does the work instead.
     pub exec: Option<Vec<String>>,
     /// The `page` table.
@@ -24,6 +28,7 @@ pub struct Callback {
     pub record: Record,
     /// Whether there is a `fields` table, even an empty one.
     pub has_fields: bool,
+    pub group: Option<Group>,
     pub follow: Vec<RequestSpec>,
     /// Whether `follow` reads the lists `records` or `items`, which cost a copy.
     pub follow_reads_lists: bool,
@@ -31,6 +36,10 @@ pub struct Callback {
 }
 
 impl Callback {
+    pub fn read<'r>(&self, response: &'r Response) -> Page<'r> {
+        Page::with_options(response, self.format, &self.csv)
+    }
+
     /// Whether it makes items, given whether its request carries fields.
     pub fn makes_items(&self, is_carrying: bool) -> bool {
         self.has_fields || (is_carrying && self.follow.is_empty())
@@ -77,6 +86,10 @@ impl Callback {
                 (scope, None)
             }
         };
+        if let Some(group) = &self.group {
+            let merged = group.merge(output.items.split_off(first_item));
+            output.items.extend(merged);
+        }
         if self.follow_reads_lists {
             scope.give("items", data::from_items(&output.items[first_item..]));
             let records = records.unwrap_or_else(|| Value::from_iter([scope.this()]));
@@ -89,12 +102,14 @@ impl Callback {
 
     fn page_scope<'a>(&self, outer: &'a Scope<'a>) -> Scope<'a> {
         let mut scope = outer.enter(None, &[]);
-        let (mut values, mut has_unknown) = (Vec::new(), false);
+        let (mut values, mut partial, mut has_unknown) = (Vec::new(), Vec::new(), false);
         for (name, spec) in &self.page {
-            let (value, is_doubtful) = outer.context.doubting(|| spec.eval(&scope));
+            let (Rendered { value, has_null }, is_doubtful) = outer.context.doubting(|| spec.render(&scope));
+            partial.extend(has_null.then(|| Name::from(format!("page.{name}"))));
             has_unknown |= is_doubtful && value.is_none();
-            values.push((name.clone(), value));
-            scope = outer.with("page", Value::from_pairs(values.clone()));
+            values.push((Value::from(name.clone()), value));
+            scope = outer.with("page", data::Dict::value(values.iter().cloned()));
+            scope.partial.clone_from(&partial);
             scope.unknown.extend(has_unknown.then(|| "page".into()));
         }
         scope

@@ -3,6 +3,9 @@
 use minijinja::Value;
 
 use super::data;
+use crate::parse::{
+    AppStateError, ConversionError, CsvError, FormError, JsonError, OverBudget, PatternError, QueryError,
+};
 use crate::template::Diagnostic;
 
 /// A failed step, filter or operator. The value becomes null, and this is counted and logged.
@@ -18,6 +21,26 @@ pub enum ValueError {
     TooManyLoops(usize),
     #[error("the response is binary; set the callback's `format` to read it anyway")]
     Binary,
+    #[error("the script has code, {0}, in place of a value, and no script is run; `app_state()` reads Nuxt's")]
+    Code(String),
+    #[error("{text} holds no JSON: {why}")]
+    NoJson { text: String, why: JsonError },
+    #[error(transparent)]
+    Json(#[from] JsonError),
+    #[error(transparent)]
+    Query(#[from] QueryError),
+    #[error(transparent)]
+    Pattern(#[from] PatternError),
+    #[error(transparent)]
+    Conversion(#[from] ConversionError),
+    #[error(transparent)]
+    Csv(#[from] CsvError),
+    #[error(transparent)]
+    Form(#[from] FormError),
+    #[error(transparent)]
+    AppState(#[from] AppStateError),
+    #[error(transparent)]
+    TooLarge(#[from] OverBudget),
     /// A selector or a pattern that a template put together does not compile.
     #[error(transparent)]
     Compile(#[from] Diagnostic),
@@ -60,5 +83,11 @@ impl From<ValueError> for Diagnostic {
             ValueError::Compile(diagnostic) => diagnostic,
             other => Self::new(other.to_string()),
         }
+    }
+}
+
+impl From<crate::parse::OptionError> for Diagnostic {
+    fn from(error: crate::parse::OptionError) -> Self {
+        Self::new(error.to_string())
     }
 }

@@ -1,5 +1,6 @@
 //! The lines that go to and come from an `exec` callback's program.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
@@ -8,6 +9,7 @@ use super::request::{self, Draft};
 use super::scope::Context;
 use super::{Extractor, data};
 use crate::model::{Fields, Item, Name, Output, Request, RequestOptions, Response};
+use crate::parse::Format;
 use crate::stats::Stats;
 use crate::template::Rendered;
 
@@ -26,11 +28,16 @@ impl Extractor {
 
     /// The line that tells a program of a response.
     pub fn exec_input(&self, response: &Response) -> String {
+        let page = Page::new(response, None);
+        let (key, content) = match page.format {
+            Format::Binary => ("body", BASE64_STANDARD.encode(&response.body)),
+            _ => ("text", page.text().to_string()),
+        };
         let line = json!({
             "url": response.request.shown_url(),
             "status": response.status.as_u16(),
             "headers": data::to_json(&data::headers(response.headers.clone())).unwrap_or_default(),
-            "text": Page::new(response, None).text(),
+            key: content,
             "meta": response.request.details.meta.clone().unwrap_or_default(),
         });
         line.to_string()

@@ -105,7 +105,7 @@ impl Extractor {
             return sitemaps.run(response, &Scope::new(outer));
         }
         let callback = details.callback.as_deref().map(|name| self.callback(name)).transpose()?;
-        let page = Page::new(response, callback.and_then(|callback| callback.format));
+        let page = callback.map_or_else(|| Page::new(response, None), |callback| callback.read(response));
         let context = outer.reading(&page);
         let mut extracted = Extracted::default();
         if let Some(callback) = callback {
@@ -121,6 +121,7 @@ impl Extractor {
         if self.obeys_robots_meta {
             robots_meta::obey(&page, &mut extracted.output, context.stats);
         }
+        page.count_losses(outer.stats);
         extracted.gap = extracted.gap.or_else(|| page.gap());
         page.failure().map_or(Ok(extracted), |failure| Err(failure.clone()))
     }
@@ -131,7 +132,7 @@ impl Extractor {
         let Some(Ok(errback)) = failed.request.details.errback.as_deref().map(|name| self.callback(name)) else {
             return extracted;
         };
-        let page = failed.response.as_ref().map(|response| Page::new(response, errback.format));
+        let page = failed.response.as_ref().map(|response| errback.read(response));
         let context = Context::of_request(stats, &failed.request, None);
         let reading = page.as_ref().map(|page| context.reading(page));
         let error = Value::from_pairs([("kind", failed.failure.kind.name()), ("message", &failed.failure.message)]);
@@ -154,14 +155,17 @@ impl Extractor {
                 out.exec.push(callback.name.clone());
                 continue;
             }
-            let other_format = context.page.filter(|page| callback.format.is_some_and(|format| format != page.format));
-            let reread = other_format.map(|page| Page::new(page.response, callback.format));
+            let other_format = context
+                .page
+                .filter(|page| callback.format.is_some_and(|format| !page.is_read_as(format, &callback.csv)));
+            let reread = other_format.map(|page| callback.read(page.response));
             let rereading = reread.as_ref().map(|page| context.reading(page));
             let mut scope = Scope::new(rereading.as_ref().unwrap_or(context));
             if let Some(error) = error {
                 scope.give("error", error.clone());
             }
             callback.run(&scope, &mut out.output);
+            reread.iter().for_each(|page| page.count_losses(context.stats));
             out.gap = out.gap.take().or_else(|| reread.as_ref()?.gap());
             reread.as_ref().and_then(Page::failure).map_or(Ok(()), |failure| Err(failure.clone()))?;
         }

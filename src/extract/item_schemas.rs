@@ -20,7 +20,7 @@ struct Carried {
 
 /// What reaches each callback, by position; `None` if no request does.
 struct Flow<'p> {
-    program: &'p Extractor,
+    extractor: &'p Extractor,
     carried: Vec<Option<Carried>>,
 }
 
@@ -35,6 +35,9 @@ impl Extractor {
                 continue;
             }
             replace_fields(&mut fields, &callback.record);
+            let is_collected =
+                |field: &&mut Field| callback.group.iter().any(|group| group.collect.contains(&field.name));
+            fields.iter_mut().filter(is_collected).for_each(|field| field.field_type = FieldType::Nested);
             match schemas.iter_mut().find(|schema| schema.kind == callback.kind) {
                 Some(schema) => {
                     merge_fields(&mut schema.fields, &fields);
@@ -48,18 +51,18 @@ impl Extractor {
 }
 
 impl<'p> Flow<'p> {
-    fn settled(program: &'p Extractor) -> Self {
-        let mut flow = Self { program, carried: vec![None; program.callbacks.len()] };
+    fn settled(extractor: &'p Extractor) -> Self {
+        let mut flow = Self { extractor, carried: vec![None; extractor.callbacks.len()] };
         let nothing = Carried::default();
-        program.starts.iter().for_each(|start| flow.send(&start.options, &start.record, &nothing));
-        program.rules.iter().for_each(|rule| flow.send(&rule.options, &rule.record, &nothing));
-        for (_, details) in program.sitemaps.iter().flat_map(|sitemaps| &sitemaps.rules) {
+        extractor.starts.iter().for_each(|start| flow.send(&start.options, &start.record, &nothing));
+        extractor.rules.iter().for_each(|rule| flow.send(&rule.options, &rule.record, &nothing));
+        for (_, details) in extractor.sitemaps.iter().flat_map(|sitemaps| &sitemaps.rules) {
             flow.reach(|name| details.callback.as_ref() == Some(name), &nothing);
         }
         // Fields are only added and types only widen, so this ends.
         loop {
             let before = flow.carried.clone();
-            for (callback, carried) in program.callbacks.iter().zip(&before) {
+            for (callback, carried) in extractor.callbacks.iter().zip(&before) {
                 let Some(carried) = carried else { continue };
                 callback.follow.iter().for_each(|follow| flow.send(&follow.options, &follow.record, carried));
                 flow.reach(|name| callback.also.contains(name), carried);
@@ -85,7 +88,7 @@ impl<'p> Flow<'p> {
     }
 
     fn reach(&mut self, is_target: impl Fn(&Name) -> bool, carried: &Carried) {
-        for (callback, known) in self.program.callbacks.iter().zip(&mut self.carried) {
+        for (callback, known) in self.extractor.callbacks.iter().zip(&mut self.carried) {
             if is_target(&callback.name) {
                 let known = known.get_or_insert_default();
                 merge_fields(&mut known.fields, &carried.fields);

@@ -1,19 +1,21 @@
 //! A response, decoded and parsed no further than something asks for.
 
 use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode};
 use minijinja::Value;
 
 use super::ValueError;
 use super::data::{self, Element, null};
-use crate::document::{self, Document, Syntax};
+use crate::document::{self, Decoded, Document, Syntax};
 use crate::model::{Failure, FailureKind, Response};
-use crate::parse::{Format, LinkBase};
+use crate::parse::{CsvOptions, Format, LinkBase};
+use crate::stats::Stats;
 
 /// One callback's or middleware's view of a response.
 pub struct Page<'r> {
@@ -23,6 +25,8 @@ pub struct Page<'r> {
     base: OnceCell<LinkBase>,
     /// A body that cannot be parsed fails only the callbacks that need it parsed.
     needed_root: Cell<bool>,
+    /// For [`Place`](super::surroundings::Place).
+    pub two_way_numbers: OnceCell<HashMap<String, i64>>,
 }
 
 /// What all the views of one response share.
@@ -31,39 +35,64 @@ struct Parsed {
     body: Bytes,
     content_type: Option<HeaderValue>,
     format: Format,
-    text: OnceLock<(Arc<str>, &'static Encoding)>,
+    csv: CsvOptions,
+    text: OnceLock<Decoded>,
     root: OnceLock<Result<Value, Failure>>,
     gap: OnceLock<Failure>,
+    left_out_rows: OnceLock<Vec<String>>,
 }
 
 impl<'r> Page<'r> {
     /// `format` is the callback's, if it names one.
     pub fn new(response: &'r Response, format: Option<Format>) -> Self {
+        Self::with_options(response, format, &CsvOptions::default())
+    }
+
+    pub fn with_options(response: &'r Response, format: Option<Format>, csv: &CsvOptions) -> Self {
         let format = format.unwrap_or_else(|| Format::detect(response.content_type(), response.url(), &response.body));
         let (body, content_type) = (&response.body, response.headers.get(CONTENT_TYPE));
         let is_current = |kept: &Parsed| {
-            kept.format == format && std::ptr::eq(&*kept.body, &**body) && kept.content_type.as_ref() == content_type
+            kept.format == format
+                && kept.csv == *csv
+                && std::ptr::eq(&*kept.body, &**body)
+                && kept.content_type.as_ref() == content_type
         };
         let parsed = response.parsed.get_or_replace(is_current, || {
-            let (text, root, gap) = Default::default();
-            Parsed { body: body.clone(), content_type: content_type.cloned(), format, text, root, gap }
+            let (text, root, gap, left_out_rows) = Default::default();
+            Parsed {
+                body: body.clone(),
+                content_type: content_type.cloned(),
+                format,
+                csv: csv.clone(),
+                text,
+                root,
+                gap,
+                left_out_rows,
+            }
         });
-        Self { response, format, parsed, base: OnceCell::new(), needed_root: Cell::new(false) }
+        Self {
+            response,
+            format,
+            parsed,
+            base: OnceCell::new(),
+            needed_root: Cell::new(false),
+            two_way_numbers: OnceCell::new(),
+        }
     }
 
-    fn decoded(&self) -> &(Arc<str>, &'static Encoding) {
+    fn decoded(&self) -> &Decoded {
         self.parsed.text.get_or_init(|| {
             let syntax = match self.format {
                 Format::Html => Syntax::Html,
                 Format::Xml => Syntax::Xml,
                 _ => Syntax::Text,
             };
-            document::decode(&self.response.body, self.response.content_type(), syntax)
+            document::decode_checked(&self.response.body, self.response.content_type(), syntax)
         })
     }
 
     pub fn text(&self) -> &Arc<str> {
-        &self.decoded().0
+        &self.decoded().text
     }
 
     pub fn is_markup(&self) -> bool {
@@ -77,9 +106,36 @@ impl<'r> Page<'r> {
         self.parsed.root.get_or_init(|| self.parse()).as_ref().unwrap_or_else(|_| &UNREADABLE)
     }
 
+    /// The whole document, if it has been parsed already.
+    pub fn parsed_root(&self) -> Option<&Value> {
+        self.parsed.root.get()?.as_ref().ok()
+    }
+
     /// The tree, if one has been built already.
     pub fn built_tree(&self) -> Option<&Element> {
-        Element::of(self.parsed.root.get()?.as_ref().ok()?)
+        Element::of(self.parsed_root()?)
+    }
+
+    pub fn is_read_as(&self, format: Format, csv: &CsvOptions) -> bool {
+        self.format == format && self.parsed.csv == *csv
+    }
+
+    /// Counts what was lost in reading the body: bytes that are no text, and rows that are no data.
+    pub fn count_losses(&self, stats: &Stats) {
+        let url = || self.response.request.shown_url();
+        if let Some(Decoded { encoding, has_replacements: true, .. }) = self.parsed.text.get() {
+            let reason = format!("pages with bytes that are not valid {}, which became U+FFFD", encoding.name());
+            stats.skip("response/undecodable_count", &reason, url());
+        }
+        if let Some(rows) = self.parsed.left_out_rows.get() {
+            data::count_left_out_rows(rows, &url(), stats);
+        }
+    }
+
+    fn csv(&self) -> Result<Value, ValueError> {
+        let (rows, left_out) = data::from_csv(self.text(), &self.parsed.csv)?;
+        self.parsed.left_out_rows.get_or_init(|| left_out);
+        Ok(rows)
     }
 
     /// Why the body could not be read, if that was tried.
@@ -115,7 +171,7 @@ impl<'r> Page<'r> {
             _ if self.is_rightly_empty() => return Ok(null()),
             Format::Json => ("JSON", data::from_json_text(self.text())),
             Format::Jsonl => ("JSON Lines", self.json_lines()),
-            Format::Csv => ("CSV", data::from_csv(self.text())),
+            Format::Csv => ("CSV", self.csv()),
         };
         parsed.map_err(|why| Failure::new(FailureKind::Parse, format!("the body is not {name}: {why}")))
     }
@@ -135,7 +191,11 @@ impl<'r> Page<'r> {
 
     /// The same, from a `<base href>` that was found without a tree.
     pub fn base_from(&self, href: Option<&str>) -> LinkBase {
-        LinkBase::new(self.response.url(), href, if self.format == Format::Html { self.decoded().1 } else { UTF_8 })
+        LinkBase::new(
+            self.response.url(),
+            href,
+            if self.format == Format::Html { self.decoded().encoding } else { UTF_8 },
+        )
     }
 }
 

@@ -53,7 +53,8 @@ impl Record {
             if let Some(binding) = self.bindings.get(done) {
                 let (rendered, is_doubtful) = scope.context.doubting(|| binding.spec.render(&scope));
                 scope.unknown.extend((is_doubtful && rendered.value.is_none()).then(|| binding.name.clone()));
-                scope.holed.extend(rendered.has_null.then_some(done));
+                scope.partial.retain(|name| *name != binding.name);
+                scope.partial.extend(rendered.has_null.then(|| binding.name.clone()));
                 scope.values.push(rendered.value);
             }
         }

@@ -2,21 +2,22 @@
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::ValueKind;
-use url::Url;
 
 use super::data::{self, Element, null};
 use super::scope::Context;
+use super::script_data::ScriptData;
+use super::surroundings::Place;
 use crate::document::{self, Match, Query};
 use crate::extract::ValueError;
-use crate::model::FieldType;
 use crate::parse::{self, Conversion, ConversionOptions, JsonQuery, Pattern};
 use crate::template::Diagnostic;
 
 /// Takes one result, and says whether more are wanted.
-pub type Visit<'v> = &'v mut dyn FnMut(Value) -> ControlFlow<()>;
+pub type OnResult<'v> = &'v mut dyn FnMut(Value) -> ControlFlow<()>;
 
 pub fn css(selector: &str) -> Result<Query, Diagnostic> {
     Query::css(selector).map_err(|error| {
@@ -63,7 +64,7 @@ pub fn conversion(type_name: &str, options: ConversionOptions) -> Result<Convers
 }
 
 /// A list of all that `produce` finds, or else the first or null.
-pub fn gather(all: bool, produce: impl FnOnce(Visit) -> Result<(), ValueError>) -> Result<Value, ValueError> {
+pub fn gather(all: bool, produce: impl FnOnce(OnResult) -> Result<(), ValueError>) -> Result<Value, ValueError> {
     let (mut first, mut results) = (null(), Vec::new());
     produce(&mut |result| {
         if all {
@@ -77,13 +78,13 @@ pub fn gather(all: bool, produce: impl FnOnce(Visit) -> Result<(), ValueError>) 
 }
 
 /// Runs a selector on an element, on HTML text, or on each of a list of elements.
-pub fn select(query: &Query, subject: &Value, trim: bool, context: &Context, visit: Visit) -> Result<(), ValueError> {
+pub fn select(query: &Query, subject: &Value, trim: bool, context: &Context, take: OnResult) -> Result<(), ValueError> {
     if let Some(element) = Element::of(subject) {
-        return select_in(query, element, trim, context, visit).map(drop);
+        return select_in(query, element, trim, context, take).map(drop);
     }
     let is_markup_list = data::is_list(subject) && !data::is_json(subject);
     for one in if is_markup_list { data::elements(subject)?.collect() } else { vec![subject.clone()] } {
-        if !one.is_none() && select_in(query, &context.markup(&one)?, trim, context, visit)?.is_break() {
+        if !one.is_none() && select_in(query, &context.markup(&one)?, trim, context, take)?.is_break() {
             break;
         }
     }
@@ -95,12 +96,12 @@ fn select_in(
     element: &Element,
     trim: bool,
     context: &Context,
-    visit: Visit,
+    take: OnResult,
 ) -> Result<ControlFlow<()>, ValueError> {
     let (mut flow, mut has_matched) = (ControlFlow::Continue(()), false);
     let ran = query.for_each(element.node(), |found| {
         has_matched = true;
-        flow = visit(match found {
+        flow = take(match found {
             Match::Node(node) if trim => element.at(node),
             Match::Node(node) => node.raw_text().into(),
             Match::Text(text) if trim && text.trim().is_empty() => return ControlFlow::Continue(()),
@@ -114,32 +115,47 @@ fn select_in(
     });
     ran.map_err(|error| error.message)?;
     if !has_matched && let Some(embedded) = context.embedded_markup(element)? {
-        return select_in(query, &embedded, trim, context, visit);
+        return select_in(query, &embedded, trim, context, take);
     }
     Ok(flow)
 }
 
+/// Cuts an element, or HTML text, at each match of `query`.
+pub fn split(query: &Query, subject: &Value, context: &Context) -> Result<Vec<Value>, ValueError> {
+    let element = context.markup(subject)?;
+    let element = context.embedded_markup(&element)?.unwrap_or(element);
+    let matches = query.all(element.node()).map_err(|error| error.message)?;
+    let marks: Vec<_> =
+        matches.into_iter().filter_map(|found| if let Match::Node(node) = found { Some(node) } else { None }).collect();
+    Ok(element.node().split_at(&marks).into_iter().map(|piece| element.of_excerpt(piece)).collect())
+}
+
 /// The value as JSON: text is parsed, from where `after` ends. Null if `after` does not match.
-pub fn as_json(subject: &Value, after: Option<&(String, Pattern)>, context: &Context) -> Result<Value, ValueError> {
-    let element = Element::of(subject);
-    if element.is_none() && !matches!(subject.kind(), ValueKind::String | ValueKind::Bytes) {
-        return Ok(subject.clone());
+pub fn as_json(
+    subject: &Value,
+    after: Option<&(String, Pattern)>,
+    context: &Context,
+) -> Result<Arc<ScriptData>, ValueError> {
+    if !is_text(subject) {
+        return Ok(Arc::new(ScriptData::without_code(subject.clone())));
     }
     let purpose = after.map_or("json".into(), |(regex, _)| Cow::Owned(format!("json after {regex}")));
-    context.parse_once(&purpose, subject, || {
+    ScriptData::parse_once(context, &purpose, subject, || {
+        let element = Element::of(subject);
         let text = element.map_or_else(|| data::text(subject), |element| Ok(element.node().raw_text().into()))?;
         let start = after.map_or(Ok(Some(0)), |(_, pattern)| pattern.end_of_first(&text))?;
-        if let Some(scalar) = start.filter(|_| after.is_some()).and_then(|start| scalar_at(&text, start)) {
-            return Ok(data::from_json(scalar));
-        }
-        match start.map(|start| text[start..].trim()) {
-            None | Some("") => Ok(null()),
-            Some(text) => {
-                let failure = |why| ValueError::invalid(format!("{} holds no JSON: {why}", data::quote(text)));
-                parse::json::find_literal(text).map(data::from_json).map_err(failure)
-            }
-        }
+        let scalar = start.filter(|_| after.is_some()).and_then(|start| scalar_at(&text, start));
+        Ok(ScriptData::new(match (scalar, start.map(|start| text[start..].trim())) {
+            (Some(scalar), _) => scalar,
+            (None, None | Some("")) => serde_json::Value::Null,
+            (None, Some(text)) => parse::json::find_marked_literal(text)
+                .map_err(|why| ValueError::NoJson { text: data::quote(text), why })?,
+        }))
     })
+}
+
+fn is_text(value: &Value) -> bool {
+    matches!(value.kind(), ValueKind::String | ValueKind::Bytes) || Element::of(value).is_some()
 }
 
 /// The number, string, boolean or null that a script has at `start`, or assigns there.
@@ -173,32 +189,42 @@ pub fn query_json(
     subject: &Value,
     context: &Context,
 ) -> Result<Value, ValueError> {
-    match as_json(subject, after, context)? {
-        missing if missing.is_none() => Ok(null()),
-        document => data::search(query, &document),
+    if !is_text(subject) {
+        return if subject.is_none() { Ok(null()) } else { data::search(query, subject) };
     }
+    let script = as_json(subject, after, context)?;
+    let found = if script.json.is_none() { null() } else { data::search(query, &script.json)? };
+    script.check(query.as_str(), &found, context);
+    Ok(found)
 }
 
 /// Each match's first group, or else all of it.
-pub fn find(pattern: &Pattern, subject: &Value, visit: Visit) -> Result<(), ValueError> {
+pub fn find(pattern: &Pattern, subject: &Value, take: OnResult) -> Result<(), ValueError> {
     if subject.is_none() {
         return Ok(());
     }
     for found in pattern.extract(&data::scalar_text(subject)?) {
-        if visit(found?.into()).is_break() {
+        if take(found?.into()).is_break() {
             break;
         }
     }
     Ok(())
 }
 
-pub fn convert(conversion: &Conversion, value: &Value, context: &Context) -> Result<Value, ValueError> {
-    // The one type that gives text is `url`.
-    let json = match Element::of(value) {
-        Some(_) if conversion.field_type() == FieldType::Text => link_text(value)?.into(),
-        _ => data::to_json(value)?,
-    };
-    Ok(data::from_json(conversion.apply(&json, |link| -> Option<Url> { context.resolve(link) })?))
+pub fn convert(conversion: &Conversion, value: &Value, place: Place) -> Result<Value, ValueError> {
+    let place = Place { element: Element::of(value), ..place };
+    Ok(data::from_json(match (place.element, value.as_str()) {
+        (Some(_), _) if conversion.makes_url() => conversion.apply_text(&link_text(value)?, &place)?,
+        (Some(element), _) => conversion.apply_text(&conversion.text_of(element.node()), &place)?,
+        (None, Some(text)) => conversion.apply_text(text, &place)?,
+        (None, None) => conversion.apply(&data::to_json(value)?, &place)?,
+    }))
+}
+
+/// The `year` option of a date. It may be text, as from a page's heading.
+pub fn year(value: &Value) -> Result<Option<i32>, ValueError> {
+    let year = data::integer(value).ok().filter(|year| (1000..=9999).contains(year)).map(|year| year as i32);
+    if year.is_some() || value.is_none() { Ok(year) } else { Err(ValueError::expected("a year of four digits", value)) }
 }
 
 /// Where an element leads: its `href` or `src`, or in XML its text.

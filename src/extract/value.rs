@@ -9,11 +9,11 @@ use super::data::{self, null};
 use super::literal::Literal;
 use super::record::Record;
 use super::scope::{Scope, Site};
-use super::steps::{self, Visit};
+use super::steps::{self, OnResult};
+use super::surroundings::{Origin, Place};
 use crate::document::Query;
 use crate::extract::ValueError;
-use crate::model::FieldType;
-use crate::parse::{Conversion, JsonQuery, Pattern};
+use crate::parse::{Conversion, JsonQuery, JsonStep, Pattern};
 use crate::template::{Rendered, Template};
 
 /// A value, or the key of the step that left none.
@@ -24,16 +24,21 @@ pub struct ValueSpec {
     /// One, or the fallbacks of an array.
     pub choices: Vec<Steps>,
     pub is_array: bool,
+    /// The base file's definition, if this one reads it as `base`.
+    pub base: Option<Box<ValueSpec>>,
 }
 
 /// One table of steps, or the string or number that stands for one.
 pub struct Steps {
     pub site: Site,
     pub select: Select,
+    pub split: Option<Query>,
     pub json: Option<JsonQuery>,
     /// The regex as written, and compiled.
     pub after: Option<(String, Pattern)>,
     pub re: Option<Pattern>,
+    /// Whether `re`, where it has a whole page to read, reads its source and not its text.
+    pub re_reads_source: bool,
     /// Whether the results are links, so that `re` reads where an element leads.
     pub are_links: bool,
     pub gather: Gather,
@@ -42,6 +47,7 @@ pub struct Steps {
     /// A table.
     pub map: Option<Value>,
     pub conversion: Option<Conversion>,
+    pub year: Option<Literal>,
     pub then: Option<Template>,
     pub default: Option<Literal>,
     pub required: bool,
@@ -55,6 +61,7 @@ pub enum Select {
         query: Query,
         trim: bool,
         gives_text: bool,
+        reads_attribute: bool,
     },
     Literal(Literal),
     Each(Box<ValueSpec>),
@@ -74,12 +81,20 @@ impl ValueSpec {
 
     /// The value, and whether a null was inserted into its text.
     pub fn render(&self, scope: &Scope) -> Rendered {
+        let Some(base) = &self.base else { return self.first_choice(scope) };
+        let Rendered { value, has_null } = base.render(scope);
+        let mut scope = scope.with("base", value);
+        scope.partial.extend(has_null.then(|| "base".into()));
+        self.first_choice(&scope)
+    }
+
+    fn first_choice(&self, scope: &Scope) -> Rendered {
         let mut step = "value";
         for choice in &self.choices {
-            let hole = Cell::new(false);
-            match choice.run(scope, &hole) {
+            let has_null = Cell::new(false);
+            match choice.run(scope, &has_null) {
                 Ok(value) if !self.is_array || !data::is_blank(&value) => {
-                    return Rendered { value, has_null: hole.get() };
+                    return Rendered { value, has_null: has_null.get() };
                 }
                 Ok(_) => step = choice.select.key(),
                 Err(emptied_at) => step = emptied_at,
@@ -96,7 +111,7 @@ impl ValueSpec {
 
 impl From<Steps> for ValueSpec {
     fn from(steps: Steps) -> Self {
-        Self { site: steps.site.clone(), choices: vec![steps], is_array: false }
+        Self { site: steps.site.clone(), choices: vec![steps], is_array: false, base: None }
     }
 }
 
@@ -114,43 +129,46 @@ impl Select {
 impl Steps {
     /// Only a selection.
     pub fn new(site: Site, select: Select, gather: Gather) -> Self {
-        let (json, after, re, nested, map, conversion, then, default, required) = Default::default();
+        let (split, json, after, re, nested, map, conversion, year, then, default, required) = Default::default();
         Self {
             site,
             select,
+            split,
             json,
             after,
             re,
+            re_reads_source: false,
             are_links: false,
             gather,
             nested,
             map,
             conversion,
+            year,
             then,
             default,
             required,
         }
     }
 
-    /// Whether it reads the whole record as JSON.
+    /// Whether it reads the whas_null record as JSON.
     pub fn queries_record(&self) -> bool {
-        matches!(self.select, Select::This) && self.json.is_some() && self.after.is_none()
+        matches!(self.select, Select::This) && self.json.is_some() && self.after.is_none() && self.split.is_none()
     }
 
-    fn run(&self, scope: &Scope, hole: &Cell<bool>) -> Outcome {
-        let makes_url = || self.conversion.as_ref().is_some_and(|to| to.field_type() == FieldType::Text);
-        let converted = self.gathered(scope, hole).and_then(|value| match hole.get() && makes_url() {
+    fn run(&self, scope: &Scope, has_null: &Cell<bool>) -> Outcome {
+        let makes_url = || self.conversion.as_ref().is_some_and(Conversion::makes_url);
+        let converted = self.gathered(scope, has_null).and_then(|value| match has_null.get() && makes_url() {
             true => Err("value"),
             false => self.converted(value, scope),
         });
         let outcome = converted.and_then(|value| {
             let Some(then) = &self.then else { return Ok(value) };
-            self.outcome("then", then.render(&scope.with("value", value)).map(noting(hole)), scope)
+            self.outcome("then", then.render(&scope.with("value", value)).map(noting(has_null)), scope)
         });
         match &self.default {
             Some(default) if outcome.is_err() => {
-                hole.set(false);
-                self.outcome("default", default.render(scope).map(noting(hole)), scope)
+                has_null.set(false);
+                self.outcome("default", default.render(scope).map(noting(has_null)), scope)
             }
             _ => outcome,
         }
@@ -162,17 +180,17 @@ impl Steps {
     }
 
     /// The steps up to `all` and `join`.
-    fn gathered(&self, scope: &Scope, hole: &Cell<bool>) -> Outcome {
+    fn gathered(&self, scope: &Scope, has_null: &Cell<bool>) -> Outcome {
         let is_many = self.gather != Gather::First;
         let reached = Cell::new(self.select.key());
         let gathered = match &self.select {
             // Left as it is, a generator stays lazy.
-            Select::Literal(literal) if self.json.is_none() && self.re.is_none() => {
-                literal.render(scope).map(noting(hole)).map(|value| if is_many { as_list(value) } else { value })
+            Select::Literal(literal) if self.json.is_none() && self.re.is_none() && self.split.is_none() => {
+                literal.render(scope).map(noting(has_null)).map(|value| if is_many { as_list(value) } else { value })
             }
             _ => match self.lazy_results(scope) {
                 Some(results) => Ok(results),
-                None => steps::gather(is_many, |visit| self.results(scope, &reached, visit)),
+                None => steps::gather(is_many, |take| self.results(scope, &reached, take)),
             },
         };
         let joined = gathered.and_then(|gathered| match &self.gather {
@@ -187,22 +205,31 @@ impl Steps {
 
     /// All the results, if they are the elements of a JSON array that is too large to parse at once.
     fn lazy_results(&self, scope: &Scope) -> Option<Value> {
-        let applies = matches!((&self.select, &self.gather, &self.re), (Select::This, Gather::All, None));
+        let applies = self.queries_record() && self.gather == Gather::All && self.re.is_none();
         data::lazy_results(self.json.as_ref().filter(|_| applies)?, &scope.this_as_data())
     }
 
-    /// Selects, queries and matches, until `visit` has had enough.
-    fn results(&self, scope: &Scope, reached: &Cell<&'static str>, visit: Visit) -> Result<(), ValueError> {
-        if let (Select::Query { query, trim, .. }, None, None) = (&self.select, &self.json, &self.re) {
-            return scope.subject().map_or(Ok(()), |this| steps::select(query, this, *trim, scope.context, visit));
+    /// Selects, queries and matches, until `take` has had enough.
+    fn results(&self, scope: &Scope, reached: &Cell<&'static str>, take: OnResult) -> Result<(), ValueError> {
+        if let (Select::Query { query, trim, .. }, None, None, None) = (&self.select, &self.split, &self.json, &self.re)
+        {
+            return scope.subject().map_or(Ok(()), |this| steps::select(query, this, *trim, scope.context, take));
         }
         let is_many = self.gather != Gather::First;
         let (mut errors, mut is_done) = (Vec::new(), false);
         self.selected(scope, &mut |selected| {
-            let refined =
-                self.refine(selected, scope, reached, &mut |result| visit(result).map_break(|()| is_done = true));
-            errors.extend(refined.err());
-            if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            let pieces = match &self.split {
+                Some(query) => {
+                    steps::split(query, &selected, scope.context).map_err(|why| errors.push(why)).unwrap_or_default()
+                }
+                None => vec![selected],
+            };
+            pieces.into_iter().try_for_each(|piece| {
+                let refined =
+                    self.refine(piece, scope, reached, &mut |result| take(result).map_break(|()| is_done = true));
+                errors.extend(refined.err());
+                if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })
         })?;
         // When one result is wanted from, say, a page's scripts, those that hold no JSON are simply not the one.
         let reported = if is_many { errors.len() } else { usize::from(!is_done) };
@@ -210,25 +237,49 @@ impl Steps {
         Ok(())
     }
 
-    fn selected(&self, scope: &Scope, visit: Visit) -> Result<(), ValueError> {
+    fn selected(&self, scope: &Scope, take: OnResult) -> Result<(), ValueError> {
         let selected = match &self.select {
             Select::Query { query, trim, .. } => {
-                return steps::select(query, &scope.this(), *trim, scope.context, visit);
+                return steps::select(query, &scope.this(), *trim, scope.context, take);
             }
+            Select::This if self.split.is_some() => scope.this(),
             Select::This if self.json.is_some() => scope.this_as_data(),
-            Select::This => self.re.as_ref().map_or_else(|| Ok(scope.this()), |re| scope.this_to_match(re))?,
+            Select::This => self.re.as_ref().map_or_else(|| Ok(scope.this()), |re| self.to_match(re, scope))?,
             Select::Literal(literal) => literal.value(scope)?,
             Select::Each(each) => each.eval(scope),
         };
         // Several elements are several texts to read JSON from, but a list of anything else is the JSON.
         let holds_elements =
             || data::is_list(&selected) && data::Element::of(&data::get(&selected, &0.into())).is_some();
-        if self.json.is_some() && holds_elements() {
-            _ = data::elements(&selected)?.try_for_each(visit);
+        if (self.json.is_some() || self.split.is_some()) && holds_elements() {
+            _ = data::elements(&selected)?.try_for_each(take);
         } else if !selected.is_none() {
-            _ = visit(selected);
+            _ = take(selected);
         }
         Ok(())
+    }
+
+    /// What a bare `re` reads: the record. Of a whole page that is its text or its source, the same on every page.
+    fn to_match(&self, pattern: &Pattern, scope: &Scope) -> Result<Value, ValueError> {
+        let (this, context) = (scope.this(), scope.context);
+        let Some(page) = context.page.filter(|_| scope.is_page()) else { return Ok(this) };
+        let Some(root) = data::Element::of(&this) else {
+            return Ok(if data::is_json(&this) { page.text().into() } else { this });
+        };
+        let read = |source: bool| if source { Value::from(page.text()) } else { root.text().into() };
+        let subject = read(self.re_reads_source);
+        if !pattern.is_match(&data::text(&subject)?)? && pattern.is_match(&data::text(&read(!self.re_reads_source))?)? {
+            let (part, key) = match self.re_reads_source {
+                true => ("text", r#"css = "html""#),
+                false => ("source", r#"value = "{{ response.text }}""#),
+            };
+            let reason = format!(
+                "pages where the `re` at {} matches only the {part}; add {key} to read that",
+                self.site.shown()
+            );
+            context.stats.skip("re/matched_elsewhere", &reason, context.shown_url());
+        }
+        Ok(subject)
     }
 
     fn refine(
@@ -236,7 +287,7 @@ impl Steps {
         selected: Value,
         scope: &Scope,
         reached: &Cell<&'static str>,
-        visit: Visit,
+        take: OnResult,
     ) -> Result<(), ValueError> {
         let queried = match &self.json {
             Some(query) if !self.is_own_text(query, &selected, scope) => {
@@ -261,9 +312,9 @@ impl Steps {
                 }
                 let is_link = self.are_links && data::Element::of(&result).is_some();
                 let result = if is_link { steps::link_text(&result)?.into() } else { result };
-                steps::find(pattern, &result, &mut |found| visit(found).map_break(|()| is_done = true))?;
+                steps::find(pattern, &result, &mut |found| take(found).map_break(|()| is_done = true))?;
             } else {
-                is_done = visit(result).is_break();
+                is_done = take(result).is_break();
             }
             if is_done {
                 break;
@@ -299,13 +350,18 @@ impl Steps {
 
     fn convert_one(&self, mut value: Value, index: usize, scope: &Scope) -> Outcome {
         if let Some(nested) = &self.nested {
-            let is_own_record = !matches!(self.select, Select::This) || self.json.is_some() || self.re.is_some();
-            let is_whole_array =
+            let is_own_record = !matches!(self.select, Select::This)
+                || self.split.is_some()
+                || self.json.is_some()
+                || self.re.is_some();
+            let is_whas_null_array =
                 self.gather == Gather::First && self.json.is_some() && data::is_list(&value) && value.is_true();
             value = nested
                 .object(scope, (is_own_record || self.gather == Gather::All).then_some((value, index)))
                 .ok_or("fields")?;
-            if is_whole_array && data::entries(&value).is_ok_and(|fields| fields.iter().all(|(_, one)| one.is_none())) {
+            if is_whas_null_array
+                && data::entries(&value).is_ok_and(|fields| fields.iter().all(|(_, one)| one.is_none()))
+            {
                 let hint = "this is an array; for a list of objects write { each = { json = ... }, fields = ... }";
                 self.site.report(scope.context, hint);
             }
@@ -314,16 +370,33 @@ impl Steps {
             value = self.outcome("map", data::scalar_text(&value).map(|key| data::get(map, &key.into())), scope)?;
         }
         match self.conversion.as_ref().filter(|_| !value.is_none()) {
-            Some(conversion) => self.outcome("type", steps::convert(conversion, &value, scope.context), scope),
+            Some(conversion) => {
+                let year = self.year.as_ref().map_or(Ok(None), |year| steps::year(&year.value(scope)?));
+                let converted =
+                    year.and_then(|year| steps::convert(conversion, &value, Place::new(scope, self.origin(), year)));
+                self.outcome("type", converted, scope)
+            }
             None => Ok(value),
+        }
+    }
+
+    fn origin(&self) -> Origin<'_> {
+        match (&self.json, &self.select) {
+            (Some(query), _) => Origin::Data(match query.plain_path() {
+                Some([.., JsonStep::Key(name)]) => Some(name),
+                _ => None,
+            }),
+            (None, Select::Query { reads_attribute: true, .. }) => Origin::Data(None),
+            (None, Select::Query { .. }) => Origin::Text,
+            (None, Select::This | Select::Literal(_) | Select::Each(_)) => Origin::Unknown,
         }
     }
 }
 
-/// Takes the value, and notes in `hole` if it has one.
-fn noting(hole: &Cell<bool>) -> impl Fn(Rendered) -> Value {
+/// Takes the value, and notes whether a null was inserted into it.
+fn noting(has_null: &Cell<bool>) -> impl Fn(Rendered) -> Value {
     |rendered| {
-        hole.set(hole.get() || rendered.has_null);
+        has_null.set(has_null.get() || rendered.has_null);
         rendered.value
     }
 }

@@ -82,7 +82,7 @@ pub fn infer(name: &str, values: &[String], is_number_wanted: bool, language: Op
         let options =
             ConversionOptions { decimal_mark: option("decimal_mark"), locale: option("locale"), ..Default::default() };
         Conversion::new(typed.name, options)
-            .is_ok_and(|conversion| values.iter().all(|value| conversion.apply_text(value, |_| None).is_ok()))
+            .is_ok_and(|conversion| values.iter().all(|value| conversion.apply_text(value, &()).is_ok()))
     };
     let all = |test: &dyn Fn(&str) -> bool| !values.is_empty() && values.iter().all(|value| test(value));
     let is_identifier = snake_case(name).split('_').any(|word| IDENTIFIERS.contains(&word));

@@ -193,6 +193,8 @@ pub enum FieldType {
     Date,
     /// The text `YYYY-MM-DDTHH:MM:SS`, perhaps with an offset.
     Datetime,
+    /// The text `HH:MM:SS`.
+    Time,
     /// A list or an object.
     Nested,
     /// Only the values will tell, as with a template or a JSON query.

@@ -81,6 +81,9 @@ pub struct RequestOptions {
     /// User data, inherited by all descendant requests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meta: Option<Arc<Map<String, Value>>>,
+    /// The `fields`, and as `meta.NAME` the `meta` values, that are text into which a null was inserted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partial: Vec<Name>,
     /// Fetch it even if it was seen before.
     #[serde(skip_serializing_if = "is_default")]
     pub dont_filter: bool,

@@ -9,6 +9,10 @@ pub(super) const VALUE_BYTES: usize = 128;
 const FREE_BYTES: usize = 64 << 20;
 const GROWTH: usize = 128;
 
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("the result would take far more memory than its source, over {GROWTH} times as much")]
+pub struct OverBudget;
+
 /// The bytes that a reader may still use. Column names, spans and references are all repeated in the result, so
 /// without this a small page could fill the memory.
 pub(super) struct Budget(Cell<usize>);
@@ -23,9 +27,8 @@ impl Budget {
         Self(Cell::new(count.saturating_mul(VALUE_BYTES * 32)))
     }
 
-    pub fn spend(&self, bytes: usize) -> Result<(), String> {
-        let problem = || format!("the result would take far more memory than its source, over {GROWTH} times as much");
-        self.0.set(self.0.get().checked_sub(bytes).ok_or_else(problem)?);
+    pub fn spend(&self, bytes: usize) -> Result<(), OverBudget> {
+        self.0.set(self.0.get().checked_sub(bytes).ok_or(OverBudget)?);
         Ok(())
     }
 }

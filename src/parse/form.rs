@@ -1,12 +1,12 @@
 //! Submits a form as a browser does.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use encoding_rs::Encoding;
 use http::Method;
 use url::{Url, form_urlencoded};
 
-use super::{LinkBase, quote};
+use super::{LinkBase, postback, quote};
 use crate::document::{Node, collapse_whitespace};
 
 /// How many of a fieldset's first children are searched for its legend, once for each control.
@@ -19,8 +19,18 @@ pub enum Click<'d> {
     First,
     /// None, as when a script submits it.
     Nothing,
-    /// This button, or the one around this element.
+    /// This button or postback link, or the one around this element.
     Element(Node<'d>),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum FormError {
+    #[error("the selected <{0}> is no form")]
+    NotAForm(String),
+    #[error("`click` selects no button of this form, nor a link that calls __doPostBack")]
+    NotAButton,
+    #[error("the form's action {0} is no web address")]
+    BadAction(String),
 }
 
 /// The request that a form makes.
@@ -55,17 +65,19 @@ pub fn submit_form(
     click: Click<'_>,
     overrides: &[(String, Vec<String>)],
     links: &LinkBase,
-) -> Result<Submission, String> {
+) -> Result<Submission, FormError> {
     let mut near = [form].into_iter().chain(form.ancestors()).chain(form.descendants());
-    let form =
-        near.find(|node| node.name() == "form").ok_or_else(|| format!("the selected <{}> is no form", form.name()))?;
+    let form = near.find(|node| node.name() == "form").ok_or_else(|| FormError::NotAForm(form.name().into()))?;
     let controls = controls(form);
+    let mut posted_back = None;
     let button = match click {
         Click::First => controls.iter().copied().find(|node| is_submit_button(*node) && !is_disabled(*node)),
         Click::Nothing => None,
         Click::Element(node) => {
             let mut around = [node].into_iter().chain(node.ancestors());
-            Some(around.find(|node| controls.contains(node)).ok_or("`click` selects no button of this form")?)
+            let control = around.clone().find(|node| controls.contains(node));
+            posted_back = around.find_map(postback::fields).filter(|_| !control.is_some_and(is_submit_button));
+            if posted_back.is_some() { None } else { Some(control.ok_or(FormError::NotAButton)?) }
         }
     };
     // The button's `formaction`, `formmethod` and `formenctype` beat the form's own.
@@ -77,13 +89,13 @@ pub fn submit_form(
     let action = setting("action");
     let mut url = match action.is_empty() {
         true => links.page().clone(),
-        false => links.link(&action).map_err(|_| format!("the form's action {} is no web address", quote(&action)))?,
+        false => links.link(&action).map_err(|_| FormError::BadAction(quote(&action)))?,
     };
     let accepted = form.attr("accept-charset").unwrap_or_default();
     let encoding = accepted.split([' ', ',']).find_map(|label| Encoding::for_label(label.as_bytes()));
     let encoding = encoding.map_or(links.encoding(), Encoding::output_encoding);
     let mut entries = entries(&controls, button, encoding);
-    for (name, values) in overrides {
+    for (name, values) in posted_back.iter().flatten().chain(overrides) {
         let at = entries.iter().position(|entry| entry.name == *name).unwrap_or(entries.len());
         entries.retain(|entry| entry.name != *name);
         entries.splice(at..at, values.iter().map(|value| Entry::new(name, value)));
@@ -107,25 +119,29 @@ pub fn submit_form(
 /// The form's controls, in document order.
 fn controls<'d>(form: Node<'d>) -> Vec<Node<'d>> {
     let id = form.attr("id");
-    // A form opened between the rows of a table is empty in the tree, yet owns the controls up to the next form.
-    let is_in_table = form.parent().is_some_and(|parent| matches!(parent.name(), "table" | "tbody" | "thead" | "tr"));
-    let table = form.ancestors().find(|node| is_in_table && node.name() == "table");
-    let mut latest_form = None;
-    let is_owned = |node: &Node<'d>| match node.name() {
-        "form" => {
-            latest_form = Some(*node);
-            false
-        }
-        "input" | "button" | "select" | "textarea" => match node.attr("form") {
-            Some(owner) => Some(owner) == id,
-            None => {
-                form.contains(*node) || (latest_form == Some(form) && table.is_some_and(|table| table.contains(*node)))
-            }
-        },
-        _ => false,
-    };
-    let is_live = |node: &Node| !node.ancestors().any(|outer| matches!(outer.name(), "datalist" | "template"));
-    form.document().root().descendants().filter(is_owned).filter(is_live).collect()
+    let is_control = |node: &Node| matches!(node.name(), "input" | "button" | "select" | "textarea");
+    let all = form.document().root().descendants().filter(is_control);
+    let (mut owned, mut free): (Vec<_>, Vec<_>) =
+        all.partition(|node| node.attr("form").map_or_else(|| form.contains(*node), |owner| Some(owner) == id));
+    free.retain(|node| node.attr("form").is_none() && !node.ancestors().any(|outer| outer.name() == "form"));
+    if !free.is_empty() {
+        // Misnested markup may have left some of its controls outside its element, mostly after it.
+        let mut missing = HashMap::new();
+        form.written_controls().into_iter().for_each(|name| *missing.entry(name).or_insert(0) += 1);
+        let mut claim = |node: &Node<'d>| {
+            missing
+                .get_mut(&node.attr("name").unwrap_or_default())
+                .filter(|count| **count > 0)
+                .map(|count| *count -= 1)
+                .is_some()
+        };
+        owned.iter().filter(|node| node.attr("form").is_none()).for_each(|node| _ = claim(node));
+        let (before, after) = free.split_at(free.partition_point(|node| node.id() < form.id()));
+        owned.extend(after.iter().chain(before.iter().rev()).copied().filter(claim));
+        owned.sort_by_key(|node| node.id());
+    }
+    owned.retain(|node| !node.ancestors().any(|outer| matches!(outer.name(), "datalist" | "template")));
+    owned
 }
 
 fn control_type(control: Node) -> String {
@@ -260,6 +276,11 @@ mod tests {
             ("<form><fieldset disabled><legend><input name=a></legend><input name=b></fieldset>", "a="),
             ("<input name=a form=f><form id=f><input name=b form=g><input name=c></form><input name=d>", "a=&c="),
             ("<table><form><tr><td><input name=a></tr></form><form><tr><td><input name=b></table>", "a="),
+            ("<table><tr><td><form><input name=a></td><td><input name=b></form><input name=c></table>", "a=&b="),
+            (
+                "<input name=b><div><form><input name=a></div><input name=b value=1><!-- </form> --><input name=c>",
+                "a=&b=1&c=",
+            ),
             (
                 "<form accept-charset=latin1><input type=hidden name=_charset_><input name=a value=é>",
                 "_charset_=windows-1252&a=%E9",
@@ -286,7 +307,20 @@ mod tests {
         let sent = send(Click::Element(first(&page, "i"))).unwrap();
         assert_eq!((sent.url.path(), sent.body.as_slice()), ("/b", &b"b=%E9"[..]));
         assert_eq!(send(Click::Nothing).unwrap().url.query(), None);
-        assert!(send(Click::Element(first(&page, "p"))).unwrap_err().contains("no button"));
+        assert!(send(Click::Element(first(&page, "p"))).unwrap_err().to_string().contains("no button"));
+    }
+
+    #[test]
+    fn a_postback_link_sets_the_event_and_clicks_no_button() {
+        for link in [
+            r#"href="javascript:__doPostBack(&#39;a$b&#39;,'Page%242')""#,
+            r#"href='javascript:WebForm_DoPostBackWithOptions(new WebForm_PostBackOptions("a$b", "Page$2", true))'"#,
+        ] {
+            let page =
+                page(&format!("<form><input type=hidden name=__EVENTTARGET><input type=submit name=go><a {link}><i>"));
+            let sent = submit_form(first(&page, "form"), Click::Element(first(&page, "i")), &[], &base(&page, UTF_8));
+            assert_eq!(sent.unwrap().url.query(), Some("__EVENTTARGET=a%24b&__EVENTARGUMENT=Page%242"));
+        }
     }
 
     #[test]

@@ -36,6 +36,11 @@ impl Format {
         Self::NAMES.iter().position(|known| *known == name).map(|at| formats[at])
     }
 
+    /// Whether it takes `delimiter`, `header` and `skip_rows`.
+    pub fn has_rows(self) -> bool {
+        self == Self::Csv
+    }
+
     /// Goes by the content type, then the URL's extension, then the content. Since `text/html` is what many
     /// servers call everything, a body that is plainly JSON or a feed is taken for that.
     pub fn detect(content_type: Option<&str>, url: &Url, body: &[u8]) -> Self {

@@ -1,8 +1,11 @@
 //! JSON-LD, as real pages embed it.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use super::json;
+use super::app_state::pushed_jsonld;
+use super::json::{self, JsonError};
 use crate::document::{Document, Node};
 
 /// What pages put around a script's content to hide it from older parsers.
@@ -12,13 +15,23 @@ const WRAPPERS: [(&str, &str); 2] = [("<!--", "-->"), ("<![CDATA[", "]]>")];
 ///
 /// It looks through arrays and `@graph`, and inside other objects only if that finds nothing. With no types, it
 /// gives every outermost object.
-pub fn jsonld(document: &Document, types: &[&str]) -> (Vec<Value>, Vec<String>) {
+pub fn jsonld(document: &Document, types: &[&str]) -> (Vec<Value>, Vec<JsonError>) {
     let (mut objects, mut problems) = (Vec::new(), Vec::new());
     for script in document.root().descendants().filter(is_jsonld) {
         match read_script(&script.raw_text()) {
             Ok(values) => flatten(values.into(), &mut objects),
             Err(problem) => problems.push(problem),
         }
+    }
+    // Next.js often has the same data twice: in the page, and in what it pushes.
+    let mut pushed = Vec::new();
+    pushed_jsonld(document)
+        .iter()
+        .flat_map(|text| read_script(text))
+        .for_each(|values| flatten(values.into(), &mut pushed));
+    if !pushed.is_empty() {
+        let mut seen: HashSet<_> = objects.iter().map(Value::to_string).collect();
+        objects.extend(pushed.into_iter().filter(|object| seen.insert(object.to_string())));
     }
     if !types.is_empty() {
         let (matching, others): (Vec<_>, _) = objects.into_iter().partition(|object| has_type(object, types));
@@ -27,7 +40,18 @@ pub fn jsonld(document: &Document, types: &[&str]) -> (Vec<Value>, Vec<String>) 
             find_nested(others.into(), types, &mut objects);
         }
     }
+    objects.iter_mut().for_each(unescape_strings);
     (objects, problems)
+}
+
+/// Sites escape the text in JSON-LD as HTML, though they should not. The `&copy=1` of a URL stays, as in an attribute.
+fn unescape_strings(value: &mut Value) {
+    match value {
+        Value::String(text) if text.contains('&') => *text = htmlize::unescape_attribute(text.as_str()).into_owned(),
+        Value::Array(values) => values.iter_mut().for_each(unescape_strings),
+        Value::Object(members) => members.values_mut().for_each(unescape_strings),
+        _ => {}
+    }
 }
 
 /// Whether a declared type, which may be a whole URL such as `https://schema.org/Product`, is the wanted one.
@@ -42,7 +66,7 @@ fn is_jsonld(node: &Node) -> bool {
         && node.attr("type").is_some_and(|t| t.trim().to_ascii_lowercase().starts_with("application/ld+json"))
 }
 
-fn read_script(source: &str) -> Result<Vec<Value>, String> {
+fn read_script(source: &str) -> Result<Vec<Value>, JsonError> {
     let unwrapped = WRAPPERS.iter().fold(source.trim(), |text, (open, close)| {
         let inner = text.strip_prefix(open).and_then(|text| text.strip_suffix(close));
         inner.map_or(text, str::trim)
@@ -106,6 +130,17 @@ mod tests {
             r#"{"@type": "WebPage", "mainEntity": {"@type": "Product", "name": "a"}}"#,
         ] {
             assert_eq!(names(&[script], &["Book", "Product"]), (vec!["a".into()], 0), "{script}");
+        }
+    }
+
+    #[test]
+    fn reads_what_next_js_pushes_once() {
+        let product = r#"{"@type": "Product", "name": "Salt &amp; pepper", "url": "/?a&copy=1"}"#;
+        let script = serde_json::json!({"type": "application/ld+json", "children": product});
+        let push = format!("<script>(self.__next_s=self.__next_s||[]).push([0,{script}])</script>");
+        for html in [push.clone(), format!("{push}<script type=application/ld+json>{product}</script>")] {
+            let expected = serde_json::json!({"@type": "Product", "name": "Salt & pepper", "url": "/?a&copy=1"});
+            assert_eq!(jsonld(&page(&html), &["Product"]).0, [expected]);
         }
     }
 

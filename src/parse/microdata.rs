@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::LinkBase;
-use super::budget::{Budget, VALUE_BYTES};
+use super::budget::{Budget, OverBudget, VALUE_BYTES};
 use super::jsonld::is_same_type;
 use crate::document::{Document, Node};
 
@@ -14,7 +14,7 @@ use crate::document::{Document, Node};
 const MAX_DEPTH: usize = 32;
 
 /// The outermost items of that type, or of any if it is empty. A property that repeats becomes a list.
-pub fn microdata(document: &Document, item_type: &str, links: &LinkBase) -> Result<Vec<Value>, String> {
+pub fn microdata(document: &Document, item_type: &str, links: &LinkBase) -> Result<Vec<Value>, OverBudget> {
     let reader = Reader { document, links, ids: OnceCell::new(), budget: Budget::for_input(document.source()) };
     let mut items = Vec::new();
     let mut last: Option<Node> = None;
@@ -29,9 +29,16 @@ pub fn microdata(document: &Document, item_type: &str, links: &LinkBase) -> Resu
     Ok(items)
 }
 
-/// Pages often forget the `itemscope` beside an `itemtype`.
+/// Pages often forget the `itemscope` beside an `itemtype`. But they also give a plain value a type, as in
+/// `<meta itemprop=price itemtype=Number content=9>`, and that has no properties of its own.
 fn is_item(node: Node) -> bool {
-    node.attr("itemscope").is_some() || node.attr("itemtype").is_some()
+    let has_properties =
+        || node.attr("itemref").is_some() || node.descendants().any(|inner| inner.attr("itemprop").is_some());
+    match (node.attr("itemscope"), node.attr("itemtype")) {
+        (None, None) => false,
+        (Some(_), _) if node.attr("content").is_none() => true,
+        _ => node.attr("itemprop").is_none() || has_properties(),
+    }
 }
 
 struct Reader<'d> {
@@ -42,7 +49,7 @@ struct Reader<'d> {
 }
 
 impl<'d> Reader<'d> {
-    fn item(&self, scope: Node<'d>, depth: usize) -> Result<Value, String> {
+    fn item(&self, scope: Node<'d>, depth: usize) -> Result<Value, OverBudget> {
         let mut item = Map::new();
         for name in scope.attr("itemtype").unwrap_or_default().split_whitespace() {
             add(&mut item, "@type", name.trim_end_matches('/').rsplit(['/', '#']).next().into());
@@ -59,7 +66,7 @@ impl<'d> Reader<'d> {
         Ok(item.into())
     }
 
-    fn collect(&self, node: Node<'d>, item: &mut Map<String, Value>, depth: usize) -> Result<(), String> {
+    fn collect(&self, node: Node<'d>, item: &mut Map<String, Value>, depth: usize) -> Result<(), OverBudget> {
         self.budget.spend(1)?;
         for name in node.attr("itemprop").unwrap_or_default().split_whitespace() {
             let is_nested = is_item(node) && depth < MAX_DEPTH;
@@ -68,7 +75,9 @@ impl<'d> Reader<'d> {
                 .spend(VALUE_BYTES + name.len() + node.descendants().len() + value.as_str().map_or(0, str::len))?;
             add(item, name, value);
         }
-        node.children().filter(|_| !is_item(node)).try_for_each(|child| self.collect(child, item, depth))
+        // An `itemtype` alone ends no scope, so the properties inside it are not lost.
+        let is_scope = is_item(node) && (node.attr("itemscope").is_some() || node.attr("itemprop").is_some());
+        node.children().filter(|_| !is_scope).try_for_each(|child| self.collect(child, item, depth))
     }
 
     fn text(&self, node: Node) -> String {
@@ -132,6 +141,8 @@ mod tests {
     #[test]
     fn properties_cannot_multiply_without_end() {
         let page = page(&format!("{}{}", "<div itemscope itemprop='a b c'>".repeat(40), "<i>".repeat(400)));
-        assert!(microdata(&page, "", &base(&page, encoding_rs::UTF_8)).unwrap_err().contains("far more memory"));
+        assert!(
+            microdata(&page, "", &base(&page, encoding_rs::UTF_8)).unwrap_err().to_string().contains("far more memory")
+        );
     }
 }

@@ -1,11 +1,13 @@
 //! Pure readers: text, JSON and markup to values. Their errors are plain words, fit to show to the user.
 
+mod app_state;
 mod archive;
 mod budget;
 mod convert;
 mod csv;
 pub mod dates;
 mod decimal;
+mod digits;
 mod form;
 mod format;
 pub mod json;
@@ -14,6 +16,8 @@ mod links;
 mod microdata;
 mod number;
 mod pattern;
+mod postback;
+mod shown_text;
 mod sitemap;
 mod table;
 #[cfg(test)]
@@ -21,17 +25,21 @@ mod testing;
 mod url_list;
 mod workbook;
 
+pub use app_state::{AppStateError, app_state};
 pub use archive::{ArchiveError, MemberPattern};
-pub use convert::{Conversion, ConversionOptions, TYPE_NAMES};
-pub use csv::{csv_rows, find_column, list_lines};
+pub use budget::OverBudget;
+pub use convert::{Conversion, ConversionError, ConversionOptions, OptionError, Surroundings, TYPE_NAMES};
+pub use csv::{CsvError, CsvOptions, Header, csv_rows, csv_table, find_column, list_lines};
 pub use decimal::{Decimal, Rounding};
-pub use form::{Click, Submission, submit_form};
+pub use form::{Click, FormError, Submission, submit_form};
 pub use format::Format;
-pub use json::{JsonQuery, JsonStep};
+pub use json::{JsonError, JsonQuery, JsonStep, QueryError};
 pub use jsonld::jsonld;
 pub use links::{LinkBase, NotALink};
 pub use microdata::microdata;
-pub use pattern::Pattern;
+pub use number::{Custom, Evidence, two_way_numbers};
+pub use pattern::{Pattern, PatternError};
+pub use postback::EVENT_TARGET;
 pub use sitemap::{SitemapEntry, sitemap};
 pub use table::{TableLayout, html_table, table_layout};
 pub use url_list::{ListedUrl, url_list};

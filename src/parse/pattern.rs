@@ -2,14 +2,28 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use regex::Regex;
 
 /// Each position tried in a text counts as a step, so this leaves room for pages of many megabytes.
 const MAX_BACKTRACKS: usize = 30_000_000;
 
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PatternError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("the pattern has no group `{0}`")]
+    NoSuchGroup(String),
+    #[error("the pattern backtracks too much on this text")]
+    Backtracks,
+}
+
 /// A compiled pattern. Matching takes linear time unless it has look-around, back-references or atomic parts.
 #[derive(Clone)]
 pub struct Pattern(Arc<Compiled>);
+
+pub type Groups<'p, 't> = Vec<(Option<&'p str>, Option<&'t str>)>;
 
 struct Compiled {
     source: String,
@@ -21,7 +35,7 @@ struct Compiled {
 
 impl Pattern {
     /// Compiles `source`.
-    pub fn new(source: &str) -> Result<Self, String> {
+    pub fn new(source: &str) -> Result<Self, PatternError> {
         let translated = translate(source, "$");
         let engine = Engine::new(&translated)?;
         let has_dollar = translated.has_dollar;
@@ -34,15 +48,15 @@ impl Pattern {
     }
 
     /// Whether it matches anywhere in `text`.
-    pub fn is_match(&self, text: &str) -> Result<bool, String> {
+    pub fn is_match(&self, text: &str) -> Result<bool, PatternError> {
         match self.engine_for(text) {
             Engine::Linear(regex) => Ok(regex.is_match(text)),
-            Engine::Backtracking(regex) => regex.is_match(text).map_err(gave_up),
+            Engine::Backtracking(regex) => regex.is_match(text).or(Err(PatternError::Backtracks)),
         }
     }
 
     /// For each match, the first group that took part in it; or the whole match, if the pattern has no groups.
-    pub fn extract<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<&'t str, String>> {
+    pub fn extract<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<&'t str, PatternError>> {
         let count = self.0.engine.group_count();
         self.matches(text).filter_map(move |found| match found {
             Ok(found) if count == 0 => Some(Ok(&text[found.whole()])),
@@ -51,13 +65,31 @@ impl Pattern {
         })
     }
 
+    /// Each group of the first match, with its name if it has one. A group that took no part in it has no text.
+    pub fn groups<'t>(&self, text: &'t str) -> Result<Option<Groups<'_, 't>>, PatternError> {
+        let found = self.engine_for(text).find_at(text, 0)?;
+        let names = self.0.engine.group_names().into_iter().enumerate().skip(1);
+        Ok(found.map(|found| names.map(|(at, name)| (name, found.group(at).map(|range| &text[range]))).collect()))
+    }
+
+    /// Whether it spells out markup or code, and so is meant for a page's source and not for its text.
+    pub fn is_for_source(&self) -> bool {
+        static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+            let signs = r#"(\(\?(?:P?<\w+>|P=\w+|<?[=!]|>)|\g<\w+>)|[<>="]|\\{|\B'|'\B|://|[a-z]_[a-z]|[a-z][A-Z][a-z]|(?:var|let|const) "#;
+            Regex::new(signs).expect("the pattern is valid")
+        });
+        // The first group passes over the syntax of groups. `\sPrice` is no word in camel case.
+        let source = self.0.source.replace(r"\b", " ").replace(r"\s", " ");
+        SIGNS.captures_iter(&source).any(|sign| sign.get(1).is_none())
+    }
+
     /// The byte offset at which the first match ends.
-    pub fn end_of_first(&self, text: &str) -> Result<Option<usize>, String> {
+    pub fn end_of_first(&self, text: &str) -> Result<Option<usize>, PatternError> {
         Ok(self.engine_for(text).find_at(text, 0)?.map(|found| found.whole().end))
     }
 
     /// Replaces every match. `with` may hold `\1`, `\g<1>` and `\g<name>`.
-    pub fn replace_all(&self, text: &str, with: &str) -> Result<String, String> {
+    pub fn replace_all(&self, text: &str, with: &str) -> Result<String, PatternError> {
         let pieces = self.replacement(with)?;
         let mut replaced = String::with_capacity(text.len());
         let mut copied = 0;
@@ -85,7 +117,7 @@ impl Pattern {
         exact.as_ref().unwrap_or(engine)
     }
 
-    fn matches<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Found<'t>, String>> {
+    fn matches<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Found<'t>, PatternError>> {
         let engine = self.engine_for(text);
         let mut next = Some(0);
         std::iter::from_fn(move || {
@@ -97,7 +129,7 @@ impl Pattern {
         })
     }
 
-    fn replacement(&self, with: &str) -> Result<Vec<Piece>, String> {
+    fn replacement(&self, with: &str) -> Result<Vec<Piece>, PatternError> {
         let mut pieces = Vec::new();
         let mut chars = with.chars().peekable();
         while let Some(c) = chars.next() {
@@ -117,11 +149,11 @@ impl Pattern {
         Ok(pieces)
     }
 
-    fn group(&self, name: &str) -> Result<Piece, String> {
+    fn group(&self, name: &str) -> Result<Piece, PatternError> {
         let engine = &self.0.engine;
         let number = name.parse().ok().filter(|number| *number <= engine.group_count());
-        let number = number.or_else(|| engine.group_named(name));
-        number.map(Piece::Group).ok_or_else(|| format!("the pattern has no group `{name}`"))
+        let number = number.or_else(|| engine.group_names().iter().position(|known| *known == Some(name)));
+        number.map(Piece::Group).ok_or_else(|| PatternError::NoSuchGroup(name.into()))
     }
 }
 
@@ -142,7 +174,7 @@ enum Engine {
 }
 
 impl Engine {
-    fn new(pattern: &Translated) -> Result<Self, String> {
+    fn new(pattern: &Translated) -> Result<Self, PatternError> {
         if !pattern.is_possessive
             && let Ok(regex) = regex::Regex::new(&pattern.text)
         {
@@ -151,8 +183,10 @@ impl Engine {
         match fancy_regex::RegexBuilder::new(&pattern.text).backtrack_limit(MAX_BACKTRACKS).build() {
             Ok(regex) => Ok(Self::Backtracking(regex)),
             // Its position is one in the translated pattern, which the user never sees.
-            Err(fancy_regex::Error::ParseError(_, reason)) => Err(reason.to_string().to_lowercase()),
-            Err(error) => Err(error.to_string()),
+            Err(fancy_regex::Error::ParseError(_, reason)) => {
+                Err(PatternError::Invalid(reason.to_string().to_lowercase()))
+            }
+            Err(error) => Err(PatternError::Invalid(error.to_string())),
         }
     }
 
@@ -163,28 +197,24 @@ impl Engine {
         }
     }
 
-    fn group_named(&self, name: &str) -> Option<usize> {
+    fn group_names(&self) -> Vec<Option<&str>> {
         match self {
-            Self::Linear(regex) => regex.capture_names().position(|known| known == Some(name)),
-            Self::Backtracking(regex) => regex.capture_names().position(|known| known == Some(name)),
+            Self::Linear(regex) => regex.capture_names().collect(),
+            Self::Backtracking(regex) => regex.capture_names().collect(),
         }
     }
 
-    fn find_at<'t>(&self, text: &'t str, start: usize) -> Result<Option<Found<'t>>, String> {
+    fn find_at<'t>(&self, text: &'t str, start: usize) -> Result<Option<Found<'t>>, PatternError> {
         Ok(match self {
             Self::Linear(regex) if self.group_count() == 0 => {
                 regex.find_at(text, start).map(|found| Found::Plain(found.range()))
             }
             Self::Linear(regex) => regex.captures_at(text, start).map(Found::Linear),
             Self::Backtracking(regex) => {
-                regex.captures_from_pos(text, start).map_err(gave_up)?.map(Found::Backtracking)
+                regex.captures_from_pos(text, start).or(Err(PatternError::Backtracks))?.map(Found::Backtracking)
             }
         })
     }
-}
-
-fn gave_up(error: fancy_regex::Error) -> String {
-    format!("the pattern backtracks too much on this text ({error})")
 }
 
 enum Found<'t> {
@@ -364,7 +394,7 @@ mod tests {
             let found: Result<Vec<_>, _> = Pattern::new(source).unwrap().extract(text).collect();
             assert_eq!(found.unwrap(), *expected, "{source}");
         }
-        assert!(Pattern::new("(a").unwrap_err().contains("parenthesis"));
+        assert!(Pattern::new("(a").unwrap_err().to_string().contains("parenthesis"));
     }
 
     #[test]
@@ -372,7 +402,7 @@ mod tests {
         let replace = |source, text, with| Pattern::new(source).unwrap().replace_all(text, with);
         assert_eq!(replace("(a)(?P<x>b)", "ab ab", r"\g<x>\1$1\\").unwrap(), r"ba$1\ ba$1\");
         assert_eq!(replace("x*", "éxd", "-").unwrap(), "-é--d-");
-        assert_eq!(replace("a", "a", r"\1").unwrap_err(), "the pattern has no group `1`");
+        assert_eq!(replace("a", "a", r"\1").unwrap_err().to_string(), "the pattern has no group `1`");
     }
 
     #[test]

@@ -2,30 +2,36 @@
 
 use std::rc::Rc;
 
-use serde_json::Value;
-
-use super::budget::{Budget, VALUE_BYTES};
+use super::budget::{Budget, OverBudget, VALUE_BYTES};
 use super::csv::column_names;
+use super::shown_text::visible_text;
 use crate::document::Node;
+
+/// A table's names, and for each row the cell under each name.
+#[derive(Debug, Default)]
+pub struct HtmlTable<'d> {
+    pub names: Vec<String>,
+    pub rows: Vec<Vec<Option<Node<'d>>>>,
+}
 
 /// The rows of the table that `node` is, holds or is a section of.
 ///
 /// A cell that spans rows or columns counts in each. Stacked header rows are joined, and without any the keys are
 /// `column_1` and so on. A table of labels and values, with one `th` and one `td` to a row, gives one object.
-pub fn html_table(node: Node<'_>) -> Result<Vec<Value>, String> {
+pub fn html_table(node: Node<'_>) -> Result<HtmlTable<'_>, OverBudget> {
     let table = match node.name() {
         "table" => Some(node),
         "thead" | "tbody" | "tfoot" => node.parent(),
         _ => node.descendants().find(|node| node.name() == "table"),
     };
-    let Some(table) = table else { return Ok(Vec::new()) };
+    let Some(table) = table else { return Ok(HtmlTable::default()) };
     let budget = Budget::for_input(table.document().source());
     let rows = grid(table, &budget)?;
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
     let rows: Vec<_> = rows.iter().filter(|row| !row.is_blank() && !row.is_title(width)).collect();
     if width == 2 && !rows.is_empty() && rows.iter().all(|row| row.is_labelled_value()) {
         let names = column_names(rows.iter().map(|row| row.text(0).unwrap_or_default().trim_end_matches(':').into()));
-        return Ok(vec![names.into_iter().zip(rows.iter().map(|row| row.text(1))).collect()]);
+        return Ok(HtmlTable { names, rows: vec![rows.iter().map(|row| row.node(1)).collect()] });
     }
 
     let (header, body) = rows.split_at(header_length(&rows));
@@ -38,7 +44,7 @@ pub fn html_table(node: Node<'_>) -> Result<Vec<Value>, String> {
     budget.spend(body.len().saturating_mul(names.iter().map(|name| name.len() + VALUE_BYTES).sum()))?;
     let repeats_header = |row: &Row| header.iter().take(8).any(|known| known.texts().eq(row.texts()));
     let body = body.iter().filter(|row| !repeats_header(row));
-    Ok(body.map(|row| names.iter().zip(0..).map(|(name, column)| (name, row.text(column))).collect()).collect())
+    Ok(HtmlTable { names, rows: body.map(|row| (0..width).map(|column| row.node(column)).collect()).collect() })
 }
 
 /// Where a table's cells lie.
@@ -70,6 +76,10 @@ struct Row<'d> {
 impl<'d> Row<'d> {
     fn text(&self, column: usize) -> Option<&str> {
         Some(&self.cells.get(column)?.as_ref()?.text)
+    }
+
+    fn node(&self, column: usize) -> Option<Node<'d>> {
+        Some(self.cells.get(column)?.as_ref()?.node)
     }
 
     fn texts(&self) -> impl Iterator<Item = Option<&str>> {
@@ -120,19 +130,21 @@ fn header_length(rows: &[&Row]) -> usize {
     }
 }
 
-/// Lays the cells out as a browser does. Footers come last wherever they are written.
-fn grid<'d>(table: Node<'d>, budget: &Budget) -> Result<Vec<Row<'d>>, String> {
-    let mut sections: Vec<_> =
-        table.children().filter(|node| matches!(node.name(), "thead" | "tbody" | "tfoot")).collect();
+/// Lays the cells out as a browser does. What is hidden is left out, and footers come last wherever they are written.
+fn grid<'d>(table: Node<'d>, budget: &Budget) -> Result<Vec<Row<'d>>, OverBudget> {
+    let mut sections: Vec<_> = table
+        .children()
+        .filter(|node| matches!(node.name(), "thead" | "tbody" | "tfoot") && !node.is_hidden())
+        .collect();
     sections.sort_by_key(|section| section.name() == "tfoot");
     let mut rows = Vec::new();
     for section in [table].into_iter().chain(sections) {
         // For each column, the cell that reaches down into it, and for how many more rows.
         let mut spans: Vec<Option<(Rc<Cell>, usize)>> = Vec::new();
-        for tr in section.children().filter(|node| node.name() == "tr") {
+        for tr in section.children().filter(|node| node.name() == "tr" && !node.is_hidden()) {
             let mut column = 0;
-            for node in tr.children().filter(|node| matches!(node.name(), "td" | "th")) {
-                let cell = Rc::new(Cell { node, text: node.text() });
+            for node in tr.children().filter(|node| matches!(node.name(), "td" | "th") && !node.is_hidden()) {
+                let cell = Rc::new(Cell { node, text: visible_text(node) });
                 let height = span(node, "rowspan").map_or(1, |rows| if rows == 0 { usize::MAX } else { rows });
                 column += spans.iter().skip(column).take_while(|span| span.is_some()).count();
                 let end = column + span(node, "colspan").unwrap_or(1).clamp(1, 1000);
@@ -165,7 +177,7 @@ fn drop_overhang(rows: &mut [Row]) {
 }
 
 fn span(cell: Node, attribute: &str) -> Option<usize> {
-    super::number::split_digits(cell.attr(attribute)?.trim_start()).0.parse().ok()
+    super::digits::split_digits(cell.attr(attribute)?.trim_start()).0.parse().ok()
 }
 
 #[cfg(test)]
@@ -173,10 +185,15 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::super::testing::{page, soup};
-    use super::html_table;
+    use super::{html_table, visible_text};
 
     fn read(rows: &str) -> Value {
-        html_table(page(&format!("<table>{rows}</table>")).root()).unwrap().into()
+        let page = page(&format!("<table>{rows}</table>"));
+        let table = html_table(page.root()).unwrap();
+        let object = |row: &Vec<_>| {
+            table.names.iter().zip(row).map(|(name, cell)| (name, Option::map(*cell, visible_text))).collect::<Value>()
+        };
+        table.rows.iter().map(object).collect()
     }
 
     #[test]
@@ -196,6 +213,12 @@ mod tests {
     }
 
     #[test]
+    fn what_is_hidden_is_left_out() {
+        let rows = "<tr><th hidden>id<th>n<tr style='display: none'><td>0<td>0<tr><td hidden>7<td><i hidden>004</i>250";
+        assert_eq!(read(rows), json!([{"n": "250"}]));
+    }
+
+    #[test]
     fn spans_count_in_every_place_they_cover() {
         let rows = "<tr><th rowspan=2>Shop<th colspan=2>Price<tr><th>old<th>new\
                     <tr><td rowspan=0>A<td>1<td>2<tr><td colspan=2>3";
@@ -208,7 +231,7 @@ mod tests {
     #[test]
     fn a_small_page_cannot_make_a_huge_table() {
         let html = format!("<table><tr><td colspan=1000 rowspan=0>{}{}", "x".repeat(10_000), "<tr>".repeat(2000));
-        assert!(html_table(page(&html).root()).unwrap_err().contains("far more memory"));
+        assert!(html_table(page(&html).root()).unwrap_err().to_string().contains("far more memory"));
     }
 
     #[test]

@@ -2,15 +2,19 @@
 
 use super::compiler::Compiler;
 use super::error::Result;
-use super::keys::{CALLBACK, is_callback};
+use super::keys::{CALLBACK, GROUP, is_callback};
 use super::lints;
 use super::node::{Entry, Node, Table};
 use crate::extract::callback::Callback;
+use crate::extract::data;
+use crate::extract::group::Group;
 use crate::extract::record::Record;
 use crate::extract::request;
 use crate::model::{Name, RequestOptions};
-use crate::parse::Format;
-use crate::template::{Phase, Vocabulary};
+use crate::parse::{CsvOptions, Format};
+use crate::template::{Diagnostic, Phase, Vocabulary};
+
+const CSV_OPTIONS: [&str; 3] = ["delimiter", "header", "skip_rows"];
 
 /// Every start, rule and `follow` of a spider, as written.
 fn requests<'n>(spider: Table<'n>) -> impl Iterator<Item = &'n Node> {
@@ -66,11 +70,16 @@ impl Compiler<'_> {
         let table = entry.value.table(&CALLBACK)?;
         let name = Name::from(entry.key.as_str());
         if table.has("exec") {
-            table.refuse(&["page", "each", "let", "when", "fields", "follow", "format"], "cannot go with `exec`")?;
+            table.refuse(
+                &["page", "each", "let", "when", "fields", "follow", "format", "group"],
+                "cannot go with `exec`",
+            )?;
         }
         table.entries_of("fields")?.iter().try_for_each(lints::check_field)?;
         let format = table.read("format", |format| format.choice("format", Format::NAMES))?.and_then(Format::from_name);
         vocabulary.reads_xml = format == Some(Format::Xml);
+
+        table.refuse(&["remove"], "leaves out the fields of a base file, but this spider `extends` none")?;
 
         let mut page = Vec::new();
         for entry in table.entries_of("page")? {
@@ -104,16 +113,47 @@ impl Compiler<'_> {
                 .flatten()
                 .map_or_else(|| spider_name.clone(), Name::from),
             format,
+            csv: self.csv_options(table, format)?,
             exec: table.read("exec", |command| self.command(command))?,
             page,
             each,
-            record,
             has_fields: table.has("fields"),
+            group: table.read("group", |node| group(node, &record, &vocabulary))?,
             follow,
+            record,
             follow_reads_lists: reads.has("records") || reads.has("items"),
             also: table.read_all("also", |also| also.check(request::callback(&self.callbacks, also.text()?)))?,
         })
     }
+
+    fn csv_options(&self, callback: Table, format: Option<Format>) -> Result<CsvOptions> {
+        if !format.is_some_and(Format::has_rows) {
+            callback.refuse(&CSV_OPTIONS, r#"needs format = "csv""#)?;
+        }
+        let mut given = Vec::new();
+        for entry in callback.entries.iter().filter(|entry| CSV_OPTIONS.contains(&&*entry.key)) {
+            let value = self.value_now(&entry.value)?;
+            entry.value.check(data::csv_options(|name| value.as_ref().filter(|_| name == entry.key)))?;
+            given.extend(value.map(|value| (entry.key.as_str(), value)));
+        }
+        callback
+            .node
+            .check(data::csv_options(|name| given.iter().find(|(key, _)| *key == name).map(|(_, value)| value)))
+    }
+}
+
+/// Its fields are the `record`'s own, or carried ones, which `vocabulary` binds.
+fn group(node: &Node, record: &Record, vocabulary: &Vocabulary) -> Result<Group> {
+    let table = node.table(&GROUP)?;
+    let known: Vec<&str> =
+        record.fields().map(|field| &field.name).chain(&vocabulary.bound).map(|name| &**name).collect();
+    table.required("by")?;
+    let by = table.read_all("by", |name| name.choice("field", &known).map(Name::from))?;
+    let collect = table.read_all("collect", |node| match node.choice("field", &known).map(Name::from)? {
+        name if by.contains(&name) => Err(node.error(Diagnostic::new("a field cannot be in both `by` and `collect`"))),
+        name => Ok(name),
+    })?;
+    Ok(Group { by, collect })
 }
 
 /// The `also` of `first`, each followed by its own, and none twice.

@@ -37,8 +37,9 @@ impl Reads {
 impl<'o> Compiler<'o> {
     /// With no arguments and no callbacks yet.
     pub fn new(options: &'o LoadOptions, files: Arc<Files>) -> Self {
+        let stats = files.stats.clone();
         let vocabulary = Vocabulary::new(data::from_json(serde_json::Map::new().into()), files, options.lenient);
-        Self { options, vocabulary, stats: Arc::default(), callbacks: Arc::default(), reads: RefCell::default() }
+        Self { options, vocabulary, stats, callbacks: Arc::default(), reads: RefCell::default() }
     }
 
     /// What `compile` gives, and the names that its templates read.

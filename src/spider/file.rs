@@ -7,7 +7,8 @@ use std::{fs, io};
 use include_dir::{Dir, include_dir};
 
 use super::error::{LoadError, Result};
-use super::node::{Entry, Kind, Node};
+use super::extends;
+use super::node::Node;
 use crate::model::{Location, Source};
 
 /// The example spiders.
@@ -83,23 +84,19 @@ pub struct Merged {
 impl Merged {
     pub fn read(file: &FilePath) -> Result<Self> {
         let mut root = file.parse()?;
-        let mut files = vec![(root.location.source.clone(), file.clone())];
-        let mut heir = file.clone();
-        while let Some(extends) = take(&mut root, "extends") {
-            let path = heir.sibling(extends.text()?);
+        let (mut files, mut heirs) = (vec![(root.location.source.clone(), file.clone())], Vec::new());
+        while let Some(extends) = root.take("extends") {
+            let path = files[files.len() - 1].1.sibling(extends.text()?);
             if files.iter().any(|(_, known)| known.identity() == path.identity()) {
                 return Err(extends.error(format!("{} extends itself, by way of this line", path.shown())));
             }
             let text =
                 path.read_text().map_err(|why| extends.error(why).hint("the path starts from this file's folder"))?;
-            let mut base = path.parse_text(text)?;
-            files.push((base.location.source.clone(), path.clone()));
-            // Two spiders cannot share a name, so it is the one key that is not inherited.
-            take(&mut base, "name");
-            waive_required_args(&mut base, &root);
-            lay_over(&mut base, root, "");
-            (root, heir) = (base, path);
+            let base = path.parse_text(text)?;
+            files.push((base.location.source.clone(), path));
+            heirs.push(std::mem::replace(&mut root, base));
         }
+        heirs.into_iter().rev().try_for_each(|heir| extends::inherit(&mut root, heir))?;
         Ok(Self { root, files })
     }
 
@@ -107,63 +104,5 @@ impl Merged {
     pub fn file_of(&self, location: &Location) -> &FilePath {
         let holder = self.files.iter().find(|(source, _)| Arc::ptr_eq(source, &location.source));
         &holder.unwrap_or(&self.files[0]).1
-    }
-}
-
-fn take(table: &mut Node, key: &str) -> Option<Node> {
-    let Kind::Table(entries) = &mut table.kind else { return None };
-    Some(entries.remove(entries.iter().position(|entry| entry.key == key)?).value)
-}
-
-/// An argument that the base requires is no longer missing once `heir` gives it a default.
-fn waive_required_args(base: &mut Node, heir: &Node) {
-    let (Kind::Table(entries), Some(defaults)) = (&mut base.kind, heir.get("args")) else { return };
-    let is_missing = |name: &Node| name.as_text().and_then(|name| defaults.get(name)).is_none();
-    entries.retain_mut(|entry| match &mut entry.value.kind {
-        _ if entry.key != "required_args" => true,
-        Kind::List(names) => {
-            names.retain(is_missing);
-            true
-        }
-        _ => is_missing(&entry.value),
-    });
-}
-
-/// The keys of an `each` or a request that cannot stand beside `key`.
-fn rivals(key: &str) -> &'static [&'static str] {
-    match key {
-        "css" => &["xpath", "value", "url", "from_form", "click"],
-        "xpath" => &["css", "value", "url", "from_form", "click"],
-        "json" | "after" | "re" => &["url", "from_form", "click"],
-        "value" => &["css", "xpath", "trim"],
-        "url" => &["css", "xpath", "json", "after", "re"],
-        "from_form" => &["css", "xpath", "json", "after", "re", "url", "body"],
-        "formdata" => &["body"],
-        "body" => &["formdata"],
-        _ => &[],
-    }
-}
-
-/// Merges the table `own` into `base`, both of which stand under `key`.
-fn lay_over(base: &mut Node, own: Node, key: &str) {
-    base.location = own.location;
-    match (&mut base.kind, own.kind) {
-        (Kind::Table(inherited), Kind::Table(entries)) => {
-            if matches!(key, "each" | "follow" | "start") {
-                inherited.retain(|known| !entries.iter().any(|entry| rivals(&entry.key).contains(&&*known.key)));
-            }
-            for entry in entries {
-                match inherited.iter_mut().find(|known| known.key == entry.key) {
-                    None => inherited.push(entry),
-                    // Half of one definition and half of another would be neither.
-                    Some(known) if matches!(key, "fields" | "let" | "page") => *known = entry,
-                    Some(Entry { key_location, value, .. }) => {
-                        *key_location = entry.key_location;
-                        lay_over(value, entry.value, &entry.key);
-                    }
-                }
-            }
-        }
-        (replaced, kind) => *replaced = kind,
     }
 }

@@ -76,6 +76,7 @@ pub static PROJECT: Keys = Keys {
     what: "crawl.toml",
     groups: &[keys! {
         "settings": Type::Settings => "Settings for every spider of the project.",
+        "filters": Object => "Named expressions over `value`, which every spider of the project can use as filters.",
     }],
 };
 
@@ -86,6 +87,7 @@ pub static SPIDER: Keys = Keys {
         "description": Text => "What the spider is for.",
         "extends": Text => "The path of a base file. Tables merge key by key; anything else replaces the base's value.",
         "args": Object => "Arguments with their defaults, which -a NAME=VALUE replaces.",
+        "filters": Object => "Named expressions over `value`, for use as filters: tidy = \"value | trim | lower\".",
         "required_args": TEXTS => "Arguments that have no default.",
         "start_urls": TEXTS => "The URLs to start from. They go to `parse`.",
         "start": List(&Table(&REQUEST)) => "Whole requests to start from.",
@@ -120,11 +122,24 @@ pub static CALLBACK: Keys = Keys {
             "fields": Values => "The item.",
             "kind": Text => "The item's type, for pipelines and %(kind)s. Default: the spider's name.",
             "follow": List(&Either(&[Text, Table(&REQUEST)])) => "Requests made from the page. A string selects links.",
+            "group": Table(&GROUP) => "Merges the items of one page that agree in some fields.",
+            "remove": TEXTS => "Fields of the base file's callback to leave out.",
             "also": TEXTS => "Further callbacks to run on the same response.",
             "format": Choice(Format::NAMES) => "How to read the body. Default: by content type, extension, then content.",
+            "delimiter": Text => "The character between the cells of CSV. Default: whichever fits.",
+            "header": Either(&[Flag, TEXTS]) => "Whether the first row of CSV is its header; or the names of a file that has none.",
+            "skip_rows": Either(&[Count, Text]) => "How many lines stand above the table in CSV.",
             "exec": TEXTS => "A program that does the callback's work. Needs --allow-exec.",
         },
     ],
+};
+
+pub static GROUP: Keys = Keys {
+    what: "`group`",
+    groups: &[keys! {
+        "by": TEXTS => "The fields in which items must agree.",
+        "collect": TEXTS => "The fields that become lists. The others keep their first value that is not null.",
+    }],
 };
 
 static SELECTORS: &[Key] = keys! {
@@ -142,6 +157,7 @@ pub static VALUE: Keys = Keys {
         keys! {
             "value": Any => "A literal or a template, in place of a selector.",
             "trim": Flag => "Trim what the selector finds, and skip blank text nodes. Default: true.",
+            "split": Text => "A selector at which to cut each selected element into pieces.",
             "all": Flag => "Give a list of all results, in place of the first.",
             "join": Text => "Give all results as one text, with this between them.",
             "map": COMPUTED_TABLE => "A table to look each result up in. A key that it lacks gives null.",
@@ -150,6 +166,7 @@ pub static VALUE: Keys = Keys {
             "locale": Text => "The language of month names.",
             "date_format": TEXTS => "strftime patterns, `unix` or `unix_ms`.",
             "timezone": Text => "The zone of times that name none.",
+            "year": COMPUTED_NUMBER => "The year of a date that states none.",
             "then": Text => "An expression over `value`, skipped for null.",
             "default": Any => "The value in place of null.",
             "required": Flag => "Drop the item if this is null.",
@@ -196,7 +213,7 @@ pub static REQUEST: Keys = Keys {
         keys! {
             "url": TEXTS => "The URL, resolved against the page. What a template inserts after a `?` is percent-encoded.",
             "from_form": Text => "The selector of a form to submit, with `formdata` laid over its fields.",
-            "click": CONDITION => "The selector of the form's button. Default: the first; false: none.",
+            "click": CONDITION => "The selector of the form's button, or of a __doPostBack link. Default: the first; false: none.",
         },
         CARRIED,
         REQUEST_OPTIONS,

@@ -1,4 +1,4 @@
-//! The slips that people make in spider files, each with its likely fix.
+//! The mistakes that people make in spider files, each with its likely fix.
 
 use super::error::Result;
 use super::keys::{CALLBACK, Keys, PROJECT, REQUEST, REQUEST_OPTIONS, SPIDER, VALUE};
@@ -8,6 +8,10 @@ use crate::extract::steps;
 use crate::template::Diagnostic;
 
 const MOVE_TO_TOP: &str = "a key belongs to the header above it: move this line above the first [header]";
+
+/// The keys of a callback that are more likely misplaced than meant as fields. `group` and `header` are everyday words.
+const STRUCTURAL_KEYS: [&str; 10] =
+    ["each", "let", "when", "page", "fields", "kind", "follow", "also", "format", "exec"];
 
 /// Keys that Scrapy or another tool has, and what takes their place.
 const FOREIGN_KEYS: &[(&str, &str, &str)] = &[
@@ -70,7 +74,9 @@ pub fn unknown_key(entry: &Entry, keys: &Keys) -> Diagnostic {
         _ if (is(&SPIDER) || is(&PROJECT)) && crate::settings::Settings::declaration(key).is_ok() => {
             diagnostic.hint("put it under [settings]")
         }
-        _ if is(&PROJECT) => diagnostic.hint("crawl.toml holds only [settings]; a spider is a file in spiders/"),
+        _ if is(&PROJECT) => {
+            diagnostic.hint("crawl.toml holds only [settings] and [filters]; a spider is a file in spiders/")
+        }
         _ if is(&SPIDER) && CALLBACK.has(key) => diagnostic.hint(format!("it belongs in a callback: parse.{key}")),
         _ if is(&SPIDER) && entry.value.is_table() => {
             diagnostic.or_hint(format!("a callback is named [parse] or [parse_{key}]"))
@@ -101,7 +107,7 @@ pub fn check_not_top_level(entry: &Entry, what: &str) -> Result<()> {
 pub fn check_field(entry: &Entry) -> Result<()> {
     let key = entry.key.as_str();
     let is_start = matches!(key, "start_urls" | "allowed_domains" | "required_args" | "sitemap_urls");
-    if entry.value.is_table() || !(is_start || CALLBACK.has(key)) {
+    if entry.value.is_table() || !(is_start || STRUCTURAL_KEYS.contains(&key)) {
         return Ok(());
     }
     if is_start {

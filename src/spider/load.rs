@@ -11,9 +11,9 @@ use super::keys::SPIDER;
 use super::node::{Node, Table};
 use super::project::PROJECT_FILE;
 use super::{LoadOptions, Spider, SpiderFile, checks, settings};
-use crate::extract::Extractor;
 use crate::extract::listed::ListedStarts;
 use crate::extract::request::{Draft, RequestSpec};
+use crate::extract::{Extractor, ValueError};
 use crate::model::{Name, RequestOptions};
 use crate::template::Files;
 
@@ -23,9 +23,10 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
     let name = Name::from(spider.read("name", Node::text)?.unwrap_or(&file.name));
     let mut compiler = Compiler::new(options, project_files(&file.file, &folder, &root));
     compiler.callbacks = callback_entries(spider).map(|entry| entry.key.as_str().into()).collect();
-    let args = compiler.read_args(spider)?;
     // A spider that is itself called crawl.toml is not also the project's settings.
     let is_project_file = file.file.identity() == FilePath::on_disk(root.join(PROJECT_FILE)).identity();
+    compiler.define_filters((!is_project_file).then_some(&root), spider)?;
+    let args = compiler.read_args(spider)?;
     let settings = settings::read(
         (!is_project_file).then_some(&root),
         Some((&compiler, spider.entries_of("settings")?)),
@@ -122,13 +123,13 @@ fn project_files(spider: &FilePath, folder: &std::path::Path, root: &std::path::
     let (spider, folder, root) = (spider.clone(), folder.to_owned(), root.to_owned());
     Files::new(move |path| {
         let found = [&folder, &root].into_iter().find_map(|base| base.join(path).canonicalize().ok());
-        match found {
-            Some(found) if found.starts_with(&root) || found.starts_with(&folder) => {
-                FilePath::on_disk(found).read_text()
-            }
+        let file = match found {
+            Some(found) if found.starts_with(&root) || found.starts_with(&folder) => Ok(FilePath::on_disk(found)),
             Some(_) => Err(format!("{path} lies outside the project {}; copy it there", root.display())),
-            None if spider.is_bundled => spider.sibling(path).read_text(),
+            None if spider.is_bundled => Ok(spider.sibling(path)),
             None => Err(format!("there is no file {path} in {} or in the project's folder", folder.display())),
-        }
+        };
+        let read = |file: FilePath| file.read().map_err(|why| format!("cannot read {}: {why}", file.shown()));
+        file.and_then(read).map_err(ValueError::invalid)
     })
 }

@@ -13,11 +13,15 @@ use crate::model::{Location, Source};
 use crate::template::Diagnostic;
 
 /// A value in a file.
+#[derive(Clone)]
 pub struct Node {
     pub location: Location,
     pub kind: Kind,
+    /// For the definition of a value, that of the base file which it replaces.
+    pub replaces: Option<Box<Node>>,
 }
 
+#[derive(Clone)]
 pub enum Kind {
     /// A string, or a date as it was written.
     Text(String),
@@ -28,6 +32,7 @@ pub enum Kind {
 }
 
 /// A key of a table, with its value.
+#[derive(Clone)]
 pub struct Entry {
     pub key: String,
     pub key_location: Location,
@@ -83,7 +88,7 @@ impl Node {
                 Kind::Table(entries.collect::<Result<_>>()?)
             }
         };
-        Ok(Self { location, kind })
+        Ok(Self { location, kind, replaces: None })
     }
 
     pub fn error(&self, diagnostic: impl Into<Diagnostic>) -> LoadError {
@@ -153,6 +158,21 @@ impl Node {
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Kind::Table(entries) = &self.kind else { return None };
         entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+    }
+
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        let entries = if let Kind::Table(entries) = &mut self.kind { &mut entries[..] } else { &mut [] };
+        entries.iter_mut()
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        self.entries_mut().find(|entry| entry.key == key).map(|entry| &mut entry.value)
+    }
+
+    /// Removes the value under `key`, if this is a table that has one.
+    pub fn take(&mut self, key: &str) -> Option<Self> {
+        let Kind::Table(entries) = &mut self.kind else { return None };
+        Some(entries.remove(entries.iter().position(|entry| entry.key == key)?).value)
     }
 
     /// This as a table that has none but `keys`.

@@ -47,9 +47,18 @@ fn of(takes: &Type) -> Value {
         Type::Settings => settings(),
         Type::Table(keys) if std::ptr::eq(*keys, &CALLBACK) => defined("callback"),
         Type::Table(keys) => table(keys),
-        Type::List(element) => json!({ "anyOf": [{ "type": "array", "items": of(element) }, of(element)] }),
+        Type::List(element) => {
+            let base = json!({ "type": "object", "properties": { "base": { "const": true } }, "required": ["base"], "maxProperties": 1 });
+            let items = if holds_tables(element) { json!({ "anyOf": [of(element), base] }) } else { of(element) };
+            json!({ "anyOf": [{ "type": "array", "items": items }, of(element)] })
+        }
         Type::Either(types) => json!({ "anyOf": types.iter().map(of).collect::<Vec<_>>() }),
     }
+}
+
+/// Whether a list of these may have `{ base = true }` in it.
+fn holds_tables(element: &Type) -> bool {
+    matches!(element, Type::Table(_)) || matches!(element, Type::Either(types) if types.iter().any(holds_tables))
 }
 
 /// Other keys are let through, because Scrapy's capitals are accepted too.

@@ -6,27 +6,33 @@ use super::keys::VALUE;
 use super::lints;
 use super::node::{Kind, Node, Table};
 use crate::document::{self, Query};
+use crate::extract::literal::Literal;
 use crate::extract::record::Record;
 use crate::extract::scope::Site;
 use crate::extract::value::{Gather, Select, Steps, ValueSpec};
 use crate::extract::{ItemExpr, steps};
 use crate::model::Name;
 use crate::parse::{Conversion, ConversionOptions};
-use crate::template::{Diagnostic, Phase, Vocabulary, is_template};
+use crate::template::{Diagnostic, Phase, Vocabulary, is_template, is_text_template};
 
-const CONVERSION_OPTIONS: [&str; 4] = ["decimal_mark", "locale", "date_format", "timezone"];
+const CONVERSION_OPTIONS: [&str; 5] = ["decimal_mark", "locale", "date_format", "timezone", "year"];
 
 impl Compiler<'_> {
     /// A field, a `let` or a `page` value called `name`.
     pub fn value(&self, name: &str, node: &Node, vocabulary: &Vocabulary) -> Result<ValueSpec> {
-        let choices = node.list().iter().map(|choice| self.steps(name, choice, Gather::First, vocabulary));
-        let choices = choices.collect::<Result<Vec<_>>>()?;
+        // A field that is itself called `base` keeps its meaning.
+        let inherited = node.replaces.as_deref().filter(|_| !vocabulary.binds("base"));
+        let with_base = inherited.map(|_| vocabulary.giving(&["base"]));
+        let compile = |choice| self.steps(name, choice, Gather::First, with_base.as_ref().unwrap_or(vocabulary));
+        let (choices, reads) = self.watching(|| node.list().iter().map(compile).collect::<Result<Vec<_>>>())?;
         if choices.is_empty() {
             return Err(node
                 .error("this list of fallbacks is empty".to_owned())
                 .hint("for an empty list write { value = [] }"));
         }
-        Ok(ValueSpec { site: Site::new(name, &node.location), choices, is_array: matches!(node.kind, Kind::List(_)) })
+        let base = inherited.filter(|_| reads.has("base")).map(|base| self.value(name, base, vocabulary).map(Box::new));
+        let (site, is_array) = (Site::new(name, &node.location), matches!(node.kind, Kind::List(_)));
+        Ok(ValueSpec { site, choices, is_array, base: base.transpose()? })
     }
 
     /// A value of which every result counts, and where an array is the results themselves.
@@ -63,7 +69,7 @@ impl Compiler<'_> {
         };
         if table.has("fields") {
             table.refuse(&["join", "map", "type"], "cannot go with `fields`; put it on one of the fields")?;
-            let has_record = vocabulary.has_record || !matches!(steps.select, Select::This);
+            let has_record = vocabulary.has_record || !matches!(steps.select, Select::This) || steps.split.is_some();
             steps.nested = Some(Box::new(self.record(table, &mut Vocabulary { has_record, ..vocabulary.clone() })?));
         } else {
             table
@@ -71,6 +77,13 @@ impl Compiler<'_> {
         }
         steps.map = table.read("map", |map| self.lookup_table(map))?.flatten();
         steps.conversion = self.conversion(table)?;
+        steps.year = table.read("year", |year| {
+            let literal = self.literal(year, vocabulary)?;
+            if let Literal::Fixed(value) = &literal {
+                year.check(steps::year(value))?;
+            }
+            Ok(literal)
+        })?;
         steps.then = table.read("then", |then| match then.as_text().is_some_and(is_text_template) {
             true => self.template(then, &vocabulary.giving(&["value"])),
             false => self.expression(then, &vocabulary.giving(&["value"])),
@@ -113,6 +126,9 @@ impl Compiler<'_> {
             None => table.read("after", |after| after.check(steps::json_query("@")))?,
         };
         steps.re = table.read("re", pattern)?;
+        let may_read_page = matches!(steps.select, Select::This) && !vocabulary.has_record;
+        steps.re_reads_source = may_read_page && steps.re.as_ref().is_some_and(|re| re.is_for_source());
+        steps.split = table.read("split", |split| split.check(fixed_selector(split.text()?, steps::selector)))?;
         Ok(steps)
     }
 
@@ -134,6 +150,7 @@ impl Compiler<'_> {
             locale: text("locale")?,
             date_format: self.texts_now(table.list("date_format"), |_, format| Ok(format))?,
             timezone: text("timezone")?,
+            has_year: table.has("year"),
         };
         type_name.check(steps::conversion(type_name.text()?, options)).map(Some)
     }
@@ -166,11 +183,6 @@ impl Compiler<'_> {
             spec.choices.iter().any(|steps| !matches!(steps.select, Select::Literal(_)) || steps.nested.is_some());
         Ok(ItemExpr::of_value(spec, selects || reads.has("this")))
     }
-}
-
-/// Whether `then` is text with `{{ }}` in it, rather than an expression with such a string in it.
-fn is_text_template(then: &str) -> bool {
-    is_template(then) && minijinja::machinery::parse_expr(then).is_err()
 }
 
 fn bare_selector(text: &str, vocabulary: &Vocabulary) -> std::result::Result<Select, Diagnostic> {
@@ -206,15 +218,16 @@ pub fn fixed_selector<T>(
 
 fn query_select(is_css: bool, text: &str, query: Query, trim: bool) -> Select {
     // Any XPath but a plain path may give a number or a boolean.
-    let gives_text = is_css || (text.starts_with(['/', '.', '@']) && !is_computed(text));
-    Select::Query { key: if is_css { "css" } else { "xpath" }, query, trim, gives_text }
+    let gives_text =
+        is_css || (text.starts_with(['/', '.', '@']) && !outside_predicates(text).any(|c| "=<>+ ".contains(c)));
+    let reads_attribute = if is_css { text.contains("::attr(") } else { outside_predicates(text).any(|c| c == '@') };
+    Select::Query { key: if is_css { "css" } else { "xpath" }, query, trim, gives_text, reads_attribute }
 }
 
-/// Whether an XPath has an operator outside its predicates.
-fn is_computed(path: &str) -> bool {
+fn outside_predicates(path: &str) -> impl Iterator<Item = char> {
     let mut depth = 0;
-    path.trim().chars().any(|c| {
-        depth += i32::from(c == '[') - i32::from(c == ']');
-        depth == 0 && matches!(c, '=' | '<' | '>' | '+' | ' ')
+    path.trim().chars().filter(move |c| {
+        depth += i32::from(*c == '[') - i32::from(*c == ']');
+        depth == 0
     })
 }

@@ -119,6 +119,11 @@ impl<'a> Evaluation<'a> {
                 receiver => methods::call(&data::plain(receiver), name, self.args(args)?)?,
             },
             Expr::Function(function, args, files) => function.call(&self.args(args)?, scope, files)?,
+            Expr::NamedFilter(parts) => self.named_filter(&parts[0], &parts[1])?,
+            Expr::Tracked(name, value) => {
+                self.has_null |= scope.has_null(name);
+                self.eval(value)?
+            }
             Expr::Capture(statements) => {
                 let url_part = std::mem::replace(&mut self.url_part, UrlPart::None);
                 let text = self.capture(statements)?;
@@ -221,6 +226,18 @@ impl<'a> Evaluation<'a> {
         }
     }
 
+    /// Like any filter it makes no text of a null, but it may have a `default` for one.
+    fn named_filter(&mut self, input: &Expr, body: &Expr) -> Result<Value, ValueError> {
+        let input = self.eval(input)?;
+        let (is_null, had_null) = (input.is_none(), std::mem::take(&mut self.has_null));
+        self.locals.push(("value".into(), input));
+        let result = self.eval(body);
+        self.locals.pop();
+        let is_made_of_null = is_null && self.has_null;
+        self.has_null = had_null || (self.has_null && !is_null);
+        result.map(|value| if is_made_of_null { null() } else { value })
+    }
+
     fn compiled_filter(&mut self, filter: &Compiled, input: &Expr) -> Result<Value, ValueError> {
         let input = match filter.role {
             Role::ReadsJson if matches!(input, Expr::This) => self.scope.this_as_data(),
@@ -232,7 +249,7 @@ impl<'a> Evaluation<'a> {
             }
             Role::Plain | Role::Selects | Role::ReadsJson => self.eval(input)?,
         };
-        if input.is_none() { Ok(null()) } else { (filter.apply)(&input, self.scope.context) }
+        if input.is_none() { Ok(null()) } else { (filter.apply)(&input, self.scope) }
     }
 }
 

@@ -7,42 +7,55 @@ use minijinja::Value;
 use parking_lot::Mutex;
 
 use super::args::Args;
+use crate::document::{self, Syntax};
 use crate::extract::ValueError;
 use crate::extract::data::{self, Generator};
 use crate::parse;
+use crate::stats::Stats;
 
-type ReadText = dyn Fn(&str) -> Result<String, String> + Send + Sync;
+type ReadFile = dyn Fn(&str) -> Result<Vec<u8>, ValueError> + Send + Sync;
 
 /// The files that templates may read, each read once.
 pub struct Files {
-    read_text: Box<ReadText>,
+    read_file: Box<ReadFile>,
+    /// The crawl's counters. They start here because a file may be read, and lose rows, while the spider is loaded.
+    pub stats: Arc<Stats>,
     /// By path and way of reading.
     lists: Mutex<HashMap<(String, String), Value>>,
 }
 
 impl Files {
-    /// `read_text` decides what a path means and which paths are allowed.
-    pub fn new(read_text: impl Fn(&str) -> Result<String, String> + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { read_text: Box::new(read_text), lists: Mutex::default() })
+    /// `read_file` decides what a path means and which paths are allowed.
+    pub fn new(read_file: impl Fn(&str) -> Result<Vec<u8>, ValueError> + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { read_file: Box::new(read_file), stats: Arc::default(), lists: Mutex::default() })
     }
 
     /// For templates that belong to no project.
     pub fn none() -> Arc<Self> {
-        Self::new(|_| Err("only a spider can read files".into()))
+        Self::new(|_| Err(ValueError::invalid("only a spider can read files")))
     }
 
     fn read(
         &self,
         path: &str,
         way: String,
-        parse: impl FnOnce(String) -> Result<Value, ValueError>,
+        parse: impl FnOnce(Arc<str>) -> Result<Value, ValueError>,
     ) -> Result<Value, ValueError> {
         let mut lists = self.lists.lock();
         let key = (path.to_owned(), way);
         if let Some(list) = lists.get(&key) {
             return Ok(list.clone());
         }
-        let list = parse((self.read_text)(path)?).map_err(|why| ValueError::invalid(format!("{path}: {why}")))?;
+        let decoded = document::decode_checked(&(self.read_file)(path)?, None, Syntax::Text);
+        if decoded.text.contains('\0') {
+            return Err(ValueError::invalid(format!("{path} is not text; save it as CSV or text, in UTF-8")));
+        }
+        if decoded.has_replacements {
+            let reason =
+                format!("files with bytes that are not valid {}, which became U+FFFD", decoded.encoding.name());
+            self.stats.skip("file/undecodable_count", &reason, path);
+        }
+        let list = parse(decoded.text).map_err(|why| ValueError::invalid(format!("{path}: {why}")))?;
         Ok(lists.entry(key).or_insert(list).clone())
     }
 }
@@ -56,5 +69,10 @@ pub fn lines(args: &Args<Value>, files: &Files) -> Result<Value, ValueError> {
 }
 
 pub fn csv(args: &Args<Value>, files: &Files) -> Result<Value, ValueError> {
-    files.read(&args.text("path")?, "csv".into(), |text| data::from_csv(&text))
+    let (path, options) = (args.text("path")?, data::csv_options(|name| args.value(name))?);
+    files.read(&path, format!("{options:?}"), |text| {
+        let (rows, left_out) = data::from_csv(&text, &options)?;
+        data::count_left_out_rows(&left_out, &path, &files.stats);
+        Ok(rows)
+    })
 }

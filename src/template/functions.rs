@@ -9,6 +9,7 @@ use super::operators::steps_between;
 use super::render::Namespace;
 use crate::extract::data::{self, Dict, Generator, null};
 use crate::extract::scope::{Scope, Structured};
+use crate::extract::script_data::ScriptData;
 use crate::extract::{ValueError, content, robots_meta, start_folder};
 use crate::parse;
 
@@ -25,12 +26,13 @@ pub static FUNCTIONS: &[Function] = &[
     function("article()", Run::Page(|_, scope| content::article(scope.context))),
     function("robots_meta()", Run::Page(|_, scope| Ok(scope.context.page.map(robots_meta::directives).into()))),
     function("start_folder()", Run::Page(|_, scope| start_folder::start_folder(scope.context))),
+    function("app_state()", Run::Page(app_state)),
     function("now()", Run::Clock(now)),
     function("date_range(first, last, step=)", Run::Pure(date_range)),
     function("range(start, stop=, step=)", Run::Pure(range)),
     function("product(*lists)", Run::Pure(product)),
     function("lines(path)", Run::File(files::lines)),
-    function("csv(path)", Run::File(files::csv)),
+    function("csv(path, delimiter=, header=, skip_rows=)", Run::File(files::csv)),
     function("dict(*tables, **entries)", Run::Pure(dict)),
     function("namespace(**entries)", Run::Pure(namespace)),
 ];
@@ -91,6 +93,15 @@ fn jsonld_all(args: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
 
 fn microdata(args: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
     Ok(data::get(&Structured::Microdata(args.text("type")?.into()).find(scope)?, &0.into()))
+}
+
+fn app_state(_: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
+    let context = scope.context;
+    let Some(root) = context.page.map(|page| page.root()).filter(|root| !root.is_none()) else { return Ok(null()) };
+    let read = || Ok(ScriptData::new(parse::app_state(&context.markup(root)?.document)?));
+    let state = ScriptData::parse_once(context, "app_state", root, read)?;
+    state.check("", &state.json, context);
+    Ok(state.json.clone())
 }
 
 fn now(scope: &Scope) -> Value {

@@ -4,6 +4,7 @@ use minijinja::machinery::ast::{self, BinOpKind, CompareOpKind, UnaryOpKind};
 use minijinja::{Value, machinery};
 
 use super::operators::{Arithmetic, Comparison};
+use super::render::LOOP_KEYS;
 use super::source::prepared;
 use super::tree::{Expr, Stmt, Target};
 use super::{Diagnostic, Phase, Vocabulary, methods};
@@ -44,6 +45,26 @@ impl<'v> Lowering<'v> {
     pub fn expression(&mut self, source: &str) -> Lowered<Expr> {
         let source = prepared(source, true)?;
         self.expr(&machinery::parse_expr(&source).map_err(|error| syntax("expression", &error))?)
+    }
+
+    /// The body of the entry of `[filters]` with that name, if there is one.
+    pub fn named_filter(&mut self, name: &str) -> Option<Lowered<Expr>> {
+        let outer = self.vocabulary;
+        let source = &outer.filters.iter().find(|filter| *filter.name == *name)?.source;
+        // It sees no field, so it means the same wherever it is used. Nor does it see itself, so it cannot recurse.
+        let filters = outer.filters.iter().filter(|filter| *filter.name != *name).cloned().collect();
+        let vocabulary = Vocabulary { filters, given: Vec::new(), bound: Vec::new(), ..outer.clone() };
+        let mut inner = Lowering { locals: vec!["value".into()], depth: self.depth, ..Lowering::new(&vocabulary) };
+        let body = match super::is_text_template(source) {
+            true => inner.template(source.trim()).map(|mut statements| match statements.pop() {
+                Some(Stmt::Insert { value, .. }) if statements.is_empty() => value,
+                last => Expr::Capture(statements.into_iter().chain(last).collect()),
+            }),
+            false => inner.expression(source),
+        };
+        self.is_encoded |= inner.is_encoded;
+        self.names.append(&mut inner.names);
+        Some(body)
     }
 
     pub fn note_use(&mut self, name: &str) {
@@ -270,6 +291,14 @@ impl<'v> Lowering<'v> {
     /// `container[key]`, where the keys of the fixed names are checked and resolved now.
     fn get(&mut self, container: &ast::Expr, key: Expr) -> Lowered<Expr> {
         let lowered = self.expr(container)?;
+        let name = key.constant().and_then(Value::as_str);
+        if let (ast::Expr::Var(var), Some(name)) = (container, name)
+            && var.id == "loop"
+            && self.is_local("loop")
+            && !LOOP_KEYS.contains(&name)
+        {
+            return Err(Diagnostic::not_among("`loop` key", name, LOOP_KEYS));
+        }
         if let ast::Expr::Var(var) = container
             && !self.is_local(var.id)
             && let Some(name) = key.constant().and_then(Value::as_str)
@@ -302,7 +331,11 @@ impl<'v> Lowering<'v> {
                     let unknown = Diagnostic::unknown("argument", name, declared.iter().filter_map(Value::as_str));
                     return Err(unknown.or_hint("declare it under [args], or in `required_args`"));
                 }
-                ("page", _) => given(&self.vocabulary.page.iter().map(|name| &**name).collect::<Vec<_>>())?,
+                ("page", _) | ("meta", Expr::Meta) => {
+                    given(&self.vocabulary.page.iter().map(|name| &**name).collect::<Vec<_>>())?;
+                    let name = format!("{}.{name}", var.id).into();
+                    return Ok(Expr::Tracked(name, Box::new(Expr::Get(Box::new([lowered, key])))));
+                }
                 ("link", _) => given(&["url", "text", "nofollow"])?,
                 ("error", _) => given(&["kind", "message"])?,
                 _ => {}

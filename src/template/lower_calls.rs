@@ -30,7 +30,19 @@ impl Lowering<'_> {
     }
 
     pub fn filter(&mut self, name: &str, input: Expr, args: Args) -> Lowered<Expr> {
-        let filter = Filter::named(name).ok_or_else(|| Diagnostic::unknown("filter", name, Filter::names()))?;
+        if let Some(body) = self.named_filter(name) {
+            if args.all().next().is_some() {
+                return Err(Diagnostic::new(format!("`{name}` is one of [filters], which take no arguments")).at(name));
+            }
+            let within = |inner: Diagnostic| Diagnostic {
+                message: format!("in the filter `{name}`: {}", inner.message),
+                ..inner
+            };
+            return Ok(Expr::NamedFilter(Box::new([input, body.map_err(within)?])));
+        }
+        let named = self.vocabulary.filters.iter().map(|filter| &*filter.name);
+        let known = named.chain(Filter::names().map(|name| -> &str { name }));
+        let filter = Filter::named(name).ok_or_else(|| Diagnostic::unknown("filter", name, known))?;
         let args = filter.signature.bind(args)?;
         if !filter.signature.takes_any_name() {
             args.named("test").and_then(Expr::constant).and_then(Value::as_str).map(check_test).transpose()?;

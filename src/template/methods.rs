@@ -130,7 +130,7 @@ pub const DATE_PARTS: [(&str, &str); 6] =
 
 /// `date.year` and the like, if that is what `container[key]` is.
 pub fn date_part(container: &Value, key: &Value) -> Option<Value> {
-    let date = container.as_str()?;
     let (_, pattern) = DATE_PARTS.iter().find(|(name, _)| key.as_str() == Some(name))?;
-    crate::parse::dates::strftime(date, pattern).ok()?.parse::<i64>().ok().map(Value::from)
+    let date = data::scalar_text(container).ok().filter(|_| data::get(container, key).is_none())?;
+    crate::parse::dates::strftime(&date, pattern).ok()?.parse::<i64>().ok().map(Value::from)
 }

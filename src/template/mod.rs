@@ -26,7 +26,7 @@ use self::eval::Evaluation;
 pub use self::files::Files;
 use self::lower::Lowering;
 use self::tree::{Expr, Stmt};
-pub use self::vocabulary::{Diagnostic, Phase, Vocabulary};
+pub use self::vocabulary::{Diagnostic, NamedFilter, Phase, Vocabulary};
 use crate::extract::ValueError;
 use crate::extract::data;
 use crate::extract::scope::Scope;
@@ -38,6 +38,12 @@ const PAGE_CONTENT: &str = "response.text";
 /// Whether `text` is a template, as opposed to a selector or plain text.
 pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
+}
+
+/// Whether `source`, where an expression is expected, is text with `{{ }}` in it, and not an expression with such a
+/// string in it.
+pub fn is_text_template(source: &str) -> bool {
+    is_template(source) && minijinja::machinery::parse_expr(source).is_err()
 }
 
 /// A compiled template or expression.
@@ -88,6 +94,11 @@ impl Template {
         let mut lowering = Lowering::new(vocabulary);
         let body = Body::Sole(lowering.expression(source)?);
         Ok(Self { body, names: lowering.into_names() })
+    }
+
+    /// Checks the definition of one of the vocabulary's named filters.
+    pub fn check_filter(name: &str, vocabulary: &Vocabulary) -> Result<(), Diagnostic> {
+        Lowering::new(&vocabulary.at(Phase::Response)).named_filter(name).transpose().map(drop)
     }
 
     /// Whether it is exactly one `{{ }}`.

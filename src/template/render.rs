@@ -88,14 +88,14 @@ impl Evaluation<'_> {
                 return self.run(branch, out);
             }
             Stmt::For { target, over, only, body, otherwise } => {
-                let elements = self.loop_elements(target, over, only.as_ref())?;
+                let elements: Arc<[Value]> = self.loop_elements(target, over, only.as_ref())?.into();
                 if elements.is_empty() {
                     return self.run(otherwise, out);
                 }
                 for (at, element) in elements.iter().enumerate() {
                     let flow = self.in_block(|this| {
                         this.assign(target, element.clone())?;
-                        this.locals.push(("loop".into(), Value::from_object(Loop { at, length: elements.len() })));
+                        this.locals.push(("loop".into(), Value::from_object(Loop { at, elements: elements.clone() })));
                         this.run(body, out)
                     })?;
                     if flow == Flow::Break {
@@ -163,10 +163,14 @@ impl Evaluation<'_> {
     }
 }
 
+/// What a `loop` has. Any other key is refused at load.
+pub const LOOP_KEYS: &[&str] =
+    &["index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem", "depth", "depth0"];
+
 #[derive(Debug)]
 struct Loop {
     at: usize,
-    length: usize,
+    elements: Arc<[Value]>,
 }
 
 impl Object for Loop {
@@ -174,11 +178,15 @@ impl Object for Loop {
         Some(match key.as_str()? {
             "index" => (self.at + 1).into(),
             "index0" => self.at.into(),
-            "revindex" => (self.length - self.at).into(),
-            "revindex0" => (self.length - self.at - 1).into(),
+            "revindex" => (self.elements.len() - self.at).into(),
+            "revindex0" => (self.elements.len() - self.at - 1).into(),
             "first" => (self.at == 0).into(),
-            "last" => (self.at + 1 == self.length).into(),
-            "length" => self.length.into(),
+            "last" => (self.at + 1 == self.elements.len()).into(),
+            "length" => self.elements.len().into(),
+            "previtem" => self.elements.get(self.at.checked_sub(1)?)?.clone(),
+            "nextitem" => self.elements.get(self.at + 1)?.clone(),
+            "depth" => 1.into(),
+            "depth0" => 0.into(),
             _ => return None,
         })
     }

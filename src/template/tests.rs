@@ -292,3 +292,51 @@ fn what_follows_from_the_page_alone_is_computed_once() {
     let list = |value: &minijinja::Value| value.downcast_object_ref::<Vec<minijinja::Value>>().unwrap().as_ptr();
     assert_eq!(list(&first), list(&second));
 }
+
+#[test]
+fn elements_stay_elements_in_lists_and_tables() {
+    for list in [
+        "[{'k': css('li')}.k]",
+        "dict(k=css('li')).values() | list",
+        "css_all('li') | zip(range(1)) | first",
+        "(css_all('li') | groupby('id') | first).list",
+        "css_all('li') | sort(reverse=true) | unique | select",
+        "[css_all('li') | max]",
+    ] {
+        assert_gives(&[(&format!("{list} | first | css('a::attr(href)')"), json!("x?q=a+b"))]);
+    }
+    assert_gives(&[("{'k': css('p')} == {'k': '3'}", json!(true))]);
+}
+
+#[test]
+fn filters_keep_what_jinja_would_lose() {
+    assert_gives(&[
+        (
+            "[' 42 ' | int(0), '4.7' | int, 'nan' | int(1), ' ff' | int(base=16), ' 1e3 ' | float]",
+            json!([42, 4, 1, 255, 1000.0]),
+        ),
+        ("[['a', 'A', 'a'] | unique, ['a', 'A'] | unique(false)]", json!([["a", "A"], ["a"]])),
+        ("args.rows | groupby('n') | map('last') | map('length')", json!([2, 1, 1])),
+        (
+            "[19.99 | round(2, 'floor'), -2.5 | ceil, [0.1, 0.2] | sum(start=1), [0.1, 0.2] | json('sum(@)')]",
+            json!([19.99, -2, 1.3, 0.3]),
+        ),
+        ("'a%20b+&amp;' | urldecode | unescape | b64encode | b64decode", json!("a b+&")),
+        ("('a' | sha256)[:8]", json!("ca978112")),
+        (
+            r"['a1' | re_groups('(?P<l>\D)(\d)'), 'a' | re_groups('(\D)(\d)?'), 'a' | re_groups('(b)')]",
+            json!([{ "l": "a" }, ["a", null], null]),
+        ),
+        ("'2024-03-05' | date_add(hours=1, minutes=30)", json!("2024-03-05T01:30:00")),
+    ]);
+    assert_eq!(render("{% for n in [1, 2] %}{{ loop.previtem }}<{{ loop.nextitem }}{% endfor %}"), Ok(json!("<21<")));
+}
+
+#[test]
+fn the_manual_names_every_filter_and_function() {
+    let manual = include_str!("../../docs/templates.md");
+    let words: Vec<_> = manual.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let missing: Vec<_> =
+        Filter::names().chain(super::functions::Function::names()).filter(|name| !words.contains(name)).collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}

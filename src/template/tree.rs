@@ -82,6 +82,10 @@ pub enum Expr {
     Test(Name, Box<Expr>, Args),
     Method(Name, Box<Expr>, Args),
     Function(&'static Function, Args, Arc<Files>),
+    /// An entry of `[filters]`: the second expression, with the first as the local `value`.
+    NamedFilter(Box<[Expr; 2]>),
+    /// A `page.NAME` or a `meta.NAME`, under which a null that was inserted into its text is noted.
+    Tracked(Name, Box<Expr>),
     /// The text of a `set` or `filter` block.
     Capture(Vec<Stmt>),
 }

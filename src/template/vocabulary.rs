@@ -37,13 +37,32 @@ pub struct Vocabulary {
     pub bound: Vec<Name>,
     /// The keys of `page`.
     pub page: Vec<Name>,
+    pub filters: Arc<[NamedFilter]>,
+}
+
+/// An entry of `[filters]`.
+#[derive(Clone)]
+pub struct NamedFilter {
+    pub name: Name,
+    pub source: Arc<str>,
 }
 
 impl Vocabulary {
     /// Only `args`, `env` and the generators.
     pub fn new(args: Value, files: Arc<Files>, lenient: bool) -> Self {
-        let (given, bound, page) = Default::default();
-        Self { args, files, lenient, stage: Phase::Load, has_record: false, reads_xml: false, given, bound, page }
+        let (given, bound, page, filters) = Default::default();
+        Self {
+            args,
+            files,
+            lenient,
+            stage: Phase::Load,
+            has_record: false,
+            reads_xml: false,
+            given,
+            bound,
+            page,
+            filters,
+        }
     }
 
     /// The same at another stage.
@@ -73,7 +92,8 @@ impl Vocabulary {
             "this" | "index" => "where there is a record, as under `each`",
             "item" => "where there are fields",
             "page" => "in a callback that has a `page` table",
-            "value" => "in `then` and `process_value`",
+            "value" => "in `then`, `process_value` and [filters]",
+            "base" => "in a definition that replaces one of the file that the spider `extends`",
             "records" => "in `follow`",
             "items" => "in `follow` and in middlewares on `output`",
             "requests" => "in middlewares on `output`",

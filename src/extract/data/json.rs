@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use serde_json::{Number, Value as Json};
 
+use super::csv::Column;
 use super::large::Source;
 use super::{Element, Generator, MAX_GENERATED, null};
 use crate::extract::ValueError;
@@ -23,7 +24,7 @@ const LARGE_TEXT: usize = 1 << 20;
 pub(super) enum Shared {
     Root(Json),
     /// The rows of a CSV file, whose header people spell in many ways.
-    Rows(Json),
+    Rows(Json, OnceLock<Vec<Column>>),
     /// Found again from its parent at each use, because a value cannot hold a borrow.
     Child(Arc<Shared>, Value),
     /// Not parsed, unless something needs all of it at once.
@@ -31,9 +32,9 @@ pub(super) enum Shared {
 }
 
 impl Shared {
-    fn json(&self) -> &Json {
+    pub fn json(&self) -> &Json {
         match self {
-            Self::Root(json) | Self::Rows(json) => json,
+            Self::Root(json) | Self::Rows(json, _) => json,
             Self::Child(parent, key) => parent.member(key).unwrap_or(&Json::Null),
             Self::Large(source, outline) => outline.whole(&source.text),
         }
@@ -46,7 +47,7 @@ impl Shared {
     fn member(&self, key: &Value) -> Option<&Json> {
         let json = self.json();
         member(json, key).or_else(|| {
-            let is_row = matches!(self, Self::Child(parent, _) if matches!(**parent, Self::Rows(_)));
+            let is_row = matches!(self, Self::Child(parent, _) if matches!(**parent, Self::Rows(..)));
             parse::find_column(json.as_object().filter(|_| is_row)?, key.as_str()?)
         })
     }
@@ -168,11 +169,6 @@ pub fn from_json_lines(text: &Arc<str>) -> Result<(Value, Option<String>), Value
     Ok((Source::new(text.clone()).value(&Part::large(parts, None)), problem))
 }
 
-/// The rows of CSV text, as a list of tables.
-pub fn from_csv(text: &str) -> Result<Value, ValueError> {
-    Ok(Value::from_object(Shared::Rows(parse::csv_rows(text)?.into())))
-}
-
 /// A table of the given members.
 pub fn from_pairs<K: ToString>(pairs: impl IntoIterator<Item = (K, Json)>) -> Value {
     from_json(pairs.into_iter().map(|(name, value)| (name.to_string(), value)).collect())
@@ -221,7 +217,10 @@ pub fn with_json<T>(value: &Value, read: impl FnOnce(&Json) -> T) -> Result<T, V
 
 /// Runs a JMESPath query. The result of a plain path shares the document.
 pub fn search(query: &JsonQuery, document: &Value) -> Result<Value, ValueError> {
-    if let Some(path) = query.plain_path().filter(|_| super::is_json(document)) {
+    if let Some(path) = query
+        .plain_path()
+        .filter(|_| super::is_json(document) || document.downcast_object_ref::<super::Dict>().is_some())
+    {
         return Ok(follow(path, document));
     }
     if let Some(array) = large_array(query, document) {
@@ -255,6 +254,8 @@ fn follow(path: &[JsonStep], document: &Value) -> Value {
     path.iter().fold(document.clone(), |value, step| match (step, value.downcast_object::<Shared>()) {
         (JsonStep::Key(name), Some(shared)) => shared.child(&name.into()),
         (JsonStep::Index(at), Some(shared)) if shared.is_array() => shared.child(&(*at).into()),
+        (JsonStep::Key(name), None) if value.kind() == ValueKind::Map => super::get(&value, &name.into()),
+        (JsonStep::Index(at), None) if super::is_list(&value) => super::get(&value, &(*at).into()),
         _ => null(),
     })
 }

@@ -3,6 +3,7 @@
 //! They are minijinja's, with objects of our own that point into a page instead of copying it. Null is `none`, never
 //! Jinja's `undefined`.
 
+mod csv;
 mod json;
 mod large;
 mod objects;
@@ -12,10 +13,11 @@ use std::borrow::Cow;
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
+pub use self::csv::{column_custom, count_left_out_rows, csv_options, from_csv};
 use self::json::{Exact, Shared};
 pub use self::json::{
-    from_csv, from_integer, from_items, from_json, from_json_lines, from_json_text, from_pairs, lazy_results, search,
-    to_json, with_json,
+    from_integer, from_items, from_json, from_json_lines, from_json_text, from_pairs, lazy_results, search, to_json,
+    with_json,
 };
 pub use self::objects::{Dict, Element, Generator, headers};
 use super::ValueError;

@@ -24,6 +24,14 @@ impl Element {
         Self { id: document.root().id(), document: Arc::new(document), is_xml }
     }
 
+    /// The element that `excerpt` is made of, which is part of this one's document.
+    pub fn of_excerpt(&self, excerpt: Document) -> Value {
+        let root = excerpt.root();
+        let is_whole = root.children().nth(1).is_some();
+        let id = root.children().next().filter(|only| only.is_element() && !is_whole).unwrap_or(root).id();
+        Value::from_object(Self { id, document: Arc::new(excerpt), is_xml: self.is_xml })
+    }
+
     pub fn of(value: &Value) -> Option<&Self> {
         value.downcast_object_ref()
     }

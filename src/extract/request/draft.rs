@@ -55,7 +55,11 @@ impl Draft {
             "callback" => details.callback = Some(callback(&self.callbacks, &data::scalar_text(value)?)?),
             "errback" => details.errback = Some(callback(&self.callbacks, &data::scalar_text(value)?)?),
             "meta" => match data::to_json(value)? {
-                serde_json::Value::Object(meta) => details.meta = Some(Arc::new(meta)),
+                serde_json::Value::Object(meta) => {
+                    details.partial =
+                        meta.keys().filter(|_| *has_null).map(|name| format!("meta.{name}").into()).collect();
+                    details.meta = Some(Arc::new(meta));
+                }
                 _ => return Err(ValueError::invalid(format!("expected a table, found {}", data::describe(value)))),
             },
             "priority" => {
@@ -159,6 +163,12 @@ impl Draft {
 }
 
 fn inherit(details: &mut RequestOptions, parent: &RequestOptions, passes_fields: bool) {
+    let is_passed_on = |name: &&Name| match name.strip_prefix("meta.") {
+        Some(key) => !details.meta.as_ref().is_some_and(|own| own.contains_key(key)),
+        None => passes_fields && details.fields.get(name).is_none(),
+    };
+    let partial: Vec<_> = parent.partial.iter().filter(is_passed_on).cloned().collect();
+    details.partial.extend(partial);
     details.proxy = details.proxy.take().or_else(|| parent.proxy.clone());
     details.cookiejar = details.cookiejar.take().or_else(|| parent.cookiejar.clone());
     details.meta = match (details.meta.take(), &parent.meta) {

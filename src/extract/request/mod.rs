@@ -16,7 +16,7 @@ use super::record::{self, Record};
 use super::scope::{Context, Scope, Site};
 use super::value::ValueSpec;
 use super::{environment, steps};
-use crate::document::Query;
+use crate::document::{Node, Query};
 use crate::extract::ValueError;
 use crate::model::{Request, redact};
 use crate::parse::{self, Click, LinkBase, NotALink};
@@ -173,8 +173,14 @@ impl RequestSpec {
             Button::Nothing => Click::Nothing,
             Button::Selected(query) => {
                 // A button may stand outside its form, and name it in a `form` attribute.
-                let own = first(query, &inside.at(form))?;
-                clicked = if own.is_none() { first(query, &inside.at(inside.document.root()))? } else { own };
+                let record = scope.subject().filter(|record| !scope.is_page() && Element::of(record).is_some());
+                let places = record.cloned().into_iter().chain([inside.at(form), inside.at(inside.document.root())]);
+                let found =
+                    places.map(|place| first(query, &place)).find(|found| !found.as_ref().is_ok_and(Value::is_none));
+                clicked = found.transpose()?.unwrap_or_else(data::null);
+                if ends_postbacks(&clicked, context) {
+                    return Ok(None);
+                }
                 Click::Element(Element::of(&clicked).ok_or("`click` matches no button")?.node())
             }
         };
@@ -191,6 +197,16 @@ impl RequestSpec {
         let url = draft.submit(submission)?;
         Ok(Some(draft.finish(context.request, true).request(url, context.request)))
     }
+}
+
+/// Whether this is the last page of a list that postbacks turn, on which the link to the next is gone or disabled.
+fn ends_postbacks(clicked: &Value, context: &Context) -> bool {
+    let is_idle =
+        |link: Node| matches!(link.name(), "a" | "span") && link.attr("href").or(link.attr("onclick")).is_none();
+    let fields = context.request.into_iter().flat_map(|request| url::form_urlencoded::parse(&request.details.body));
+    Element::of(clicked)
+        .is_none_or(|link| is_idle(link.node()) && !link.node().ancestors().any(|outer| outer.attr("href").is_some()))
+        && { fields }.any(|(name, value)| name == parse::EVENT_TARGET && !value.is_empty())
 }
 
 /// The match in the record; or else the page's match around the record, or its first.

@@ -59,12 +59,20 @@ impl Options {
         let mut draft = self.fixed.clone();
         for (key, literal) in &self.computed {
             key.check(scope.context, literal.render(scope).and_then(|rendered| draft.set(&key.name, &rendered)))?;
+            // `set` has taken all of `meta` for partial if any of it is, but a table that is written out tells which.
+            if let (Literal::Table(members), "meta", false) = (literal, &*key.name, draft.details.partial.is_empty()) {
+                let partial = members.iter().filter(|(_, member)| member.render(scope).is_ok_and(|one| one.has_null));
+                draft.details.partial = partial.map(|(name, _)| format!("meta.{name}").into()).collect();
+                scope.context.take_deferred_errors();
+            }
         }
         if draft.has_null {
             count_null(site, scope.context);
             return None;
         }
         draft.details.fields = record.export(scope, None);
+        let fields = record.fields().map(|field| &field.name);
+        draft.details.partial.extend(fields.filter(|name| scope.partial.contains(name)).cloned());
         Some(draft)
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 use url::Url;
 
-use crate::parse::Pattern;
+use crate::parse::{Pattern, PatternError};
 
 /// The files that a rule passes over unless it has its own `deny_extensions`: archives, media, documents and programs.
 pub const IGNORED_EXTENSIONS: &str = "3gp 7z 7zip aac ai aiff apk asf asx au avi bat bin bmp bz2 cdr cpl css dmg doc docb \
@@ -26,7 +26,7 @@ pub struct LinkFilter {
 
 impl LinkFilter {
     /// Whether the link passes everything but `deny_extensions`.
-    pub fn matches(&self, url: &Url, text: &str) -> Result<bool, String> {
+    pub fn matches(&self, url: &Url, text: &str) -> Result<bool, PatternError> {
         let is_in = |domains: &[String]| domains.iter().any(|domain| is_in_domain(url, domain));
         Ok((self.allow.is_empty() || any_match_url(&self.allow, url.as_str())?)
             && !any_match_url(&self.deny, url.as_str())?
@@ -47,7 +47,7 @@ impl LinkFilter {
 }
 
 /// Whether a pattern matches the URL as it is sent, or as people read it.
-pub fn any_match_url(patterns: &[Pattern], url: &str) -> Result<bool, String> {
+pub fn any_match_url(patterns: &[Pattern], url: &str) -> Result<bool, PatternError> {
     // An escaped `/`, `?`, `&` or `=` stays escaped, so that it cannot pass for a real one.
     let may_differ = || !patterns.is_empty() && url.contains('%');
     let readable = || {
@@ -57,7 +57,7 @@ pub fn any_match_url(patterns: &[Pattern], url: &str) -> Result<bool, String> {
     Ok(any_match(patterns, url)? || (may_differ() && any_match(patterns, &readable())?))
 }
 
-fn any_match(patterns: &[Pattern], text: &str) -> Result<bool, String> {
+fn any_match(patterns: &[Pattern], text: &str) -> Result<bool, PatternError> {
     patterns.iter().map(|pattern| pattern.is_match(text)).find(|found| *found != Ok(false)).unwrap_or(Ok(false))
 }
 

@@ -15,7 +15,6 @@ use super::data::{self, Element, null};
 use super::record::Binding;
 use crate::extract::ValueError;
 use crate::model::Name;
-use crate::parse::Pattern;
 
 /// One record and the names that it sees.
 pub struct Scope<'a> {
@@ -27,8 +26,8 @@ pub struct Scope<'a> {
     bindings: &'a [Binding],
     /// The values of the first bindings.
     pub values: Vec<Value>,
-    /// The positions of the values that are text into which a null was inserted.
-    pub holed: Vec<usize>,
+    /// The names, or as `page.NAME` the keys, whose values are text into which a null was inserted.
+    pub partial: Vec<Name>,
     /// The names whose values are null because they could not be found out.
     pub unknown: Vec<Name>,
     /// The records of the scopes just inside this one.
@@ -40,8 +39,8 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     /// The page as a whole.
     pub fn new(context: &'a Context<'a>) -> Self {
-        let (parent, record, given, bindings, values, holed, unknown, peers, searches) = Default::default();
-        Self { context, parent, record, given, bindings, values, holed, unknown, peers, searches }
+        let (parent, record, given, bindings, values, partial, unknown, peers, searches) = Default::default();
+        Self { context, parent, record, given, bindings, values, partial, unknown, peers, searches }
     }
 
     /// A scope inside this one, for the values of `bindings`.
@@ -99,6 +98,11 @@ impl<'a> Scope<'a> {
         std::iter::successors(Some(self), |scope| scope.parent)
     }
 
+    /// The record of this very scope, if it has one.
+    pub fn own_record(&self) -> Option<&Value> {
+        self.record.as_ref().map(|(this, _)| this)
+    }
+
     fn record(&self) -> Option<&(Value, usize)> {
         self.chain().find_map(|scope| scope.record.as_ref())
     }
@@ -118,17 +122,6 @@ impl<'a> Scope<'a> {
             Some(page) if self.is_page() && page.is_markup() => page.text().into(),
             _ => self.this(),
         }
-    }
-
-    /// Like `this`, but a page is its source if it is JSON, or if `pattern` is not in the text that it shows.
-    pub fn this_to_match(&self, pattern: &Pattern) -> Result<Value, ValueError> {
-        let this = self.this();
-        let Some(page) = self.context.page.filter(|_| self.is_page()) else { return Ok(this) };
-        Ok(match Element::of(&this).map(Element::text) {
-            Some(shown) if pattern.is_match(&shown)? => shown.into(),
-            None if !data::is_json(&this) => this,
-            _ => page.text().into(),
-        })
     }
 
     /// Whether the record is the whole page.
@@ -156,13 +149,17 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Whether a null was inserted into the text of the nearest `let` or field of that name.
+    /// Whether a null was inserted into the text that `name` stands for. It may be a `page.NAME` or a `meta.NAME`.
     pub fn has_null(&self, name: &str) -> bool {
-        let in_scope = |scope: &Scope| {
-            let at = scope.bindings[..scope.values.len()].iter().rposition(|binding| *binding.name == *name)?;
-            Some(scope.holed.contains(&at))
-        };
-        self.chain().any(|scope| !scope.holed.is_empty()) && self.chain().find_map(in_scope) == Some(true)
+        let carried = self.context.request.map_or(&[][..], |request| &request.details.partial);
+        let is_among = |names: &[Name]| names.iter().any(|known| **known == *name);
+        if !is_among(carried) && !self.chain().any(|scope| is_among(&scope.partial)) {
+            return false;
+        }
+        // A nearer `let` or field of the same name hides it.
+        let defines =
+            |scope: &&Scope| is_among(&scope.partial) || scope.bound().any(|(binding, _)| *binding.name == *name);
+        self.chain().find(defines).is_none_or(|scope| is_among(&scope.partial))
     }
 
     /// The bindings that have their values.

@@ -7,8 +7,7 @@ use std::collections::{HashMap, HashSet};
 use csv::{Reader, ReaderBuilder, StringRecord};
 use serde_json::{Map, Value};
 
-use super::budget::{Budget, VALUE_BYTES};
-use super::number::first_number;
+use super::budget::{Budget, OverBudget, VALUE_BYTES};
 use super::quote;
 
 /// In order of preference where two fit equally well: the rarer in ordinary text, the more likely a separator.
@@ -19,72 +18,147 @@ const NO_SEPARATOR: u8 = 0x1f;
 const SAMPLE_ROWS: usize = 100;
 /// How many lines may stand above a header that is no wider than they are.
 const MAX_TITLE_LINES: usize = 4;
-const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "totale", "итого"];
 
-/// The rows as objects keyed by the header, with trimmed text for values and null for cells that a row lacks.
-/// The separator is found out; titles above the header, blank rows and repeats of the header are passed over.
-pub fn csv_rows(text: &str) -> Result<Vec<Value>, String> {
-    let text = text.trim_start_matches('\u{feff}');
-    let (separator, skipped) = match text.as_bytes() {
-        // Excel's way to state the separator.
-        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, b'\r' | b'\n', ..] => (*separator, 1),
-        _ => (find_separator(text), 0),
-    };
-    read_table(text, separator, skipped)
+/// What a spider says about a CSV file. What it leaves open is found out from the text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CsvOptions {
+    pub delimiter: Option<u8>,
+    pub header: Option<Header>,
+    /// How many lines stand above the table.
+    pub skip_rows: Option<usize>,
 }
 
-fn read_table(text: &str, separator: u8, skipped: usize) -> Result<Vec<Value>, String> {
-    let sample: Vec<_> = rows(text, separator).skip(skipped).take(SAMPLE_ROWS).collect::<Result<_, _>>()?;
-    let source = |row: &Row| quote(text[row.start()..].trim_start().split(['\n', '\r']).next().unwrap_or_default());
-    let titles = header::position(&sample).map_err(|row| {
-        format!(
-            "line {}, {}, may be the header under a title, or data; put an empty line under a title, \
-             and quotes around a cell that holds `{}`",
-            row.line(text),
-            source(row),
-            char::from(separator).escape_default()
-        )
-    })?;
-    let Some(header) = sample.get(titles) else { return Ok(Vec::new()) };
-    // Under a lone name, what looked like separators is part of the text.
-    if header.record.len() == 1 && skipped == 0 && separator != NO_SEPARATOR {
-        return read_table(text, NO_SEPARATOR, 0);
+#[derive(Clone, Debug, PartialEq)]
+pub enum Header {
+    FirstRow,
+    /// The file has none, and its columns take these names, or else `column_1` and so on.
+    Names(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum CsvError {
+    #[error("line {line}, {text}, may be the header under a title, or data; say which with `skip_rows` or `delimiter`")]
+    UnclearHeader { line: usize, text: String },
+    #[error("a quote on line {0} is never closed")]
+    UnclosedQuote(usize),
+    #[error("{0}")]
+    Malformed(String),
+    #[error(transparent)]
+    TooLarge(#[from] OverBudget),
+}
+
+#[derive(Debug, Default)]
+pub struct CsvTable {
+    /// Objects keyed by the header, with trimmed text for values and null for cells that a row lacks.
+    pub rows: Vec<Value>,
+    /// The titles, skipped rows and repeats of the header, each as a message quotes it.
+    pub left_out: Vec<String>,
+}
+
+impl From<CsvError> for String {
+    fn from(error: CsvError) -> Self {
+        error.to_string()
     }
-    for title in &sample[..titles] {
-        log::warn!("CSV line {} is left out as a title above the header: {}", title.line(text), source(title));
+}
+
+/// The rows of a file about which nothing is known.
+pub fn csv_rows(text: &str) -> Result<Vec<Value>, CsvError> {
+    Ok(csv_table(text, &CsvOptions::default())?.rows)
+}
+
+pub fn csv_table(text: &str, options: &CsvOptions) -> Result<CsvTable, CsvError> {
+    let text = text.trim_start_matches('\u{feff}');
+    let stated = match text.as_bytes() {
+        // Excel's way to state the separator.
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, b'\r' | b'\n', ..] => Some(*separator),
+        _ => None,
+    };
+    let (mut body, mut left_out) = (text, Vec::new());
+    for at in 0..options.skip_rows.unwrap_or(0).saturating_add(stated.is_some().into()).min(text.len()) {
+        let (line, rest) = body.split_at(body.find(['\r', '\n']).unwrap_or(body.len()));
+        body = rest.strip_prefix("\r\n").or(rest.get(1..)).unwrap_or_default();
+        left_out.extend((!bare_cell(line).is_empty() && (at > 0 || stated.is_none())).then(|| quote(line)));
     }
-    let has_header = !header::is_missing(&sample[titles..]);
-    if !has_header {
-        log::warn!("a CSV file starts with data, {}, so its columns are called column_N", source(header));
-    }
-    let rows = rows(text, separator).skip(skipped + titles + usize::from(has_header));
-    let mut names = column_names(header.cells().map(|name| if has_header { name.into() } else { String::new() }));
-    let (mut objects, budget) = (Vec::new(), Budget::for_input(text));
-    for row in rows {
-        let row = row?;
-        if has_header && row.width > 1 && row.cells().eq(header.cells()) {
-            continue;
+    let given = options.delimiter.or(stated);
+    let reader = TableReader { text, body, options, is_separator_given: given.is_some() };
+    let mut table = reader.read(given.unwrap_or_else(|| find_separator(body)))?;
+    table.left_out.splice(..0, left_out);
+    Ok(table)
+}
+
+struct TableReader<'t> {
+    text: &'t str,
+    /// The end of `text`, after the lines that are skipped.
+    body: &'t str,
+    options: &'t CsvOptions,
+    is_separator_given: bool,
+}
+
+impl TableReader<'_> {
+    fn read(&self, separator: u8) -> Result<CsvTable, CsvError> {
+        let Self { text, body, options, .. } = *self;
+        let skipped_lines = text[..text.len() - body.len()].matches('\n').count();
+        let line = |row: &Row| skipped_lines + row.line(body);
+        let source = |row: &Row| quote(body[row.start()..].trim_start().split(['\n', '\r']).next().unwrap_or_default());
+        let rows = || {
+            rows(body, separator).map(|row| match row {
+                Err(CsvError::UnclosedQuote(line)) => Err(CsvError::UnclosedQuote(skipped_lines + line)),
+                row => row,
+            })
+        };
+        let sample: Vec<_> = rows().take(SAMPLE_ROWS).collect::<Result<_, _>>()?;
+        let titles = match options.header.is_some() || options.skip_rows.is_some() {
+            true => 0,
+            false => header::position(&sample)
+                .map_err(|row| CsvError::UnclearHeader { line: line(row), text: source(row) })?,
+        };
+        let Some(first) = sample.get(titles) else { return Ok(CsvTable::default()) };
+        // Under a lone name, what looked like separators is part of the text.
+        if first.record.len() == 1 && !self.is_separator_given && separator != NO_SEPARATOR {
+            return self.read(NO_SEPARATOR);
         }
-        if row.width > names.len() {
-            let (line, cells, columns) = (row.line(text), row.width, header.width);
-            log::warn!("CSV line {line} has {cells} cells under {columns} names; the rest are kept as column_N");
-            names = column_names(names.into_iter().chain(std::iter::repeat(String::new())).take(row.width));
+        let mut table = CsvTable { rows: Vec::new(), left_out: sample[..titles].iter().map(source).collect() };
+        for title in &sample[..titles] {
+            log::warn!("CSV line {} is left out as a title above the header: {}", line(title), source(title));
         }
-        let cell = |at| row.record.get(at).map(str::trim).into();
-        let names = &names[..row.width.max(header.width)];
-        budget.spend(names.iter().map(|name| name.len() + VALUE_BYTES).sum())?;
-        objects.push(Value::Object(names.iter().cloned().enumerate().map(|(at, name)| (name, cell(at))).collect()));
+        let given_names = match &options.header {
+            Some(Header::Names(names)) => Some(&names[..]),
+            None if header::is_missing(&sample[titles..]) => {
+                log::warn!("a CSV file starts with data, {}, so its columns are called column_N", source(first));
+                Some(&[][..])
+            }
+            Some(Header::FirstRow) | None => None,
+        };
+        let mut names = match given_names {
+            Some([]) => padded(Vec::new(), first.width),
+            Some(names) => padded(names.to_vec(), names.len()),
+            None => column_names(first.cells().map(Into::into)),
+        };
+        let (columns, budget) = (names.len(), Budget::for_input(text));
+        for row in rows().skip(titles + usize::from(given_names.is_none())) {
+            let row = row?;
+            if given_names.is_none() && row.width > 1 && row.cells().eq(first.cells()) {
+                table.left_out.push(source(&row));
+                continue;
+            }
+            if row.width > names.len() {
+                let (line, cells) = (line(&row), row.width);
+                log::warn!("CSV line {line} has {cells} cells under {columns} names; the rest are kept as column_N");
+                names = padded(names, row.width);
+            }
+            let cell = |at| row.record.get(at).map(str::trim).into();
+            let names = &names[..row.width.max(columns)];
+            budget.spend(names.iter().map(|name| name.len() + VALUE_BYTES).sum())?;
+            table
+                .rows
+                .push(Value::Object(names.iter().cloned().enumerate().map(|(at, name)| (name, cell(at))).collect()));
+        }
+        Ok(table)
     }
-    if let [rows @ .., last] = &objects[..]
-        && is_total(last, rows)
-    {
-        log::warn!(
-            "the last row of a CSV file only adds up the others, so it is left out: {}",
-            quote(&last.to_string())
-        );
-        objects.pop();
-    }
-    Ok(objects)
+}
+
+fn padded(names: Vec<String>, width: usize) -> Vec<String> {
+    column_names(names.into_iter().chain(std::iter::repeat(String::new())).take(width))
 }
 
 /// The cell under `name`, where the header spells that another way: `In Stock` for `in_stock`.
@@ -94,19 +168,6 @@ pub fn find_column<'r>(row: &'r Map<String, Value>, name: &str) -> Option<&'r Va
     }
     let mut alike = row.iter().filter(|(key, _)| letters(key).eq(letters(name)));
     alike.next().filter(|_| alike.next().is_none()).map(|(_, cell)| cell)
-}
-
-/// Whether `last` is labelled as a total, and holds nothing else but the sums of its columns.
-fn is_total(last: &Value, rows: &[Value]) -> bool {
-    let amount = |cell: &Value| first_number(cell.as_str()?, None).ok()?.to_json()?.as_f64();
-    let is_sum = |(name, cell): (&String, &Value)| {
-        let sum: f64 = rows.iter().filter_map(|row| amount(&row[name])).sum();
-        amount(cell).is_some_and(|stated| (stated - sum).abs() < 0.01)
-    };
-    let mut filled = last.as_object().into_iter().flatten().filter(|(_, cell)| !cell.is_null() && *cell != "");
-    let label = filled.next().and_then(|(_, cell)| cell.as_str()).unwrap_or_default().to_lowercase();
-    let mut sums = filled.peekable();
-    TOTALS.contains(&label.trim_end_matches(':')) && rows.len() > 1 && sums.peek().is_some() && sums.all(is_sum)
 }
 
 /// The line of backticks around a text that was copied from Markdown.
@@ -188,7 +249,7 @@ impl Row {
     }
 }
 
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, String>> {
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, CsvError>> {
     let mut reader: Reader<&[u8]> =
         ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
     std::iter::from_fn(move || {
@@ -197,7 +258,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, String>> 
             match reader.read_record(&mut row.record) {
                 Ok(true) => {}
                 Ok(false) => return None,
-                Err(error) => return Some(Err(error.to_string())),
+                Err(error) => return Some(Err(CsvError::Malformed(error.to_string()))),
             }
             row.width = row.record.len() - row.record.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
             row.width -= usize::from(row.width == 1 && is_fence(&row.record[0]));
@@ -209,7 +270,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, String>> 
         row.follows_blank |= matches!(source.get(usize::from(ends_crlf)), Some(b'\r' | b'\n'));
         let has_line_break = row.record.iter().next_back().is_some_and(|cell| cell.trim_end().contains(['\n', '\r']));
         if has_line_break && row.start() + source.len() == text.len() && !source.trim_ascii_end().ends_with(b"\"") {
-            return Some(Err(format!("a quote on line {} is never closed", row.line(text))));
+            return Some(Err(CsvError::UnclosedQuote(row.line(text))));
         }
         Some(Ok(row))
     })
@@ -248,7 +309,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::super::testing::soup;
-    use super::{csv_rows, find_column, list_lines};
+    use super::{CsvError, CsvOptions, Header, csv_rows, csv_table, find_column, list_lines};
 
     fn read(text: &str) -> Value {
         csv_rows(text).unwrap().into()
@@ -308,7 +369,7 @@ mod tests {
             let rows = csv_rows(text).unwrap();
             assert_eq!((rows.len(), &rows[0]), (count, &first), "{text:?}");
         }
-        assert!(csv_rows("tags\na|b\nc|d").unwrap_err().starts_with("line 2, \"a|b\", may be the header"));
+        assert!(csv_rows("tags\na|b\nc|d").unwrap_err().to_string().starts_with("line 2, \"a|b\", may be the header"));
         assert_eq!(read("tags\n\"a|b\"\n\"c|d\"")[1], json!({"tags": "c|d"}));
     }
 
@@ -319,18 +380,37 @@ mod tests {
             read("a,b\n1\n2,\n3,4,5\n6,7"),
             json!([{"a": "1", "b": null}, {"a": "2", "b": ""}, {"a": "3", "b": "4", "column_3": "5"}, {"a": "6", "b": "7"}])
         );
-        assert!(csv_rows(&("a".repeat(100_000) + &"\n1".repeat(100_000))).unwrap_err().contains("far more memory"));
+        assert!(
+            csv_rows(&("a".repeat(100_000) + &"\n1".repeat(100_000)))
+                .unwrap_err()
+                .to_string()
+                .contains("far more memory")
+        );
         assert_eq!((read(""), read("a,b\n")), (json!([]), json!([])));
-        assert_eq!(csv_rows("a,b\r\n1,2\r\n3,\"x\r\n4,5\r\n").unwrap_err(), "a quote on line 3 is never closed");
+        assert_eq!(csv_rows("a,b\r\n1,2\r\n3,\"x\r\n4,5\r\n").unwrap_err(), CsvError::UnclosedQuote(3));
     }
 
     #[test]
-    fn group_headings_and_totals_are_no_rows() {
+    fn a_group_heading_is_no_row_but_a_total_is() {
         let rows =
             json!([{"shop": "a", "town": "x", "n": "1.5", "m": "1"}, {"shop": "b", "town": "y", "n": "2", "m": "1"}]);
         let text = "Where,,Amounts,\nshop,town,n,m\na,x,1.5,1\nb,y,2,1\n";
-        assert_eq!(read(&format!("{text}Total,,3.50,2")), rows);
-        assert_eq!(read(&format!("{text}Total,,9,2"))[2]["shop"], "Total");
+        assert_eq!(read(text), rows);
+        assert_eq!(read(&format!("{text}Total,,3.50,2"))[2]["shop"], "Total");
+    }
+
+    #[test]
+    fn options_overrule_the_reader() {
+        let read = |text, delimiter, header, skip_rows| {
+            let table = csv_table(text, &CsvOptions { delimiter, header, skip_rows }).unwrap();
+            (Value::from(table.rows), table.left_out.len())
+        };
+        let named = |names: &[&str]| Some(Header::Names(names.iter().map(|name| name.to_string()).collect()));
+        assert_eq!(read("a,b:c\n1,2:3", Some(b':'), None, None), (json!([{"a,b": "1,2", "c": "3"}]), 0));
+        assert_eq!(read("1,2\n3,4\n1,2", None, Some(Header::FirstRow), None), (json!([{"1": "3", "2": "4"}]), 1));
+        assert_eq!(read("x,y", None, named(&[]), None), (json!([{"column_1": "x", "column_2": "y"}]), 0));
+        assert_eq!(read("x,y", None, named(&["a", "b"]), None), (json!([{"a": "x", "b": "y"}]), 0));
+        assert_eq!(read("id,\"x\r\n\r\na;b\r\nc;d", None, None, Some(2)), (json!([{"a": "c", "b": "d"}]), 1));
     }
 
     #[test]

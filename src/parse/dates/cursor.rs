@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::parse::number::split_digits;
+use crate::parse::digits::split_digits;
 
 /// The text that is still to be read. A step that fails leaves it as it was.
 #[derive(Clone, Copy)]
@@ -48,6 +48,23 @@ impl<'t> Cursor<'t> {
     /// One of these words, in either letter case.
     pub fn word_among(&mut self, words: &[&str]) -> Option<&'t str> {
         self.attempt(|c| c.word().filter(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word))))
+    }
+
+    /// Passes `phrase`, which is in lower case, if it is next in any letter case and does not end inside a word.
+    pub fn phrase(&mut self, phrase: &str) -> bool {
+        let mut chars = self.0.chars();
+        let fits = phrase.chars().all(|wanted| chars.next().is_some_and(|c| c.to_lowercase().next() == Some(wanted)));
+        let is_spelled = |c: char| c.is_alphabetic() && c < '\u{3000}';
+        let is_whole = fits && !(phrase.ends_with(is_spelled) && chars.as_str().starts_with(is_spelled));
+        if is_whole {
+            self.0 = chars.as_str();
+        }
+        is_whole
+    }
+
+    /// Passes the first of `phrases`, which are apart by `|`, that is next.
+    pub fn phrase_among(&mut self, phrases: &str) -> bool {
+        self.0.starts_with(|c: char| c.is_alphabetic() || c == '\'') && phrases.split('|').any(|one| self.phrase(one))
     }
 }
 

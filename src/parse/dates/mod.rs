@@ -3,17 +3,59 @@
 mod calendar;
 mod clock;
 mod cursor;
+mod day_part;
 mod months;
 mod reader;
+#[cfg(test)]
+mod tests;
+mod time_of_day;
+mod zone;
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime;
 use jiff::tz::Offset;
 use jiff::{Span, Timestamp};
 
-use super::number::split_digits;
-use super::quote;
+use super::ConversionError;
+use super::digits::split_digits;
 pub(super) use reader::DateReader;
+
+/// Each message completes a sentence whose subject is the text.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum DateError {
+    #[error("holds no date with a day, a month and a four-digit year; `date_format` reads other forms")]
+    NoDate,
+    #[error("has a date with no four-digit year; give it one with `year`, or read it with `date_format`")]
+    NoYear,
+    #[error("is no date; for a timestamp, set date_format to \"unix\" or \"unix_ms\"")]
+    Timestamp,
+    #[error("may have the day or the month first; say which with `date_format`, such as \"%d/%m/%Y\"")]
+    DayOrMonth,
+    #[error("is a range of days; pick out one with `re`")]
+    Range,
+    #[error("names a day that does not exist")]
+    NoSuchDay,
+    #[error("names another year than `year`, or a weekday that does not fit it")]
+    OtherYear,
+    #[error("seems to have a year of another calendar; a `locale` vouches for early years, and \"th\" reads Thai ones")]
+    OtherCalendar,
+    #[error("holds no time of day")]
+    NoTime,
+    #[error("names a time that does not exist")]
+    NoSuchTime,
+    #[error("has a time that cannot be read for certain; use `date_format`, or pick out the part you want with `re`")]
+    UnclearTime,
+    #[error("names another zone than `timezone`")]
+    OtherZone,
+    #[error("does not fit `date_format`")]
+    Format,
+    #[error("is no valid strftime pattern")]
+    Pattern,
+    #[error("is no step; write it like 1d, 2w, 1m, 1y, 6h or -1d, or as 'week', 'month' or 'year'")]
+    Step,
+    #[error("gives a date that is out of range")]
+    OutOfRange,
+}
 
 /// A date, perhaps with a time, perhaps with an offset.
 #[derive(Clone, Copy, Debug)]
@@ -28,8 +70,8 @@ impl Moment {
         Self { civil: offset.to_datetime(instant), has_time: true, offset: Some(offset) }
     }
 
-    fn read(text: &str) -> Result<Self, String> {
-        DateReader::default().read(text.trim()).map_err(|problem| format!("{} {problem}", quote(text)))
+    fn read(text: &str) -> Result<Self, ConversionError> {
+        DateReader::gregorian().read(text.trim()).map_err(|problem| ConversionError::new(text, problem))
     }
 
     pub fn datetime_text(&self) -> String {
@@ -73,30 +115,53 @@ pub(super) fn utc_text(text: &str) -> Option<String> {
     Some(now_text(DateReader::default().read(text).ok().or_else(partial)?.instant()?))
 }
 
-/// Moves a date by years and months, stopping at the end of a shorter month, and then by days.
-pub fn add(text: &str, days: i64, months: i64, years: i64) -> Result<String, String> {
-    let moment = Moment::read(text)?;
+/// How far to move a date.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Shift {
+    pub years: i64,
+    pub months: i64,
+    pub days: i64,
+    /// With either of these, even 0, a date gains a time.
+    pub hours: Option<i64>,
+    pub minutes: Option<i64>,
+}
+
+/// Moves a date by years and months, stopping at the end of a shorter month, and then by the smaller units.
+pub fn add(text: &str, shift: Shift) -> Result<String, ConversionError> {
+    let mut moment = Moment::read(text)?;
+    moment.has_time |= shift.hours.or(shift.minutes).is_some();
     let moved = || {
-        let months = Span::new().try_months(years.checked_mul(12)?.checked_add(months)?).ok()?;
-        moment.plus(months)?.plus(Span::new().try_days(days).ok()?)
+        let months = Span::new().try_months(shift.years.checked_mul(12)?.checked_add(shift.months)?).ok()?;
+        let minutes = shift.hours.unwrap_or(0).checked_mul(60)?.checked_add(shift.minutes.unwrap_or(0))?;
+        moment.plus(months)?.plus(Span::new().try_days(shift.days).ok()?)?.plus(Span::new().try_minutes(minutes).ok()?)
     };
-    moved().map(|moment| moment.text()).ok_or_else(|| "the date would be out of range".to_owned())
+    moved().map(|moment| moment.text()).ok_or_else(|| ConversionError::new(text, DateError::OutOfRange))
 }
 
 /// Writes a date by a strftime pattern. A time without an offset counts as UTC.
-pub fn strftime(text: &str, format: &str) -> Result<String, String> {
+pub fn strftime(text: &str, format: &str) -> Result<String, ConversionError> {
     let moment = Moment::read(text)?;
     let zoned = moment.civil.to_zoned_datetime(moment.offset.unwrap_or(Offset::UTC).to_time_zone());
     // Python's `%f` always has six digits.
     let format = format.split("%%").map(|part| part.replace("%f", "%6f")).collect::<Vec<_>>().join("%%");
-    zoned.and_then(|zoned| strtime::format(&format, &zoned)).map_err(|error| error.to_string())
+    zoned
+        .and_then(|zoned| strtime::format(&format, &zoned))
+        .map_err(|_| ConversionError::new(&format, DateError::Pattern))
 }
 
 /// The dates from `first` to `last`, both included, by a step such as `1d`, `2w`, `1m`, `1y`, `6h` or `-1d`.
-pub fn range(first: &str, last: &str, step: &str) -> Result<DateRange, String> {
+/// With `week`, `month` or `year` for a step, the first day of each such period that the range touches.
+pub fn range(first: &str, last: &str, step: &str) -> Result<DateRange, ConversionError> {
     let (mut first, last) = (Moment::read(first)?, Moment::read(last)?);
-    let step = parse_step(step)
-        .ok_or_else(|| format!("{} is no step; write it like 1d, 2w, 1m, 1y, 6h or -1d", quote(step)))?;
+    let step = match period_start(first.civil.date(), step) {
+        // A range that ends before it starts touches no period.
+        Some(_) if last.civil.date() < first.civil.date() => return Ok(DateRange { first, step: Span::new(), len: 0 }),
+        Some((start, period)) => {
+            first = Moment { civil: start.to_datetime(Time::midnight()), has_time: false, offset: None };
+            period
+        }
+        None => parse_step(step).ok_or_else(|| ConversionError::new(step, DateError::Step))?,
+    };
     first.has_time |= step.get_hours() != 0;
     let is_within = |moment: Moment| {
         let order = match first.has_time && last.has_time {
@@ -113,6 +178,18 @@ pub fn range(first: &str, last: &str, step: &str) -> Result<DateRange, String> {
         if range.moment(middle).is_some_and(is_within) { range.len = middle + 1 } else { beyond = middle }
     }
     Ok(range)
+}
+
+/// The first day of the calendar period that holds `date`, and the period's length.
+fn period_start(date: Date, period: &str) -> Option<(Date, Span)> {
+    let monday = || date.checked_sub(Span::new().days(date.weekday().to_monday_zero_offset())).ok();
+    Some(match period {
+        "day" => (date, Span::new().days(1)),
+        "week" => (monday()?, Span::new().weeks(1)),
+        "month" => (date.first_of_month(), Span::new().months(1)),
+        "year" => (date.first_of_year(), Span::new().years(1)),
+        _ => return None,
+    })
 }
 
 fn parse_step(step: &str) -> Option<Span> {
@@ -149,39 +226,5 @@ impl DateRange {
 
     fn moment(&self, index: usize) -> Option<Moment> {
         self.first.plus(self.step.checked_mul(index.try_into().ok()?).ok()?)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{add, range, strftime, utc_text};
-
-    #[test]
-    fn arithmetic_keeps_the_form_of_the_date() {
-        assert_eq!(add("2024-01-31", 0, 1, 0).unwrap(), "2024-02-29");
-        assert_eq!(add("2024-03-05T10:20:00+07:00", -5, 0, 1).unwrap(), "2025-02-28T10:20:00+07:00");
-        assert!(add("2024-03-05", i64::MAX, 0, 0).is_err());
-        assert_eq!(strftime("2024-03-05", "%d/%m/%Y %s %f").unwrap(), "05/03/2024 1709596800 000000");
-    }
-
-    #[test]
-    fn ranges_include_both_ends() {
-        let all = |first, last, step| {
-            let range = range(first, last, step).unwrap();
-            (0..=range.len()).filter_map(|index| range.get(index)).collect::<Vec<_>>()
-        };
-        assert_eq!(all("2024-01-31", "2024-03-31", "1m"), ["2024-01-31", "2024-02-29", "2024-03-31"]);
-        assert_eq!(all("2024-03-01", "2024-02-28T12:00:00Z", "-2d"), ["2024-03-01", "2024-02-28"]);
-        assert_eq!(all("2024-03-01", "2024-03-01", "12h"), ["2024-03-01T00:00:00", "2024-03-01T12:00:00"]);
-        assert!(all("2024-03-02", "2024-03-01", "1d").is_empty());
-        assert_eq!(range("0001-01-01", "9999-12-31", "1d").unwrap().len(), 3_652_059);
-        assert!(range("2024-03-01", "2024-03-02", "0d").is_err());
-    }
-
-    #[test]
-    fn sitemap_dates_become_utc() {
-        assert_eq!(utc_text("2005-06-01T10:20+01:00").unwrap(), "2005-06-01T09:20:00+00:00");
-        assert_eq!(utc_text("2005-06").unwrap(), "2005-06-01T00:00:00+00:00");
-        assert_eq!(utc_text("0000-00-00"), None);
     }
 }

@@ -1,12 +1,14 @@
 //! The names of the months.
 
+use crate::parse::convert::OptionError;
+
 /// A language, and its months apart by spaces, each with its spellings apart by `/`, in lower case without accents.
 pub(super) type Language = (&'static str, &'static str);
 
 const ENGLISH: &str = "january february march april may june july august september october november december";
 
 /// The first [`WITHOUT_LOCALE`] of these never disagree about a word, so they need no `locale`.
-static LANGUAGES: [Language; 16] = [
+static LANGUAGES: [Language; 17] = [
     ("en", ENGLISH),
     ("de", "januar/janner februar marz/maerz/mrz april mai juni juli august september oktober november dezember"),
     ("es", "enero febrero marzo abril mayo junio julio agosto septiembre/setiembre octubre noviembre diciembre"),
@@ -30,6 +32,7 @@ static LANGUAGES: [Language; 16] = [
     // These number their months.
     ("ja", ""),
     ("ko", ""),
+    ("th", ""),
     ("vi", ""),
     ("zh", ""),
 ];
@@ -41,10 +44,10 @@ pub(super) struct Months(Option<&'static Language>);
 
 impl Months {
     /// The months of a locale such as `pt` or `pt-BR`.
-    pub fn of(locale: &str) -> Result<Self, String> {
+    pub fn of(locale: &str) -> Result<Self, OptionError> {
         let code = locale.split(['-', '_']).next().unwrap_or_default();
         let language = LANGUAGES.iter().find(|(known, _)| known.eq_ignore_ascii_case(code)).ok_or_else(|| {
-            format!("unknown locale `{locale}`; the locales are {}", LANGUAGES.map(|(code, _)| code).join(", "))
+            OptionError::Locale { given: locale.to_owned(), known: LANGUAGES.map(|(code, _)| code).join(", ") }
         })?;
         Ok(Self(Some(language)))
     }
@@ -52,6 +55,14 @@ impl Months {
     /// Whether a locale was given in which `03.04.2024` can only be in April.
     pub fn puts_day_first(self) -> bool {
         self.0.is_some_and(|(code, _)| !["en", "ja", "ko", "zh"].contains(code))
+    }
+
+    pub fn has_locale(self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn is_thai(self) -> bool {
+        self.0.is_some_and(|(code, _)| *code == "th")
     }
 
     /// The month, from 1, that `word` names or abbreviates.

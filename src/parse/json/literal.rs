@@ -3,20 +3,23 @@
 //! Responses are read here even when they are strict JSON: `serde_json` leaves spare room in every array and object,
 //! which makes a large document half as big again.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
+use super::{JsonError, code};
 use crate::parse::decimal::Decimal;
-use crate::parse::number::split_digits;
+use crate::parse::digits::split_digits;
 
 /// The same as for strict JSON, so that whatever is read can be written and read again.
 const MAX_DEPTH: usize = 127;
 
-pub(super) struct Parser<'t> {
+pub struct Parser<'t> {
     text: &'t str,
     /// A byte offset, always at the start of a character.
     pub at: usize,
     depth: usize,
-    /// Whether a value may be code, which reads as null. In data it is an error.
+    /// Whether a value may be code, which is then marked as such. In data it is an error.
     allows_code: bool,
     /// The members of the open arrays and objects wait here, so that each is allocated once and at its exact size.
     elements: Vec<Value>,
@@ -73,11 +76,11 @@ impl<'t> Parser<'t> {
         &rest[..length]
     }
 
-    pub fn error(&self, problem: &str) -> String {
+    pub fn error(&self, problem: impl Into<Cow<'static, str>>) -> JsonError {
         let before = &self.text[..self.at];
         let (line, column) = (before.split('\n').count(), before.chars().rev().take_while(|c| *c != '\n').count() + 1);
-        let problem = if self.rest().is_empty() { "the text ends too soon" } else { problem };
-        format!("{problem}, at line {line}, column {column}")
+        let problem = if self.rest().is_empty() { "the text ends too soon".into() } else { problem.into() };
+        JsonError::Syntax { problem, line, column }
     }
 
     /// Passes the punctuation between values at the top level, and says whether one follows.
@@ -87,12 +90,12 @@ impl<'t> Parser<'t> {
     }
 
     /// One value, with nothing after it but the end of a JSONP call.
-    pub fn document(&mut self) -> Result<Value, String> {
+    pub fn document(&mut self) -> Result<Value, JsonError> {
         let value = self.value()?;
         self.end().map(|()| value)
     }
 
-    pub fn end(&mut self) -> Result<(), String> {
+    pub fn end(&mut self) -> Result<(), JsonError> {
         self.eat(")");
         self.eat(";");
         match self.peek() {
@@ -102,12 +105,12 @@ impl<'t> Parser<'t> {
         }
     }
 
-    pub fn value(&mut self) -> Result<Value, String> {
+    pub fn value(&mut self) -> Result<Value, JsonError> {
         self.literal()?.ok_or_else(|| self.error("expected a JSON value"))
     }
 
     /// The literal that is next; `None`, without moving, if something else is.
-    fn literal(&mut self) -> Result<Option<Value>, String> {
+    fn literal(&mut self) -> Result<Option<Value>, JsonError> {
         let next = self.peek();
         let start = self.at;
         let value = match next {
@@ -137,9 +140,9 @@ impl<'t> Parser<'t> {
         }
     }
 
-    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, String>) -> Result<T, String> {
+    pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, JsonError>) -> Result<T, JsonError> {
         if self.depth == MAX_DEPTH {
-            return Err(self.error(&format!("the data is nested more than {MAX_DEPTH} deep")));
+            return Err(self.error(format!("the data is nested more than {MAX_DEPTH} deep")));
         }
         self.at += 1;
         self.depth += 1;
@@ -148,7 +151,7 @@ impl<'t> Parser<'t> {
         value
     }
 
-    fn array(&mut self) -> Result<Value, String> {
+    fn array(&mut self) -> Result<Value, JsonError> {
         let first = self.elements.len();
         while !self.eat("]") {
             let value = if self.peek() == Some(b',') { Value::Null } else { self.member()? };
@@ -158,9 +161,10 @@ impl<'t> Parser<'t> {
         Ok(self.elements.split_off(first).into())
     }
 
-    fn object(&mut self) -> Result<Value, String> {
+    fn object(&mut self) -> Result<Value, JsonError> {
         let first = self.members.len();
         while !self.eat("}") {
+            let start = self.at;
             let key = self.key();
             match key {
                 Some(key) if self.eat(":") => {
@@ -169,8 +173,10 @@ impl<'t> Parser<'t> {
                 }
                 // A method, a shorthand, a spread or a computed key.
                 key if self.allows_code => {
+                    let is_method = key.is_some() && !matches!(self.peek(), Some(b',' | b'}'));
                     self.skip_code()?;
-                    self.members.extend(key.map(|key| (key, Value::Null)));
+                    let value = if is_method { Value::Null } else { code::marked(&self.text[start..self.at]) };
+                    self.members.push((key.unwrap_or_else(|| code::UNKNOWN_KEY.into()), value));
                 }
                 _ => return Err(self.error("expected a key and a colon")),
             }
@@ -193,32 +199,33 @@ impl<'t> Parser<'t> {
     }
 
     #[inline]
-    pub fn separator(&mut self, closer: u8) -> Result<(), String> {
+    pub fn separator(&mut self, closer: u8) -> Result<(), JsonError> {
         if self.eat(",") || self.peek() == Some(closer) {
             return Ok(());
         }
-        Err(self.error(&format!("expected `,` or `{}`", char::from(closer))))
+        Err(self.error(format!("expected `,` or `{}`", char::from(closer))))
     }
 
     /// A value inside an array or an object.
-    fn member(&mut self) -> Result<Value, String> {
+    pub fn member(&mut self) -> Result<Value, JsonError> {
         if !self.allows_code {
             return self.value();
         }
+        let start = self.at;
         match self.literal()? {
             Some(value) if !self.peek().is_some_and(|next| b"+-*/%.?|&<>=!([".contains(&next)) => Ok(value),
-            _ => self.skip_code().map(|()| Value::Null),
+            _ => self.skip_code().map(|()| code::marked(&self.text[start..self.at])),
         }
     }
 
     /// `JSON.parse('...')`, in which frameworks ship their state.
-    pub fn json_parse_call(&mut self) -> Result<Option<Value>, String> {
+    pub fn json_parse_call(&mut self) -> Result<Option<Value>, JsonError> {
         if !(self.eat("JSON.parse") && self.eat("(")) {
             return Ok(None);
         }
         let Some(json) = self.joined_strings().filter(|_| self.eat(")")) else { return Ok(None) };
         let mut inner = Parser { depth: self.depth, ..Parser::for_data(&json, 0) };
-        let value = inner.document().map_err(|error| format!("in JSON.parse: {error}"))?;
+        let value = inner.document().map_err(|error| JsonError::InParseCall(error.into()))?;
         Ok(Some(value))
     }
 

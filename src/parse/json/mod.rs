@@ -1,18 +1,37 @@
 //! JSON as servers really send it, and data inside scripts.
 
+mod code;
 mod literal;
 mod numbers;
 mod outline;
 mod query;
 mod script;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde_json::Value;
 
-use literal::Parser;
+pub use code::{Code, as_code, take_code};
+pub(super) use literal::Parser;
 pub use outline::{Outline, Part};
-pub use query::{JsonQuery, JsonStep};
+pub use query::{JsonQuery, JsonStep, QueryError};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum JsonError {
+    #[error("{problem}, at line {line}, column {column}")]
+    Syntax { problem: Cow<'static, str>, line: usize, column: usize },
+    #[error("in JSON.parse: {0}")]
+    InParseCall(Box<JsonError>),
+    #[error("there is no JSON, nor any JavaScript object or array")]
+    NoLiteral,
+}
+
+impl From<JsonError> for String {
+    fn from(error: JsonError) -> Self {
+        error.to_string()
+    }
+}
 
 /// What APIs put before their JSON so that it cannot be run as a script.
 const GUARDS: [&str; 6] = [")]}',", ")]}'", "while(1);", "while (1);", "for(;;);", "for (;;);"];
@@ -22,13 +41,13 @@ const NAMED_LINES: usize = 5;
 
 /// Reads one JSON value. It may be wrapped as JSONP, follow a guard such as `)]}'`, or be loosely written, with
 /// comments, trailing commas, bare keys, raw line breaks or `NaN`. JSON that is cut short is an error.
-pub fn parse(text: &str) -> Result<Value, String> {
+pub fn parse(text: &str) -> Result<Value, JsonError> {
     let text = without_bom(text);
     Parser::for_data(text, payload_start(text)).document()
 }
 
 /// Reads loosely written values that follow one another, as in a sloppy JSON-LD script.
-pub(super) fn parse_several(text: &str) -> Result<Vec<Value>, String> {
+pub(super) fn parse_several(text: &str) -> Result<Vec<Value>, JsonError> {
     let mut parser = Parser::for_data(text, 0);
     let mut values = Vec::new();
     while parser.has_more() {
@@ -41,8 +60,8 @@ pub(super) fn parse_several(text: &str) -> Result<Vec<Value>, String> {
 /// Blank lines are passed over. A text that is mostly something else, with no array or object, is an error.
 pub fn read_lines<T>(
     text: &str,
-    read: impl Fn(Range<usize>) -> Result<T, String>,
-) -> Result<(Vec<T>, Option<String>), String> {
+    read: impl Fn(Range<usize>) -> Result<T, JsonError>,
+) -> Result<(Vec<T>, Option<String>), JsonError> {
     let lines = text.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || c == '\u{1e}')).zip(1..);
     let (mut values, mut errors, mut bad, mut has_records) = (Vec::new(), Vec::new(), 0, false);
     for (line, number) in lines.filter(|(line, _)| !without_bom(line).is_empty()) {
@@ -52,21 +71,32 @@ pub fn read_lines<T>(
                 values.push(value);
                 has_records |= line.starts_with(['{', '[']);
             }
-            Err(error) => {
+            Err(mut error) => {
                 bad += 1;
-                errors.extend((bad <= NAMED_LINES).then(|| error.replace("at line 1,", &format!("at line {number},"))));
+                if let JsonError::Syntax { line, .. } = &mut error {
+                    *line = number;
+                }
+                errors.extend((bad <= NAMED_LINES).then_some(error));
             }
         }
     }
     if bad >= values.len().max(1) && !has_records {
         return Err(errors.swap_remove(0));
     }
+    let errors: Vec<_> = errors.iter().map(ToString::to_string).collect();
     let (total, more) = (values.len() + bad, if bad > NAMED_LINES { "; ..." } else { "" });
     Ok((values, (bad > 0).then(|| format!("{bad} of {total} lines left out as not JSON: {}{more}", errors.join("; ")))))
 }
 
 /// Reads `text` as JSON, or else its first JavaScript object or array literal. Code inside a literal gives null.
-pub fn find_literal(text: &str) -> Result<Value, String> {
+pub fn find_literal(text: &str) -> Result<Value, JsonError> {
+    let mut literal = find_marked_literal(text)?;
+    take_code(&mut literal);
+    Ok(literal)
+}
+
+/// Like [`find_literal`], with the code left marked for [`take_code`].
+pub fn find_marked_literal(text: &str) -> Result<Value, JsonError> {
     let text = without_bom(text);
     match serde_json::from_str(text) {
         Ok(value) => Ok(value),
@@ -125,9 +155,9 @@ mod tests {
 
     #[test]
     fn broken_json_is_an_error_that_says_where() {
-        assert_eq!(parse("{\"a\": [1,\n 2").unwrap_err(), "the text ends too soon, at line 2, column 3");
-        assert!(parse("{}\n{}").unwrap_err().contains("jsonl"));
-        assert!(parse(&"[".repeat(100_000)).unwrap_err().contains("nested"));
+        assert_eq!(parse("{\"a\": [1,\n 2").unwrap_err().to_string(), "the text ends too soon, at line 2, column 3");
+        assert!(parse("{}\n{}").unwrap_err().to_string().contains("jsonl"));
+        assert!(parse(&"[".repeat(100_000)).unwrap_err().to_string().contains("nested"));
         for text in ["", "<html>", "{\"a\": b}", "{\"a\": \"say \"hi\"\"}", "[1 2]", "Error (500)"] {
             assert!(parse(text).is_err(), "{text}");
         }
@@ -139,7 +169,7 @@ mod tests {
         assert_eq!(lines("{\"a\":1}\r\n\r\n2\n"), Ok((vec![json!({"a": 1}), json!(2)], None)));
         let problem = "1 of 3 lines left out as not JSON: the text ends too soon, at line 3, column 2";
         assert_eq!(lines("[1]\n\n{\n[2]"), Ok((vec![json!([1]), json!([2])], Some(problem.into()))));
-        assert!(lines("[\n1\n]").unwrap_err().contains("line 1"));
+        assert!(lines("[\n1\n]").unwrap_err().to_string().contains("line 1"));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::JsonError;
 use super::literal::Parser;
 use super::{parse, payload_start, without_bom};
 
@@ -33,11 +34,11 @@ pub struct Outline {
 
 impl Part {
     /// Checks `text` as [`parse`] would, with the same errors.
-    pub fn of(text: &str) -> Result<Self, String> {
+    pub fn of(text: &str) -> Result<Self, JsonError> {
         Self::outlining(text, LARGE)
     }
 
-    pub(super) fn outlining(text: &str, large: usize) -> Result<Self, String> {
+    pub(super) fn outlining(text: &str, large: usize) -> Result<Self, JsonError> {
         let json = without_bom(text);
         let mut parser = Parser::for_data(json, payload_start(json));
         let mut pass = Pass { large, offset: text.len() - json.len(), parts: Vec::new(), keys: Vec::new() };
@@ -93,7 +94,7 @@ struct Pass {
 }
 
 impl Pass {
-    fn value(&mut self, parser: &mut Parser) -> Result<Part, String> {
+    fn value(&mut self, parser: &mut Parser) -> Result<Part, JsonError> {
         let next = parser.peek();
         let (start, first_part, first_key) = (parser.at, self.parts.len(), self.keys.len());
         match next {
@@ -112,7 +113,7 @@ impl Pass {
         Ok(Part::Small(self.offset + start..self.offset + parser.at))
     }
 
-    fn array(&mut self, parser: &mut Parser) -> Result<(), String> {
+    fn array(&mut self, parser: &mut Parser) -> Result<(), JsonError> {
         while !parser.eat("]") {
             let part = if parser.peek() == Some(b',') { Part::Small(0..0) } else { self.value(parser)? };
             self.parts.push(part);
@@ -121,7 +122,7 @@ impl Pass {
         Ok(())
     }
 
-    fn object(&mut self, parser: &mut Parser) -> Result<(), String> {
+    fn object(&mut self, parser: &mut Parser) -> Result<(), JsonError> {
         while !parser.eat("}") {
             self.keys.push(parser.at);
             let has_key = (parser.peek() == Some(b'"') && pass_plain(parser, b":")) || parser.key().is_some();

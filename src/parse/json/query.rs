@@ -11,7 +11,23 @@ use crate::model::nearest;
 
 /// A compiled JMESPath query.
 #[derive(Clone, Debug)]
-pub struct JsonQuery(Plan);
+pub struct JsonQuery {
+    source: String,
+    plan: Plan,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum QueryError {
+    #[error("it ends too soon{hint}")]
+    EndsEarly { hint: &'static str },
+    #[error("it cannot be read from `{rest}` on{hint}")]
+    Syntax { rest: String, hint: &'static str },
+    #[error("JMESPath has no function `{name}`{hint}")]
+    UnknownFunction { name: String, hint: String },
+    /// The query met a value that it cannot work on.
+    #[error("{0}")]
+    Failed(String),
+}
 
 #[derive(Clone, Debug)]
 enum Plan {
@@ -33,23 +49,28 @@ pub enum JsonStep {
 
 impl JsonQuery {
     /// Compiles `source`, and checks the names of its functions.
-    pub fn new(source: &str) -> Result<Self, String> {
+    pub fn new(source: &str) -> Result<Self, QueryError> {
         let mut ast = jpx_core::parse(source).map_err(|error| explain(source, &error))?;
         if let Some(steps) = path(&ast) {
-            return Ok(Self(Plan::Path(steps)));
+            return Ok(Self { source: source.into(), plan: Plan::Path(steps) });
         }
         prepare(&mut ast)?;
         let array = projected_array(&ast);
         let expression = Expression::new(source, ast, &RUNTIME);
-        Ok(Self(match array {
+        let plan = match array {
             Some(steps) => Plan::Elements(steps, expression),
             None => Plan::General(expression),
-        }))
+        };
+        Ok(Self { source: source.into(), plan })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.source
     }
 
     /// The steps of a query that is made of keys and indexes only; none for `@`.
     pub fn plain_path(&self) -> Option<&[JsonStep]> {
-        match &self.0 {
+        match &self.plan {
             Plan::Path(steps) => Some(steps),
             _ => None,
         }
@@ -57,15 +78,15 @@ impl JsonQuery {
 
     /// The steps before the closing `[*]` or `[]` of a query that has nothing else.
     pub fn projected_path(&self) -> Option<&[JsonStep]> {
-        match &self.0 {
+        match &self.plan {
             Plan::Elements(steps, _) => Some(steps),
             _ => None,
         }
     }
 
     /// The result, which is null where nothing matches.
-    pub fn search<'v>(&self, value: &'v Value) -> Result<Cow<'v, Value>, String> {
-        let expression = match &self.0 {
+    pub fn search<'v>(&self, value: &'v Value) -> Result<Cow<'v, Value>, QueryError> {
+        let expression = match &self.plan {
             Plan::Path(steps) => return Ok(Cow::Borrowed(follow(steps, value))),
             Plan::Elements(steps, expression) => match follow(steps, value) {
                 found @ Value::Array(values) if !values.iter().any(|value| value.is_null() || value.is_array()) => {
@@ -75,7 +96,7 @@ impl JsonQuery {
             },
             Plan::General(expression) => expression,
         };
-        expression.search(value).map(Cow::Owned).map_err(|error| reason(&error))
+        expression.search(value).map(Cow::Owned).map_err(|error| QueryError::Failed(reason(&error)))
     }
 }
 
@@ -113,7 +134,7 @@ fn projected_array(ast: &Ast) -> Option<Vec<JsonStep>> {
 }
 
 /// Refuses unknown functions, and sends comparisons to the exact ones.
-fn prepare(ast: &mut Ast) -> Result<(), String> {
+fn prepare(ast: &mut Ast) -> Result<(), QueryError> {
     if let Ast::Comparison { offset, comparator, lhs, rhs } = ast {
         let args = vec![(**lhs).clone(), (**rhs).clone()];
         *ast = Ast::Function { offset: *offset, name: comparison_name(comparator).into(), args };
@@ -121,7 +142,7 @@ fn prepare(ast: &mut Ast) -> Result<(), String> {
     match ast {
         Ast::Function { name, .. } if RUNTIME.get_function(name).is_none() => {
             let hint = nearest(name, RUNTIME.function_names()).map(|meant| format!("; did you mean `{meant}`?"));
-            Err(format!("JMESPath has no function `{name}`{}", hint.unwrap_or_default()))
+            Err(QueryError::UnknownFunction { name: name.clone(), hint: hint.unwrap_or_default() })
         }
         Ast::Function { args: nodes, .. } | Ast::MultiList { elements: nodes, .. } => {
             nodes.iter_mut().try_for_each(prepare)
@@ -147,8 +168,8 @@ fn reason(error: &JmespathError) -> String {
     }
 }
 
-/// A syntax error, with the fix for the usual slips.
-fn explain(source: &str, error: &JmespathError) -> String {
+/// A syntax error, with the fix for the usual mistakes.
+fn explain(source: &str, error: &JmespathError) -> QueryError {
     let hint = if source.starts_with('$') {
         "; this is JMESPath, not JSONPath: write `a.b[*].c`, with no `$`"
     } else if source.contains('?') && !source.contains('`') && source.contains(|c: char| c.is_ascii_digit()) {
@@ -159,8 +180,8 @@ fn explain(source: &str, error: &JmespathError) -> String {
         ""
     };
     match source.get(error.offset..).unwrap_or_default() {
-        "" => format!("it ends too soon{hint}"),
-        rest => format!("it cannot be read from `{rest}` on{hint}"),
+        "" => QueryError::EndsEarly { hint },
+        rest => QueryError::Syntax { rest: rest.into(), hint },
     }
 }
 
@@ -169,9 +190,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::super::super::testing::soup;
-    use super::JsonQuery;
+    use super::{JsonQuery, QueryError};
 
-    fn search(query: &str, json: &str) -> Result<String, String> {
+    fn search(query: &str, json: &str) -> Result<String, QueryError> {
         Ok(JsonQuery::new(query)?.search(&serde_json::from_str(json).unwrap())?.to_string())
     }
 
@@ -196,11 +217,11 @@ mod tests {
     }
 
     #[test]
-    fn slips_are_explained() {
-        assert!(JsonQuery::new("$.a").unwrap_err().contains("JSONPath"));
-        assert!(JsonQuery::new("a[?b > 1]").unwrap_err().contains("backticks"));
-        assert!(JsonQuery::new("@type").unwrap_err().contains("double quotes"));
-        assert!(JsonQuery::new("a[?lenght(b)]").unwrap_err().contains("did you mean `length`"));
+    fn mistakes_are_explained() {
+        assert!(JsonQuery::new("$.a").unwrap_err().to_string().contains("JSONPath"));
+        assert!(JsonQuery::new("a[?b > 1]").unwrap_err().to_string().contains("backticks"));
+        assert!(JsonQuery::new("@type").unwrap_err().to_string().contains("double quotes"));
+        assert!(JsonQuery::new("a[?lenght(b)]").unwrap_err().to_string().contains("did you mean `length`"));
     }
 
     #[test]

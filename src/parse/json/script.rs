@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::JsonError;
 use super::literal::Parser;
 
 /// A slash with no partner this near is taken for a division, which keeps the scan linear.
@@ -15,7 +16,7 @@ enum Expecting {
     Block,
 }
 
-pub(super) fn first_literal(text: &str) -> Result<Value, String> {
+pub(super) fn first_literal(text: &str) -> Result<Value, JsonError> {
     // The text may start at, or just inside the end of, a quoted name: `"items": [...]`.
     let after_quote = text.strip_prefix(['"', '\'']).filter(|rest| rest.trim_start().starts_with([':', ']', '=']));
     let mut parser = Parser::for_script(text);
@@ -43,7 +44,7 @@ pub(super) fn first_literal(text: &str) -> Result<Value, String> {
         }
         expecting = parser.skip_token(expecting);
     }
-    Err("there is no JSON, nor any JavaScript object or array".into())
+    Err(JsonError::NoLiteral)
 }
 
 /// The object or array in a string that opens the text, as in `'{"a": 1}';`.
@@ -64,12 +65,12 @@ impl Parser<'_> {
     }
 
     /// Moves to the comma or the bracket that ends the expression.
-    pub(super) fn skip_code(&mut self) -> Result<(), String> {
+    pub(super) fn skip_code(&mut self) -> Result<(), JsonError> {
         let (mut depth, mut expecting) = (0_usize, Expecting::Value);
         loop {
             match self.peek() {
                 None => return Err(self.error("expected a closing bracket")),
-                Some(b',' | b')' | b']' | b'}') if depth == 0 => return Ok(()),
+                Some(b',' | b';' | b')' | b']' | b'}') if depth == 0 => return Ok(()),
                 Some(b'(' | b'[' | b'{') => depth += 1,
                 Some(b')' | b']' | b'}') => depth -= 1,
                 Some(_) => {}

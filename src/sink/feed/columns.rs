@@ -130,6 +130,7 @@ impl From<FieldType> for ValueType {
             FieldType::Decimal => Self::Number(Numbers { is_decimal: true, ..Numbers::default() }),
             FieldType::Bool => Self::Bool,
             FieldType::Date => Self::Date,
+            FieldType::Time => Self::Time,
             FieldType::Datetime => Self::Datetime { has_local: false, has_zoned: false },
             FieldType::Nested => Self::Nested,
             FieldType::Unknown => Self::Unknown,

@@ -42,7 +42,9 @@ impl Storage {
     /// What a field is given before any of its values is known. `short` is the length that a key's text may have.
     pub fn declared(field_type: FieldType, short: Option<usize>) -> Self {
         match field_type {
-            FieldType::Text | FieldType::Unknown => short.map_or(Self::Text, |length| Self::ShortText { length }),
+            FieldType::Text | FieldType::Time | FieldType::Unknown => {
+                short.map_or(Self::Text, |length| Self::ShortText { length })
+            }
             FieldType::Int => Self::Int,
             FieldType::Number => Self::Float,
             FieldType::Decimal => Self::Decimal { scale: 0 },

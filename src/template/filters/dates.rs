@@ -8,7 +8,10 @@ use crate::parse::dates;
 
 pub fn date_add(call: &Call) -> Result<Value, ValueError> {
     let amount = |unit| call.args.integer(unit).map(Option::unwrap_or_default);
-    Ok(dates::add(&call.text()?, amount("days")?, amount("months")?, amount("years")?)?.into())
+    let (hours, minutes) = (call.args.integer("hours")?, call.args.integer("minutes")?);
+    let shift =
+        dates::Shift { years: amount("years")?, months: amount("months")?, days: amount("days")?, hours, minutes };
+    Ok(dates::add(&call.text()?, shift)?.into())
 }
 
 pub fn strftime(call: &Call) -> Result<Value, ValueError> {

@@ -15,7 +15,7 @@ use super::args::{Args, Signature};
 use super::lower::{Lowered, Lowering};
 use super::tree::Expr;
 use super::{Diagnostic, jinja};
-use crate::extract::scope::Context;
+use crate::extract::scope::{Context, Scope};
 use crate::extract::{ValueError, content, data};
 
 /// Unless its row says otherwise, a filter gives null, without running, if its input or an argument is null.
@@ -28,8 +28,11 @@ pub static FILTERS: &[Filter] = &[
     compiled("json(query=)", queries::json),
     compiled("re(pattern)", queries::re::<false>),
     compiled("re_all(pattern)", queries::re::<true>),
+    compiled("re_groups(pattern)", queries::re_groups),
     compiled("re_sub(pattern, with)", queries::re_sub),
-    compiled("to(type, date_format=, locale=, timezone=, decimal_mark=)", queries::to).reading_page().taking_null(),
+    compiled("to(type, date_format=, locale=, timezone=, decimal_mark=, year=)", queries::to)
+        .reading_page()
+        .taking_null(),
     filter("table", queries::table),
     filter("markdown", |call| content::markdown_of(&call.input, call.context)).reading_page(),
     filter("find_key(name)", queries::find_key),
@@ -38,9 +41,11 @@ pub static FILTERS: &[Filter] = &[
     filter("query_param(name)", queries::query_param),
     filter("with_query(*tables, **parameters)", queries::with_query).reading_page().taking_null(),
     filter("urlencode", text::urlencode).encoding(),
+    filter("urldecode", text::urldecode),
     filter("safe", text::in_jinja).encoding(),
     // Text
     filter("b64decode", text::b64decode),
+    filter("b64encode", text::b64encode),
     filter("capitalize", text::in_jinja),
     filter("center(width=)", text::center),
     filter("e", text::escape),
@@ -52,6 +57,7 @@ pub static FILTERS: &[Filter] = &[
     filter("md5", text::md5),
     filter("replace(old, new, count=)", text::in_jinja),
     filter("sha1", text::sha1),
+    filter("sha256", text::sha256),
     filter("split(sep=, maxsplit=)", text::in_jinja).taking_null(),
     filter("string", text::string),
     filter("striptags", text::in_jinja),
@@ -59,6 +65,7 @@ pub static FILTERS: &[Filter] = &[
     filter("tojson(indent=)", text::tojson),
     filter("trim(chars=)", text::in_jinja).taking_null(),
     filter("truncate(length=, killwords=, end=, leeway=)", text::truncate),
+    filter("unescape", text::unescape),
     filter("upper", text::in_jinja),
     filter("urlize", text::urlize),
     filter("wordcount", text::wordcount),
@@ -72,7 +79,7 @@ pub static FILTERS: &[Filter] = &[
     filter("floor", numbers::floor),
     filter("int(default=, base=)", numbers::int).running_on_null(),
     filter("round(precision=, method=)", numbers::round),
-    filter("date_add(days=, months=, years=)", dates::date_add),
+    filter("date_add(days=, months=, years=, hours=, minutes=)", dates::date_add),
     filter("strftime(format)", dates::strftime),
     // Lists and tables
     filter("batch(linecount, fill_with=)", lists::in_jinja).taking_null(),
@@ -132,7 +139,7 @@ pub struct Call<'a> {
     pub context: &'a Context<'a>,
 }
 
-type Apply = dyn Fn(&Value, &Context) -> Result<Value, ValueError> + Send + Sync;
+type Apply = dyn Fn(&Value, &Scope) -> Result<Value, ValueError> + Send + Sync;
 
 /// A filter together with its arguments.
 pub struct Compiled {
@@ -217,7 +224,7 @@ impl Filter {
 }
 
 impl Compiled {
-    fn new(role: Role, apply: impl Fn(&Value, &Context) -> Result<Value, ValueError> + Send + Sync + 'static) -> Self {
+    fn new(role: Role, apply: impl Fn(&Value, &Scope) -> Result<Value, ValueError> + Send + Sync + 'static) -> Self {
         Self { apply: Box::new(apply), role }
     }
 }

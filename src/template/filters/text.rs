@@ -109,3 +109,22 @@ pub fn md5(call: &Call) -> Result<Value, ValueError> {
 pub fn sha1(call: &Call) -> Result<Value, ValueError> {
     Ok(hex::encode(sha1::Sha1::digest(data::text(&call.input)?.as_bytes())).into())
 }
+
+pub fn sha256(call: &Call) -> Result<Value, ValueError> {
+    Ok(hex::encode(sha2::Sha256::digest(data::text(&call.input)?.as_bytes())).into())
+}
+
+pub fn b64encode(call: &Call) -> Result<Value, ValueError> {
+    Ok(base64::prelude::BASE64_STANDARD.encode(data::text(&call.input)?.as_bytes()).into())
+}
+
+/// A `+` stays, since it means a space only in a query, which `query_param` reads.
+pub fn urldecode(call: &Call) -> Result<Value, ValueError> {
+    let text = call.text()?;
+    let decoded = percent_encoding::percent_decode_str(&text).decode_utf8();
+    decoded.map(Value::from).map_err(|_| ValueError::expected("percent-encoded UTF-8", &call.input))
+}
+
+pub fn unescape(call: &Call) -> Result<Value, ValueError> {
+    Ok(htmlize::unescape(call.text()?).into())
+}
