@@ -42,7 +42,7 @@ impl ItemSink for RemembersRejects {
         self.table.write(items).await
     }
 
-    async fn close(self: Box<Self>, complete: bool) -> Result<SinkReport> {
+    async fn close(self: Box<Self>, complete: crate::model::Completeness) -> Result<SinkReport> {
         let mut report = self.table.close(complete).await?;
         if report.rejected > 0 {
             self.checkpoints.save(&self.checkpoint, &(self.earlier + report.rejected).to_string()).await?;
