@@ -5,6 +5,7 @@
 //! and run it with an [`engine::Engine`]. `examples/extend.rs` does so.
 
 mod article;
+mod budget;
 pub mod cli;
 mod document;
 mod downloader;

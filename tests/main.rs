@@ -17,6 +17,8 @@ mod large_json;
 mod manual;
 mod markdown;
 mod no_spider;
+mod memory;
+mod nightly;
 mod pipelines;
 mod prompt;
 mod proxies;

@@ -16,5 +16,5 @@ pub async fn run(common: &Common) -> Result<Exit> {
     file.write_all(include_bytes!("../../fixtures/bench.toml"))?;
     let (_, spider) = common.spider(&Project::discover(), &file.path().to_string_lossy(), &SpiderOptions::default())?;
     let feeds = vec![FeedSpec::parse("/dev/null:jsonl", true)?];
-    Ok(super::run::crawl(spider, Options { feeds, ..Options::default() }).await?.conclusion.into())
+    super::run::crawl(spider, Options { feeds, ..Options::default() }, None).await
 }

@@ -16,6 +16,7 @@ Examples:
   crawl shell demo.crawl.test -c 'h3 a'      Try a selector on the built-in practice site
   crawl genspider shop demo.crawl.test       Write a spider for a page
   crawl books --job job -O books.csv         Crawl so that any stop can be resumed
+  crawl run --all -O 'out/%(name)s.csv'      Run every spider of the project
 
 `crawl help run` lists the options of a crawl.";
 
@@ -32,7 +33,7 @@ pub struct CommandLine {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a spider; the word `run` is needed only if a command has the spider's name
+    /// Run a spider, or several; the word `run` is needed only if a command has the spider's name
     #[command(alias = "runspider")]
     Run(run::Args),
     /// List the spiders of this project, or else the built-in examples

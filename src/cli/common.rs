@@ -19,6 +19,9 @@ pub struct Common {
     /// Append the log to a file instead of standard error
     #[arg(long, value_name = "FILE", global = true)]
     logfile: Option<String>,
+    /// Write the log as text (the default) or as one JSON object a line
+    #[arg(long, value_name = "FORMAT", value_parser = ["text", "json"], global = true)]
+    log_format: Option<String>,
     /// Log nothing, and print a summary only if the crawl fails
     #[arg(long, global = true)]
     nolog: bool,
@@ -93,8 +96,12 @@ impl Common {
     fn log_overrides(&self) -> impl Iterator<Item = (String, String)> {
         let is_asked_for = self.loglevel.is_some() || self.logfile.is_some();
         let enabled = (self.nolog || is_asked_for).then(|| (!self.nolog).to_string());
-        let overrides =
-            [("log_level", self.loglevel.clone()), ("log_file", self.logfile.clone()), ("log_enabled", enabled)];
+        let overrides = [
+            ("log_level", self.loglevel.clone()),
+            ("log_file", self.logfile.clone()),
+            ("log_enabled", enabled),
+            ("log_json", self.log_format.as_ref().map(|format| (format == "json").to_string())),
+        ];
         overrides.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)))
     }
 }

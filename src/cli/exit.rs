@@ -4,8 +4,10 @@ use std::io;
 use std::process::ExitCode;
 
 use console::style;
+use serde_json::json;
 
-use super::terminal::{harmless, tell};
+use super::logger;
+use super::terminal::harmless;
 use crate::engine::{Conclusion, Misuse};
 use crate::job::WrongJob;
 use crate::model::hide_secrets;
@@ -46,16 +48,24 @@ pub fn report(error: &anyhow::Error) -> Exit {
     if error.is::<PipeClosed>() {
         return Exit::Success;
     }
-    if let Some(error) = error.downcast_ref::<LoadError>() {
-        tell(error.render(console::colors_enabled_stderr()));
-        return Exit::Misuse;
+    let load_error = error.downcast_ref::<LoadError>();
+    let is_misuse = load_error.is_some() || error.is::<Misuse>() || error.is::<WrongJob>();
+    let exit = if is_misuse { Exit::Misuse } else { Exit::Failure };
+    let plain = load_error.map_or_else(|| format!("{error:#}"), |error| error.render(false));
+    if logger::is_json() {
+        logger::log_json(true, None, &plain, json!({ "exit_code": exit as u8 }));
+    } else if let Some(error) = load_error {
+        logger::print(&error.render(console::colors_enabled_stderr()));
+    } else {
+        logger::print(&format!("{} {}", style("error:").red().bold().for_stderr(), harmless(&hide_secrets(&plain))));
     }
-    tell(format_args!(
-        "{} {}",
-        style("error:").red().bold().for_stderr(),
-        harmless(&hide_secrets(&format!("{error:#}")))
-    ));
-    if error.is::<Misuse>() || error.is::<WrongJob>() { Exit::Misuse } else { Exit::Failure }
+    exit
+}
+
+/// The gist of `error`, without the excerpt of a spider file.
+pub fn in_one_line(error: &anyhow::Error) -> String {
+    let text = format!("{error:#}");
+    hide_secrets(text.lines().next().unwrap_or_default().trim_start_matches("error: ")).into_owned()
 }
 
 /// The error of a write to standard output, where a closed pipe is no fault.

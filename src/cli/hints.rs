@@ -31,6 +31,9 @@ pub fn for_report(report: &Report) -> Vec<String> {
     {
         hints.push("if the pages that were refused are meant to be private, add their status to expect.absent".into());
     }
+    if report.unmet.iter().any(|unmet| matches!(unmet, Unmet::FewerItems { .. } | Unmet::LessFilled { .. })) {
+        hints.push("if the site really has changed so, run once with --accept-drop to make this the good run".into());
+    }
     if report.in_job && report.tally.failed > 0 {
         hints.push(format!("--retry-failed tries the job's {} again", counted(report.tally.failed, "failed request")));
     }

@@ -1,16 +1,19 @@
-//! `crawl SPIDER`.
+//! `crawl SPIDER`, and the options of every run.
 
-use std::io::{IsTerminal, stdout};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use anyhow::{Result, bail};
 
 use super::common::{Common, SpiderOptions};
 use super::exit::Exit;
 use super::start::{Start, StartOptions};
-use super::{logger, progress, summary};
-use crate::engine::{Control, Engine, Misuse, Options, Report};
+use super::stats_file::{NAME_PLACEHOLDER, StatsFile};
+use super::supervisor::Supervisor;
+use super::{notify, run_several};
+use crate::engine::{Misuse, Options};
+use crate::model::redact;
+use crate::settings::Settings;
 use crate::sink::feed::FeedSpec;
 use crate::spider::{Project, Spider};
 
@@ -19,30 +22,40 @@ Examples:
   crawl books -O books.json                    Replace books.json, once the crawl has succeeded
   crawl books -o books.csv -o -:jsonl          Append to books.csv, and print JSON Lines too
   crawl books -a site=https://books.toscrape.com -s download_delay=1
-  crawl books --job job -O books.jsonl.gz      Resume after any stop by running this again";
+  crawl books --job job -O books.jsonl.gz      Resume after any stop by running this again
+  crawl run --all -O 'out/%(name)s.csv'        Run every spider of the project";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The spider's name or the path of its file; or a URL, to get its folder's pages as Markdown
+    /// The spider's name, or the path of its file; several run side by side. A URL gets its folder's pages as Markdown
     #[arg(value_name = "SPIDER|URL")]
-    spider: Option<String>,
+    pub spiders: Vec<String>,
     #[command(flatten)]
     start: StartOptions,
+    /// Run every spider of the project
+    #[arg(long, conflicts_with = "spiders")]
+    pub all: bool,
+    /// How many spiders run at once
+    #[arg(short = 'j', long, value_name = "N", default_value = "8")]
+    pub parallel: NonZero<usize>,
     #[command(flatten)]
-    feeds: Feeds,
+    pub feeds: Feeds,
     #[command(flatten)]
-    options: SpiderOptions,
+    pub options: SpiderOptions,
     /// Keep the crawl in a folder or in Redis, so that it can be resumed and shared
     #[arg(long, value_name = "DIR|redis://HOST")]
     job: Option<String>,
     /// Queue the job's failed requests again
     #[arg(long)]
     retry_failed: bool,
+    /// Take this run as the good one, however far it falls below the last (expect.max_drop)
+    #[arg(long)]
+    accept_drop: bool,
     /// Load every page in a browser, which runs its scripts
     #[arg(long)]
     render: bool,
-    /// Write the final stats to a file, as JSON
+    /// Keep the stats in a file: JSON, or Prometheus's format if it ends in .prom
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
 }
@@ -66,6 +79,17 @@ impl Feeds {
             .map_err(|error| Misuse(error.to_string()))
     }
 
+    /// Spiders can share only an output that takes whole lines.
+    pub fn check_for_several(&self) -> Result<(), Misuse> {
+        let is_shareable = |feed: &&String| {
+            feed.contains(NAME_PLACEHOLDER) || feed.starts_with("/dev/null") || matches!(feed.as_str(), "-" | "-:jsonl")
+        };
+        let refusal =
+            |feed| format!("several spiders cannot share the feed {feed}; put {NAME_PLACEHOLDER} in its name");
+        let unnamed = self.append.iter().chain(&self.replace).find(|feed| !is_shareable(feed));
+        unnamed.map_or(Ok(()), |feed| Err(Misuse(refusal(redact(feed)))))
+    }
+
     fn check_apart_from(&self, other: &Path) -> Result<(), Misuse> {
         let is_other = |feed: &&String| std::path::absolute(feed).ok() == std::path::absolute(other).ok();
         let clash = self.append.iter().chain(&self.replace).find(is_other);
@@ -73,89 +97,63 @@ impl Feeds {
     }
 }
 
+impl Args {
+    pub fn engine_options(&self) -> Result<Options> {
+        Ok(Options {
+            feeds: self.feeds.specs()?,
+            arguments: self.options.arguments.clone(),
+            retry_failed: self.retry_failed,
+            accept_drop: self.accept_drop,
+            ..Options::default()
+        })
+    }
+
+    pub fn stats_file(&self, is_for_several: bool) -> Result<Option<StatsFile>, Misuse> {
+        self.stats.as_deref().map(|path| StatsFile::new(path, is_for_several)).transpose()
+    }
+
+    pub fn check_paths(&self, settings: &Settings) -> Result<(), Misuse> {
+        self.stats.iter().chain(&settings.log_file).try_for_each(|path| self.feeds.check_apart_from(path))
+    }
+}
+
 pub async fn run(mut args: Args, common: &Common) -> Result<Exit> {
-    let start = Start::read(args.spider.as_deref(), &args.start)?;
+    args.options.renders = args.render;
+    let mut common = common.clone();
+    common.settings.extend(args.job.clone().map(|job| ("jobdir".to_owned(), job)));
+    if args.all || args.spiders.len() > 1 {
+        if args.start.is_given() || args.spiders.iter().any(|operand| operand.contains("://")) {
+            bail!(Misuse("a URL, --urls and --show start one crawl; for several URLs, list them in --urls FILE".into()));
+        }
+        run_several::run(&args, &common).await
+    } else {
+        run_one(args, &common).await
+    }
+}
+
+async fn run_one(mut args: Args, common: &Common) -> Result<Exit> {
+    let start = Start::read(args.spiders.first().map(String::as_str), &args.start)?;
     if args.start.show {
         return start.show();
     }
-    let feeds = args.feeds.specs()?;
-    args.options.renders = args.render;
-    let mut common = common.clone();
-    common.settings.extend(args.job.map(|job| ("jobdir".to_owned(), job)));
-    let spider = start.load(&Project::discover(), &common, &mut args.options)?;
-    let options = Options { feeds, arguments: args.options.arguments, retry_failed: args.retry_failed };
-    args.stats.as_deref().map(check_stats_path).transpose()?;
-    args.stats.iter().chain(&spider.settings.log_file).try_for_each(|path| args.feeds.check_apart_from(path))?;
-    let mut report = crawl(spider, options).await?;
-    if let Some(path) = &args.stats {
-        report.stats.extend(logger::counts().map(|(level, count)| (format!("log_count/{level}"), count.into())));
-        write_stats(path, &report).with_context(|| format!("cannot write the stats to {}", path.display()))?;
-    }
-    Ok(report.conclusion.into())
-}
-
-/// Runs a crawl with its progress display, its signals and its summary.
-pub async fn crawl(spider: Spider, options: Options) -> Result<Report> {
-    let (name, settings) = (spider.name.clone(), spider.settings.clone());
-    let may_print_items = options.feeds.is_empty() || options.feeds.iter().any(FeedSpec::is_stdout);
-    let mut signals = Signals::listen()?;
-    let engine = tokio::select! {
-        biased;
-        engine = Engine::open(spider, options) => engine?,
-        () = signals.next() => std::process::exit(Exit::Interrupted as i32),
-    };
-    let control = engine.control();
-    let report = tokio::select! {
-        report = engine.run() => report,
-        () = progress::show(&control, &settings, may_print_items && stdout().is_terminal()) => unreachable!("it never ends"),
-        () = signals.interrupt(&control) => std::process::exit(Exit::Interrupted as i32),
-    };
-    summary::show(&name, &report);
-    Ok(report)
-}
-
-struct Signals([Signal; 2]);
-
-impl Signals {
-    fn listen() -> Result<Self> {
-        // Caught, so that a file-size limit is a write error and not the end of the process.
-        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+    let project = Project::discover();
+    let loaded = start.load(&project, common, &mut args.options);
+    let (options, stats_file) = (args.engine_options()?, args.stats_file(false)?);
+    let spider = match loaded {
+        Ok(spider) => spider,
+        // The project's webhook hears of a spider that no longer loads, but not of a mistyped name.
+        Err(error) => {
+            let file = args.spiders.first().and_then(|name| project.find(name).ok());
+            let (Some(file), Ok(settings)) = (file, common.settings(&project)) else { return Err(error) };
+            return Ok(Supervisor::new(&options, None, false)?.fail(file.name.into(), error, &settings).await.exit);
         }
-    }
-
-    /// Asks the crawl to stop at the first signal and hurries it at the second. Returns at the third.
-    async fn interrupt(&mut self, control: &Control) {
-        for message in [
-            "Stopping after the requests that are under way",
-            "Stopping now; once more quits without closing the feeds",
-        ] {
-            self.next().await;
-            log::info!("{message}");
-            control.interrupt();
-        }
-        self.next().await;
-    }
+    };
+    args.check_paths(&spider.settings)?;
+    crawl(spider, options, stats_file).await
 }
 
-/// Refuses what would only fail after the crawl, without writing anything yet.
-fn check_stats_path(path: &Path) -> Result<(), Misuse> {
-    let is_blocked = path.is_dir() || path.ancestors().skip(1).any(Path::is_file);
-    if is_blocked {
-        Err(Misuse(format!("--stats needs the name of a file, and {} cannot be one", path.display())))
-    } else {
-        Ok(())
-    }
-}
-
-fn write_stats(path: &Path, report: &Report) -> Result<()> {
-    std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-    Ok(std::fs::write(path, serde_json::to_string_pretty(&report.stats)? + "\n")?)
+/// Runs one crawl with its progress display, its signals and its summary.
+pub async fn crawl(spider: Spider, options: Options, stats_file: Option<StatsFile>) -> Result<Exit> {
+    notify::url(&spider.settings)?;
+    Ok(Supervisor::new(&options, stats_file, false)?.crawl(spider, options).await.exit)
 }

@@ -1,12 +1,11 @@
 //! The closing summary: what was scraped, where it went, and what was skipped or failed and why.
 
-use std::io::{IsTerminal, stderr};
-
 use console::{Color, style};
 use indicatif::HumanCount;
+use serde_json::json;
 
-use super::terminal::{counted, harmless, one_line, singular, tell};
-use super::{hints, logger};
+use super::terminal::{counted, duration, harmless, one_line, singular};
+use super::{hints, logger, notify};
 use crate::engine::{Conclusion, Ending, Report};
 use crate::model::{SinkReport, hide_secrets};
 use crate::stats::{Counter, Family, Fill};
@@ -20,25 +19,112 @@ pub fn show(spider: &str, report: &Report) {
         return;
     }
     let mut summary = Summary::default();
-    summary.headline(spider, report);
+    let (label, colour) = label(report);
+    summary.line(label, colour, &headline(spider, report));
     summary.sink_reports(&report.sink_reports);
+    changes(report).iter().for_each(|changes| summary.line("changes", Color::Green, changes));
     summary.fields(&report.fills);
     summary.skipped(report);
-    summary.problems(report);
+    problems(report).iter().for_each(|(label, colour, text)| summary.line(label, *colour, text));
     hints::for_report(report).iter().for_each(|hint| summary.line("hint", Color::Cyan, hint));
     let text = summary.lines.join("\n");
-    let is_in_file = logger::append_to_file(&console::strip_ansi_codes(&text));
-    if !is_in_file || !is_well || stderr().is_terminal() {
-        tell(text);
+    let fields = || json!({ "exit_code": report.conclusion.exit_code(), "summary": console::strip_ansi_codes(&text), "stats": report.stats });
+    if !(logger::is_json() && logger::log_json(!is_well, Some(spider), &in_one_line(spider, report), fields())) {
+        logger::print_report(&text, !is_well);
     }
 }
 
 pub fn show_sink_reports(sink_reports: &[SinkReport]) {
     let mut summary = Summary::default();
     summary.sink_reports(sink_reports);
-    if log::log_enabled!(log::Level::Info) {
-        summary.lines.iter().for_each(tell);
+    let text = summary.lines.join("\n");
+    if log::log_enabled!(log::Level::Info) && !text.is_empty() && !logger::log_json(false, None, &text, json!({})) {
+        logger::print(&text);
     }
+}
+
+/// The headline with the changes and the main problem, for a chat message or a log line.
+pub fn in_one_line(spider: &str, report: &Report) -> String {
+    let headline = format!("{} {}", label(report).0, headline(spider, report));
+    [Some(headline), changes(report), main_problem(report)].into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// Why the crawl did not succeed.
+pub fn main_problem(report: &Report) -> Option<String> {
+    let (_, _, text) = problems(report).into_iter().next()?;
+    let mut text = text.lines().next()?.to_owned();
+    if matches!(report.conclusion, Conclusion::Gaps | Conclusion::NothingCrawled) {
+        let causes = report.skipped.iter().filter_map(|(reason, skipped)| {
+            let (what, cause) = reason.split_once(": ")?;
+            let is_loss = matches!(what, "requests failed" | "links refused");
+            (is_loss || what == "requests skipped").then_some((is_loss, skipped.count, cause))
+        });
+        if let Some((_, _, cause)) = causes.max() {
+            text = format!("{} ({cause})", text.split([',', ':']).next()?);
+        }
+    }
+    Some(hide_secrets(&text).into_owned())
+}
+
+fn label(report: &Report) -> (&'static str, Color) {
+    match (report.conclusion, &report.ending) {
+        (Conclusion::Success, Ending::Finished) => ("Finished", Color::Green),
+        (Conclusion::Success, _) => ("Stopped", Color::Green),
+        (Conclusion::Gaps, _) => ("Finished", Color::Yellow),
+        (Conclusion::Interrupted, _) => ("Stopped", Color::Yellow),
+        (Conclusion::NothingCrawled | Conclusion::Failed | Conclusion::Unmet, _) => ("Failed", Color::Red),
+    }
+}
+
+fn headline(spider: &str, report: &Report) -> String {
+    let (tally, seconds) = (&report.tally, report.elapsed.as_secs_f64());
+    let mut text = format!("{spider}: {} from {}", counted(tally.items, "item"), counted(tally.pages, "page"));
+    if report.own_pages != tally.pages {
+        text += &format!(", {} of them fetched by this run", HumanCount(report.own_pages));
+    }
+    text += &format!(" in {}", duration(report.elapsed));
+    if seconds >= 1.0 && report.own_pages as f64 >= seconds {
+        text += &format!(" ({}/s)", counted((report.own_pages as f64 / seconds) as u64, "page"));
+    }
+    match &report.ending {
+        Ending::Limit(limit) => text += &format!(", at the limit {limit}"),
+        Ending::Stopped(reason) => text += &format!(", {reason}"),
+        Ending::Interrupted => text += ", interrupted",
+        Ending::Finished | Ending::Alarm(_) | Ending::PipeClosed | Ending::Failed => {}
+    }
+    text
+}
+
+/// What a `changes` stage found, if anything.
+fn changes(report: &Report) -> Option<String> {
+    let counts = notify::CHANGES.map(|counter| HumanCount(report.count(counter)));
+    let [new, changed, removed] = &counts;
+    counts.iter().any(|count| count.0 > 0).then(|| format!("{new} new, {changed} changed, {removed} removed"))
+}
+
+/// The lines that explain an exit code other than 0, the gravest first.
+fn problems(report: &Report) -> Vec<(&'static str, Color, String)> {
+    let mut errors: Vec<_> = report.errors.iter().map(|error| format!("{error:#}")).collect();
+    if report.rejected() > 0 {
+        errors.push(format!("{} could not be stored", counted(report.rejected(), "item")));
+    }
+    if report.conclusion == Conclusion::NothingCrawled {
+        errors.push(match report.tally.seeded {
+            0 => "the spider made no start request".into(),
+            _ => "nothing could be crawled: no start request got through".into(),
+        });
+    }
+    let mut problems: Vec<_> = errors.into_iter().map(|error| ("error", Color::Red, error)).collect();
+    problems.extend(report.unmet.iter().map(|unmet| ("expect", Color::Red, unmet.to_string())));
+    if report.conclusion == Conclusion::Gaps {
+        let mut text = format!("{} given up, which is more than expect.max_failed", counted(report.gaps(), "request"));
+        if report.has_many_refusals() {
+            let (refused, links) = (HumanCount(report.tally.refused), report.count(Counter::RuleLinks));
+            text += &format!("\nthe site refused {refused} of the {} that rules found", counted(links, "link"));
+        }
+        problems.push(("gaps", Color::Yellow, text));
+    }
+    problems
 }
 
 #[derive(Default)]
@@ -56,37 +142,6 @@ impl Summary {
     fn count(&mut self, count: u64, colour: Color, what: &str) {
         let what = if count == 1 { singular(what) } else { what.to_owned() };
         self.line(&HumanCount(count).to_string(), colour, &what);
-    }
-
-    fn headline(&mut self, spider: &str, report: &Report) {
-        let (label, colour) = match (report.conclusion, &report.ending) {
-            (Conclusion::Success, Ending::Finished) => ("Finished", Color::Green),
-            (Conclusion::Success, _) => ("Stopped", Color::Green),
-            (Conclusion::Gaps, _) => ("Finished", Color::Yellow),
-            (Conclusion::Interrupted, _) => ("Stopped", Color::Yellow),
-            (Conclusion::NothingCrawled | Conclusion::Failed | Conclusion::Unmet, _) => ("Failed", Color::Red),
-        };
-        let (tally, seconds) = (&report.tally, report.elapsed.as_secs_f64());
-        let time = if seconds < 120.0 {
-            format!("{seconds:.2} s")
-        } else {
-            indicatif::FormattedDuration(report.elapsed).to_string()
-        };
-        let mut text = format!("{spider}: {} from {}", counted(tally.items, "item"), counted(tally.pages, "page"));
-        if report.own_pages != tally.pages {
-            text += &format!(", {} of them fetched by this run", HumanCount(report.own_pages));
-        }
-        text += &format!(" in {time}");
-        if seconds >= 1.0 && report.own_pages as f64 >= seconds {
-            text += &format!(" ({}/s)", counted((report.own_pages as f64 / seconds) as u64, "page"));
-        }
-        match &report.ending {
-            Ending::Limit(limit) => text += &format!(", at the limit {limit}"),
-            Ending::Stopped(reason) => text += &format!(", {reason}"),
-            Ending::Interrupted => text += ", interrupted",
-            Ending::Finished | Ending::Alarm(_) | Ending::PipeClosed | Ending::Failed => {}
-        }
-        self.line(label, colour, &text);
     }
 
     fn sink_reports(&mut self, sink_reports: &[SinkReport]) {
@@ -141,33 +196,6 @@ impl Summary {
         ];
         for (count, what) in others.into_iter().filter(|&(count, _)| count > 0) {
             self.count(count, Color::Blue, what);
-        }
-    }
-
-    fn problems(&mut self, report: &Report) {
-        report.errors.iter().for_each(|error| self.line("error", Color::Red, &format!("{error:#}")));
-        report.unmet.iter().for_each(|unmet| self.line("expect", Color::Red, &unmet.to_string()));
-        let rejected = report.rejected();
-        if rejected > 0 {
-            self.line("error", Color::Red, &format!("{} could not be stored", counted(rejected, "item")));
-        }
-        match report.conclusion {
-            Conclusion::NothingCrawled if report.tally.seeded == 0 => {
-                self.line("error", Color::Red, "the spider made no start request")
-            }
-            Conclusion::NothingCrawled => {
-                self.line("error", Color::Red, "nothing could be crawled: no start request got through")
-            }
-            Conclusion::Gaps => {
-                let gaps = counted(report.gaps(), "request");
-                let mut text = format!("{gaps} given up, which is more than expect.max_failed");
-                if report.has_many_refusals() {
-                    let (refused, links) = (HumanCount(report.tally.refused), report.count(Counter::RuleLinks));
-                    text += &format!("\nthe site refused {refused} of the {} that rules found", counted(links, "link"));
-                }
-                self.line("gaps", Color::Yellow, &text);
-            }
-            _ => {}
         }
     }
 }

@@ -73,3 +73,11 @@ pub fn singular(phrase: &str) -> String {
     }
     words.join(" ")
 }
+
+/// "1.25 s", or "01:02:03" from two minutes on.
+pub fn duration(elapsed: std::time::Duration) -> String {
+    match elapsed.as_secs_f64() {
+        seconds @ ..120.0 => format!("{seconds:.2} s"),
+        _ => indicatif::FormattedDuration(elapsed).to_string(),
+    }
+}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::model::Alarm;
@@ -66,6 +67,7 @@ impl Ending {
 
 /// How far a crawl has got. In a job, the counts are the whole job's.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Progress {
     /// Pages fetched.
     pub pages: u64,
@@ -75,6 +77,8 @@ pub struct Progress {
     pub queued: u64,
     /// Requests given up, and conversions and expressions that failed.
     pub errors: u64,
+    /// Whether every start request has been made, so that `queued` can grow only by links.
+    pub is_seeded: bool,
 }
 
 /// A handle on a running crawl.
@@ -82,6 +86,7 @@ pub struct Progress {
 pub struct Control {
     pub(super) scheduler: Arc<dyn Scheduler>,
     pub(super) stats: Arc<Stats>,
+    pub(super) started: Timestamp,
     state: Arc<Mutex<State>>,
 }
 
@@ -98,14 +103,20 @@ struct State {
 
 impl Control {
     pub(super) fn new(scheduler: Arc<dyn Scheduler>, stats: Arc<Stats>) -> Self {
-        Self { scheduler, stats, state: Arc::default() }
+        Self { scheduler, stats, started: Timestamp::now(), state: Arc::default() }
     }
 
     /// The counts so far.
     pub fn progress(&self) -> Progress {
         let tally = self.scheduler.tally();
         let errors = tally.failed + self.stats.get(Counter::SpiderErrors);
-        Progress { pages: tally.pages, items: tally.items, queued: tally.waiting + tally.leased, errors }
+        Progress {
+            pages: tally.pages,
+            items: tally.items,
+            queued: tally.waiting + tally.leased,
+            errors,
+            is_seeded: tally.is_seeded,
+        }
     }
 
     /// Ends the crawl with its feeds valid. A second call stops waiting for the requests that are under way.

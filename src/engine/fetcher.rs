@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
 use super::control::{Control, Ending};
+use super::shared_hosts::{self, HostSharing};
 use super::{MAX_WORKERS, Misuse};
 use crate::downloader::{Attempt, Config, Downloader, HostOverride};
 use crate::model::{BodySink, Failed, Failure, FailureKind, Fetch, Loss, Middlewares, Request, Response};
@@ -26,6 +27,7 @@ pub struct Fetcher {
     settings: Arc<Settings>,
     /// `expect.absent`.
     absent: Vec<u16>,
+    pub(super) host_sharing: Option<HostSharing>,
 }
 
 impl Fetcher {
@@ -38,7 +40,7 @@ impl Fetcher {
     ) -> Self {
         let slots = if settings.concurrent_requests == 0 { MAX_WORKERS } else { settings.concurrent_requests };
         let slots = Semaphore::new(slots.min(MAX_WORKERS) as usize);
-        Self { downloader, scheduler, control, slots, settings: settings.clone(), absent }
+        Self { downloader, scheduler, control, slots, settings: settings.clone(), absent, host_sharing: None }
     }
 
     /// Fetches as `spider` would.
@@ -81,6 +83,7 @@ impl Fetcher {
     /// Ends any browser that was started.
     pub async fn close(&self) {
         self.downloader.close().await;
+        let _it_holds_nothing = self.scheduler.close().await;
     }
 
     fn abandon(&self, request: Request, error: anyhow::Error) -> Box<Failed> {
@@ -97,12 +100,16 @@ impl Fetch for Fetcher {
         mut request: Request,
         mut sink: Option<&mut (dyn BodySink + '_)>,
     ) -> Result<Response, Box<Failed>> {
+        // Pages that wait for room hold their hosts' permits, so a page that needs a permit must hold no room.
+        crate::budget::hold(0);
         loop {
             let permit =
                 self.scheduler.permit(request.host()).await.map_err(|error| self.abandon(request.clone(), error))?;
+            let host_slot = shared_hosts::acquire(self.host_sharing.as_ref(), request.host(), &permit).await;
             let slot = self.slots.acquire().await;
             let (attempt, feedback) = self.downloader.attempt(request.clone(), sink.as_deref_mut()).await;
             drop(slot);
+            host_slot.into_iter().for_each(|slot| slot.release(&feedback));
             self.scheduler.release(permit, feedback);
             let refusal = match attempt {
                 Attempt::Response(response) => return Ok(response),

@@ -8,10 +8,13 @@ mod control;
 mod duplicates;
 mod exec_callbacks;
 mod fetcher;
+mod last_run;
 mod limits;
 mod redirect_tracker;
 mod report;
 mod seeder;
+mod shared;
+mod shared_hosts;
 mod sinks;
 mod threads;
 mod verdict;
@@ -28,16 +31,20 @@ use tokio::task::JoinSet;
 pub use control::{Control, Ending, Progress};
 pub(crate) use exec_callbacks::try_callback;
 pub(crate) use fetcher::Fetcher;
+pub(crate) use last_run::file_name;
 pub use report::Report;
+pub use shared::{Shared, current_spider};
 pub(crate) use sinks::export;
 pub(crate) use threads::STACK_SIZE;
 pub use verdict::{Conclusion, Unmet};
 
 use self::exec_callbacks::ExecCallbacks;
+use self::last_run::LastRunFile;
 use self::limits::Limits;
 use self::redirect_tracker::RedirectTracker;
+use self::shared::SPIDER;
+use self::shared_hosts::HostSharing;
 use self::sinks::Sinks;
-use self::threads::Threads;
 use self::verdict::Criteria;
 use self::worker::Crawl;
 use crate::downloader::{self, Downloader};
@@ -45,7 +52,7 @@ pub use crate::job::Tally;
 use crate::job::{Job, JobInfo, JobOptions, JobSpec};
 use crate::model::ItemSchema;
 use crate::pipeline::{self, Pipeline, StageSpec};
-use crate::scheduler::{self, Local, Scheduler};
+use crate::scheduler::{self, Local, Politeness, Scheduler};
 use crate::sink::feed::{self, FeedContext, FeedSpec};
 use crate::spider::Spider;
 
@@ -66,6 +73,10 @@ pub struct Options {
     pub arguments: Vec<(String, String)>,
     /// Queue the job's failed requests again.
     pub retry_failed: bool,
+    /// Do not compare with the last good run, so that this one can take its place under `expect.max_drop`.
+    pub accept_drop: bool,
+    /// What the crawl shares with others in this process.
+    pub shared: Option<Shared>,
 }
 
 /// The error of a crawl that was asked for wrongly, so that nothing was requested or written.
@@ -78,6 +89,7 @@ pub struct Engine {
     crawl: Arc<Crawl>,
     sinks: Sinks,
     criteria: Criteria,
+    last_run_file: Option<LastRunFile>,
     schemas: Vec<ItemSchema>,
     job: Option<JobInfo>,
 }
@@ -100,7 +112,15 @@ impl Engine {
         feed::check(&options.feeds, &context).map_err(|error| Misuse(error.to_string()))?;
         let downloader = downloader_of(&spider, job_spec.is_some())?;
 
-        let threads = Arc::new(Threads::start()?);
+        let open_last_run = |_| LastRunFile::open(&spider, &options.arguments);
+        let last_run_file = spider.expect.max_drop.map(open_last_run).transpose()?;
+        let last_run = last_run_file.as_ref().filter(|_| !options.accept_drop).map_or(Ok(None), LastRunFile::read)?;
+        let shared = options.shared.clone().map_or_else(|| Shared::for_one(&settings), Ok)?;
+        let host_sharing = shared.hosts.clone().map(|hosts| HostSharing {
+            hosts,
+            spider: spider.name.clone(),
+            politeness: Politeness(settings.clone()),
+        });
         let keys = Arc::default();
         let (scheduler, job): (Arc<dyn Scheduler>, Option<Job>) = match job_spec {
             None => (Local::in_memory(settings.clone(), stats.clone()), None),
@@ -126,15 +146,17 @@ impl Engine {
         let control = Control::new(scheduler.clone(), stats.clone());
         let opened = async {
             let absent = spider.expect.absent.clone();
-            let fetch =
-                Arc::new(Fetcher::within(downloader.clone(), scheduler.clone(), &settings, absent, control.clone()));
+            let mut fetcher =
+                Fetcher::within(downloader.clone(), scheduler.clone(), &settings, absent, control.clone());
+            fetcher.host_sharing = host_sharing.clone();
+            let fetch = Arc::new(fetcher);
             let folder = spider.folder.clone();
             let stage_context =
                 pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
             let mut pipeline = Pipeline::new(&spider.pipelines, spider.extractor.schemas(), stage_context)?;
             job.iter().for_each(|job| pipeline.join(job));
             let exec_callbacks = ExecCallbacks::start(&spider)?;
-            let sinks = Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spider.root, &control).await?;
+let sinks = Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spider.root, &control, &shared).await?;
             anyhow::Ok((pipeline, exec_callbacks, sinks))
         };
         let (pipeline, exec_callbacks, sinks) = match opened.await {
@@ -144,11 +166,15 @@ impl Engine {
                 return Err(error);
             }
         };
-        let criteria = Criteria { declares_fields: spider.extractor.declares_fields(), expect: spider.expect };
+        let criteria =
+            Criteria { declares_fields: spider.extractor.declares_fields(), expect: spider.expect, last_run };
         let crawl = Crawl {
             absent: criteria.expect.absent.clone(),
             is_abandoned: AtomicBool::new(false),
-            threads,
+            name: spider.name,
+            replays: AtomicBool::new(false),
+            shared,
+            host_sharing,
             limits: Limits::new(settings.clone()),
             extractor: spider.extractor,
             output_middlewares: spider.middlewares.output,
@@ -164,7 +190,7 @@ impl Engine {
             exec_callbacks,
             control,
         };
-        Ok(Self { crawl: Arc::new(crawl), sinks, criteria, schemas: context.schemas, job: job.map(|job| job.info) })
+Ok(Self { crawl: Arc::new(crawl), sinks, criteria, last_run_file, schemas: context.schemas, job: job.map(|job| job.info) })
     }
 
     /// A handle by which to watch and interrupt the crawl.
@@ -174,8 +200,8 @@ impl Engine {
 
     /// Crawls to the end, or until something stops it, and closes every feed and table.
     pub async fn run(self) -> Report {
-        let Self { crawl, mut sinks, criteria, schemas, job } = self;
-        let in_job = job.is_some();
+let Self { crawl, mut sinks, criteria, last_run_file, schemas, job } = self;
+let in_job = job.is_some();
         let (control, started, clock) = (&crawl.control, Timestamp::now(), Instant::now());
         log::debug!("Middlewares, in order: {}", crawl.middleware_names().join(", "));
         work(&crawl, job).await;
@@ -195,6 +221,11 @@ impl Engine {
         report.sink_reports.extend(sinks.close_feeds(report.completeness).await);
         // A feed can still fail as it closes.
         judge(&mut report);
+        if let Some(file) = last_run_file.filter(|_| report.conclusion == Conclusion::Success && report.is_comparable())
+        {
+            control.note(file.write(&report).map_err(Into::into));
+            judge(&mut report);
+        }
         report.finish(started, clock.elapsed());
         report
     }
@@ -205,10 +236,12 @@ async fn work(crawl: &Arc<Crawl>, job: Option<JobInfo>) {
     let control = &crawl.control;
     crawl.check_endings();
     let mut workers = JoinSet::new();
-    workers.spawn_on(seeder::seed(crawl.clone(), job), crawl.threads.handle());
+    let threads = crawl.shared.threads.handle();
+    workers.spawn_on(SPIDER.scope(crawl.name.clone(), seeder::seed(crawl.clone(), job)), threads);
     let wanted = crawl.settings.concurrent_requests;
     for _ in 0..if wanted == 0 { MAX_WORKERS } else { wanted.min(MAX_WORKERS) } {
-        workers.spawn_on(crawl.clone().work(), crawl.threads.handle());
+        let worker = crawl.shared.budget.clone().scope(crawl.clone().work());
+        workers.spawn_on(SPIDER.scope(crawl.name.clone(), worker), threads);
     }
     let mut clock = limits::Clock::start(&crawl.settings);
     let mut ticks = tokio::time::interval(TICK);

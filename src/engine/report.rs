@@ -6,13 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::control::Ending;
+use super::control::{Control, Ending};
 use super::verdict::{Conclusion, Unmet};
 use super::worker::Crawl;
 use crate::job::{Tally, add_stats};
 use crate::model::{Completeness, ItemSchema, Response, SinkReport};
 use crate::scheduler::Closed;
-use crate::stats::{Counter, Family, FieldCoverage, Fill, Key, Skipped};
+use crate::stats::{Counter, Fact, Family, FieldCoverage, Fill, Key, Skipped};
 
 /// Everything that a summary needs. In a job, the counts are the whole job's.
 #[derive(Debug)]
@@ -79,9 +79,7 @@ impl Report {
             in_job,
             first_page: crawl.first_page.get().cloned(),
         };
-        for (field, share) in report.filled_shares() {
-            report.stats.insert(Family::Filled.of(field).as_str().to_owned(), share.into());
-        }
+        report.stats.extend(share_stats(&report.fills));
         report
     }
 
@@ -100,31 +98,43 @@ impl Report {
         self.sink_reports.iter().map(|sink_report| sink_report.rejected).sum()
     }
 
-    /// In how many items `field` has a value, and how many items are of a kind that has that field.
-    pub(super) fn filled(&self, field: &str) -> (u64, u64) {
-        let fills = self.fills.iter().filter(|fill| fill.field == field);
-        fills.fold((0, 0), |(filled, of), fill| (filled + fill.filled, of + fill.items))
-    }
-
-    pub(super) fn filled_shares(&self) -> BTreeMap<String, f64> {
-        let share = |(filled, of): (u64, u64)| filled as f64 / of.max(1) as f64;
-        self.fills.iter().map(|fill| (fill.field.clone(), share(self.filled(&fill.field)))).collect()
-    }
-
     /// Adds the stats that are known only at the end.
     pub(super) fn finish(&mut self, started: Timestamp, elapsed: Duration) {
         self.elapsed = elapsed;
         let per_minute =
             |count: u64| (elapsed.as_secs() > 0).then(|| (count as f64 * 60.0 / elapsed.as_secs_f64()).round());
         let last = [
-            ("start_time", json!(format!("{started:.3}"))),
-            ("finish_time", json!(format!("{:.3}", Timestamp::now()))),
-            ("elapsed_time_seconds", json!(elapsed.as_secs_f64())),
-            ("finish_reason", json!(self.ending.reason())),
-            ("exit_code", json!(self.conclusion.exit_code())),
-            ("responses_per_minute", json!(per_minute(self.own_pages))),
-            ("items_per_minute", json!(per_minute(self.tally.items).filter(|_| !self.in_job))),
+            (Fact::StartTime, json!(format!("{started:.3}"))),
+            (Fact::FinishTime, json!(format!("{:.3}", Timestamp::now()))),
+            (Fact::Elapsed, json!(elapsed.as_secs_f64())),
+            (Fact::FinishReason, json!(self.ending.reason())),
+            (Fact::ExitCode, json!(self.conclusion.exit_code())),
+            (Fact::PagesPerMinute, json!(per_minute(self.own_pages))),
+            (Fact::ItemsPerMinute, json!(per_minute(self.tally.items).filter(|_| !self.in_job))),
         ];
-        self.stats.extend(last.map(|(key, value)| (key.to_owned(), value)));
+        self.stats.extend(last.map(|(fact, value)| (fact.key().to_owned(), value)));
+    }
+}
+
+fn share_stats(fills: &[Fill]) -> impl Iterator<Item = (String, Value)> + use<> {
+    Fill::shares(fills).into_iter().map(|(field, share)| (Family::Filled.of(field).into(), share.into()))
+}
+
+impl Control {
+    /// The stats so far. In a job, the items, the pages and the queue are the whole job's, and the rest this run's.
+    pub fn stats(&self) -> BTreeMap<String, Value> {
+        let (mut counts, progress) = (self.stats.snapshot(), self.progress());
+        let fills = FieldCoverage::extract(&mut counts, &[]);
+        Skipped::extract(&mut counts);
+        let elapsed = Timestamp::now().duration_since(self.started).as_secs_f64();
+        let live = [
+            (Counter::Items.key(), json!(progress.items)),
+            (Counter::Pages.key(), json!(progress.pages)),
+            (Fact::Queued.key(), json!(progress.queued)),
+            (Fact::StartTime.key(), json!(format!("{:.3}", self.started))),
+            (Fact::Elapsed.key(), json!(elapsed)),
+        ];
+        let counts = counts.into_iter().map(|(key, count)| (key, count.into()));
+        counts.chain(share_stats(&fills)).chain(live.map(|(key, value)| (key.to_owned(), value))).collect()
     }
 }

@@ -10,8 +10,8 @@ use futures_util::StreamExt;
 use jiff::Timestamp;
 use tokio::task::JoinHandle;
 
-use super::Misuse;
 use super::control::{Control, Ending};
+use super::{Misuse, Shared};
 use crate::job::{Batches, Job, JobSpec, RemembersRejects, Subscription};
 use crate::model::{Busy, Checkpoints, Completeness, ItemSink, SinkReport};
 use crate::pipeline::Pipeline;
@@ -42,6 +42,7 @@ struct Pumping {
     in_job: bool,
     /// How many sinks are still wanted by their readers.
     wanted: Arc<AtomicUsize>,
+    stream_lock: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Sinks {
@@ -53,6 +54,7 @@ impl Sinks {
         job: Option<&Job>,
         project: &Path,
         control: &Control,
+        shared: &Shared,
     ) -> Result<Self> {
         let checkpoints = job.map(|job| job.checkpoints.clone());
         let mut tables = pipeline.open_tables(checkpoints.clone()).await?;
@@ -90,7 +92,7 @@ impl Sinks {
             }
         }
 
-        let pumping = Pumping { control: control.clone(), in_job: job.is_some(), wanted };
+        let pumping = Pumping { control: control.clone(), in_job: job.is_some(), wanted, stream_lock: shared.stream_lock.clone() };
         let start =
             |subscription, open| tokio::spawn(pumping.clone().pump(control.scheduler.subscribe(subscription), open));
         let tables = tables.into_iter().map(|(rows, sink)| start(rows, OpenSink { sink, is_stream: false })).collect();
@@ -149,7 +151,12 @@ impl Pumping {
     async fn pump(self, mut items: Batches, mut open: OpenSink) -> Option<OpenSink> {
         while let Some(batch) = items.next().await {
             let Some(batch) = self.control.note(batch) else { break };
-            let written = unless_stalled(open.sink.write(batch), open.is_stream, &self.control).await?;
+            let is_stream = open.is_stream;
+            let write = async {
+                let _alone = if is_stream { Some(self.stream_lock.lock().await) } else { None };
+                open.sink.write(batch).await
+            };
+            let written = unless_stalled(write, is_stream, &self.control).await?;
             let Err(error) = written else { continue };
             if error.is::<PipeClosed>() {
                 if self.wanted.fetch_sub(1, Relaxed) == 1 {

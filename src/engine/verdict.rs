@@ -3,13 +3,14 @@
 use std::fmt;
 
 use super::control::Ending;
+use super::last_run::LastRun;
 use super::limits::PAGE_COUNT;
 use super::report::Report;
 use crate::job::Tally;
 use crate::model::{Completeness, Failed, FailureKind, Loss, Name};
 use crate::settings::Settings;
 use crate::spider::Expect;
-use crate::stats::{Counter, Stats};
+use crate::stats::{Counter, Fill, Stats};
 
 /// A crawl that follows every link meets some private pages. They are gaps only beyond both of these.
 const REFUSALS_ALLOWED: u64 = 3;
@@ -64,6 +65,10 @@ pub enum Unmet {
     MaxErrors { errors: u64, most: u64 },
     /// `field` is `filled` in a smaller share `of` the items than `expect.filled` asks for.
     Filled { field: Name, filled: u64, of: u64, least: f64 },
+    /// The number of items fell, from `then` in the last good run to `now`, by more than `expect.max_drop`.
+    FewerItems { then: u64, now: u64 },
+    /// So did the share of items in which `field` is filled.
+    LessFilled { field: Name, then: f64, now: f64 },
     /// A middleware failed the crawl, for this reason.
     Alarm(String),
 }
@@ -78,6 +83,16 @@ impl fmt::Display for Unmet {
             Self::Filled { field, filled, of, least } => {
                 let least = least * 100.0;
                 write!(f, "`{field}` is filled in {filled} of {of} item{}, and must be in {least:.0}%", plural(of))
+            }
+            Self::FewerItems { then, now } => {
+                write!(f, "{now} item{}, down from {then} in the last good run (max_drop)", plural(now))
+            }
+            Self::LessFilled { field, then, now } => {
+                let [then, now] = [then, now].map(|share| (share * 1000.0).round() / 10.0);
+                write!(
+                    f,
+                    "`{field}` is filled in {now}% of the items, down from {then}% in the last good run (max_drop)"
+                )
             }
             Self::Alarm(reason) => write!(f, "a middleware failed the crawl: {reason}"),
         }
@@ -115,6 +130,8 @@ pub(super) struct Criteria {
     pub expect: Expect,
     /// Whether the spider has fields, other than an errback's.
     pub declares_fields: bool,
+    /// What `expect.max_drop` compares with.
+    pub last_run: Option<LastRun>,
 }
 
 impl Criteria {
@@ -132,6 +149,7 @@ impl Criteria {
         if ran_its_course && !crawled_nothing {
             unmet.extend((is_empty && !is_sample && !has_gaps).then_some(Unmet::NoItems));
             unmet.extend(self.unmet_expectations(report));
+            unmet.extend(self.drops(report));
         }
         let conclusion = if !report.errors.is_empty() || report.rejected() > 0 {
             Conclusion::Failed
@@ -164,16 +182,35 @@ impl Criteria {
         unmet.extend(expect.min_items.filter(|&least| items < least).map(|least| Unmet::MinItems { items, least }));
         unmet.extend(expect.max_errors.filter(|&most| errors > most).map(|most| Unmet::MaxErrors { errors, most }));
         for (field, least) in expect.filled.iter().cloned() {
-            let (filled, of) = report.filled(&field);
+            let (filled, of) = Fill::total(&report.fills, &field);
             if (filled as f64 / of.max(1) as f64) < least {
                 unmet.push(Unmet::Filled { field, filled, of, least });
             }
         }
         unmet
     }
+
+    fn drops(&self, report: &Report) -> Vec<Unmet> {
+        let compared = self.expect.max_drop.zip(self.last_run.as_ref()).filter(|_| report.is_comparable());
+        let Some((max_drop, last_run)) = compared else { return Vec::new() };
+        // The margin keeps a fall of exactly `max_drop` from passing for more by rounding.
+        let fell = |then: f64, now: f64| then - now > then * (max_drop + 1e-9);
+        let (then, now) = (last_run.items, report.judged_items());
+        let fewer = fell(then as f64, now as f64).then_some(Unmet::FewerItems { then, now });
+        let emptier = Fill::shares(&report.fills).into_iter().filter_map(|(field, now)| {
+            let then = *last_run.filled.get(&field)?;
+            fell(then, now).then(|| Unmet::LessFilled { field: field.into(), then, now })
+        });
+        fewer.into_iter().chain(emptier).collect()
+    }
 }
 
 impl Report {
+    /// Whether its counts can be set against another run's, which those of a run that a limit ended cannot.
+    pub(super) fn is_comparable(&self) -> bool {
+        matches!(self.ending, Ending::Finished | Ending::Stopped(_))
+    }
+
     /// How many pages and files that exist may have been missed.
     pub fn gaps(&self) -> u64 {
         self.tally.all_gaps() + if self.has_many_refusals() { self.tally.refused } else { 0 }

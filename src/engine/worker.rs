@@ -1,6 +1,9 @@
 //! One request, from its lease to its commit.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{
+    AtomicBool,
+    Ordering::{Relaxed, SeqCst},
+};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -9,12 +12,15 @@ use super::control::{Control, Ending};
 use super::exec_callbacks::ExecCallbacks;
 use super::limits::Limits;
 use super::redirect_tracker::{self, RedirectTracker};
-use super::threads::{LARGE_BODY, Threads};
+use super::shared::Shared;
+use super::shared_hosts::{self, HostSharing};
+use super::threads::LARGE_BODY;
 use super::{duplicates, verdict};
+use crate::budget;
 use crate::downloader::{Attempt, Downloader};
 use crate::extract::Extractor;
 use crate::job::GivenUp;
-use crate::model::{Action, Failed, Failure, FailureKind, Loss, Output, OutputMiddleware, Request, Response};
+use crate::model::{Action, Failed, Failure, FailureKind, HostFeedback, Loss, Name, Output, OutputMiddleware, Request, Response};
 use crate::pipeline::Pipeline;
 use crate::scheduler::{Candidate, Lease, Outcome, Scheduler};
 use crate::settings::Settings;
@@ -36,7 +42,11 @@ pub struct Crawl {
     pub redirects: RedirectTracker,
     pub limits: Limits,
     pub control: Control,
-    pub threads: Arc<Threads>,
+    pub name: Name,
+    pub shared: Shared,
+    pub host_sharing: Option<HostSharing>,
+    /// Whether the last page came from the cache or an archive, which hand over a whole body at once.
+    pub replays: AtomicBool,
     /// `expect.absent`.
     pub absent: Vec<u16>,
     /// Set once the crawl has stopped waiting for its workers, after which they must commit nothing.
@@ -50,6 +60,7 @@ impl Crawl {
         let work = async {
             while let Some(lease) = self.scheduler.next().await? {
                 self.process(lease).await?;
+                budget::hold(0);
                 self.check_limits();
             }
             Ok(())
@@ -80,7 +91,9 @@ impl Crawl {
 
     async fn process(&self, Lease { request, ticket, permit }: Lease) -> Result<()> {
         let (was_get, is_from_rule) = (request.details.method.is_none(), request.details.from_rule);
-        let (attempt, feedback) = self.attempt(request).await;
+        let host_slot = shared_hosts::acquire(self.host_sharing.as_ref(), request.host(), &permit).await;
+        let (attempt, feedback) = self.attempt_within_budget(request).await;
+        host_slot.into_iter().for_each(|slot| slot.release(&feedback));
         if let Attempt::Postponed(request) = attempt {
             // Before the permit goes back, or a later request would overtake it.
             self.scheduler.put_back(ticket, request);
@@ -117,9 +130,28 @@ impl Crawl {
         self.scheduler.commit(ticket, outcome).await
     }
 
+    async fn attempt_within_budget(&self, request: Request) -> (Attempt, HostFeedback) {
+        // A rendered page is many downloads at once, and `browser_tabs` bounds those.
+        if request.details.render.is_none() {
+            budget::begin_download();
+        }
+        let replays = self.replays.load(Relaxed);
+        if replays {
+            budget::wait_for_room(0).await;
+        }
+        let (attempt, feedback) = self.attempt(request).await;
+        let response = if let Attempt::Response(response) = &attempt { Some(response) } else { None };
+        budget::hold(response.map_or(0, |response| budget::cost_of_body(response.body.len())));
+        if response.is_some() && replays == feedback.used_network {
+            self.replays.store(!replays, Relaxed);
+        }
+        (attempt, feedback)
+    }
+
     /// Runs the callback into `outcome`, or returns what is to happen instead.
     async fn read(&self, response: Response, outcome: &mut Outcome) -> Result<Option<Attempt>> {
-        let extracted = self.threads.extract(response.body.len(), || self.extractor.run(&response, &self.stats)).await;
+        let extracted =
+            self.shared.threads.extract(response.body.len(), || self.extractor.run(&response, &self.stats)).await;
         let mut extracted = match extracted {
             Ok(extracted) => extracted,
             Err(failure) => return Ok(Some(self.downloader.overrule(Action::Fail(failure), response))),
@@ -151,11 +183,15 @@ impl Crawl {
     }
 
     async fn deliver(&self, output: Output, page: &Request, outcome: &mut Outcome) -> Result<()> {
+        let cost = budget::cost_of_output(&output);
+        budget::hold(cost);
         outcome.is_handled = true;
         outcome.requests = output.requests.into_iter().filter_map(|request| self.admit_link(request)).collect();
         duplicates::drop_repeats(&mut outcome.requests, page, &self.stats);
         if !output.items.is_empty() {
             outcome.pending_items = self.pipeline.process(output.items).await?;
+            // A stage that downloads files has given the share back.
+            budget::hold(cost);
             self.stats.field_coverage.count(outcome.pending_items.iter().filter_map(|pending| pending.item.as_ref()));
         }
         Ok(())

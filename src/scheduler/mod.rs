@@ -18,6 +18,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 pub use local::Local;
+pub(crate) use pace::Politeness;
 
 use crate::job::{Batches, GivenUp, Job, JobOptions, JobSpec, Subscription, Tally};
 use crate::model::{Fingerprint, HostFeedback, Loss, Name, PendingItem, Request};
@@ -117,6 +118,12 @@ pub struct HostPermit {
     /// The host's delay when it was given.
     delay: Duration,
     term: u32,
+}
+
+impl HostPermit {
+    pub(crate) fn delay(&self) -> Duration {
+        self.delay
+    }
 }
 
 /// A request on its way into the queue.

@@ -158,6 +158,8 @@ settings! {
         depth_priority: i32 = 0,
         /// The longest URL to request. 0 is no limit.
         urllength_limit: u32 = 8192,
+        /// The bytes that pages under way may hold, with their trees, items and links. Past it, the crawl slows down. 0 is no limit.
+        memory_budget: u64 = 256 << 20,
         /// Stop at exactly this many items. 0 is no limit.
         closespider_itemcount: u64 = 0,
         /// Stop at exactly this many pages. 0 is no limit.
@@ -226,7 +228,11 @@ settings! {
         log_level: LogLevel = LogLevel::Info,
         /// Append the log to this file, in place of standard error.
         log_file: Option<PathBuf> = None,
-        /// The time between progress lines, when standard error is not a terminal. 0 is none.
+        /// Write the log, the summary and errors as one JSON object a line, as `--log-format json` does.
+        log_json: bool = false,
+        /// The time between progress lines in the log, and between rewrites of `--stats`. 0 is none.
         logstats_interval: Seconds = Seconds::of(10.0),
+        /// A webhook that gets a POST of JSON when a crawl fails or finds changes.
+        notify_url: Option<Secret> = None,
     }
 }

@@ -1,6 +1,7 @@
 //! `[expect]` and `[[tests]]`: what a healthy crawl gives, and what must come of saved pages.
 
 use std::io;
+use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -12,8 +13,9 @@ use super::callbacks::{callback_entries, declared_fields};
 use super::compiler::Compiler;
 use super::error::Result;
 use super::file::{FilePath, Merged};
-use super::keys::{EXPECT, TEST};
-use super::node::{Entry, Node, Table};
+use super::keys::{EXPECT, PROJECT, TEST};
+use super::node::{Node, Table};
+use super::project::PROJECT_FILE;
 use crate::extract::request;
 use crate::model::{Location, Name};
 use crate::template::Diagnostic;
@@ -32,11 +34,20 @@ pub struct Expect {
     pub filled: Vec<(Name, f64)>,
     /// The statuses that mean that a page does not exist.
     pub absent: Vec<u16>,
+    /// The largest part by which the items, or the share in which a field is filled, may fall since the last good run.
+    pub max_drop: Option<f64>,
 }
 
 impl Default for Expect {
     fn default() -> Self {
-        Self { min_items: None, max_errors: None, max_failed: 0, filled: Vec::new(), absent: vec![404, 410] }
+        Self {
+            min_items: None,
+            max_errors: None,
+            max_failed: 0,
+            filled: Vec::new(),
+            absent: vec![404, 410],
+            max_drop: None,
+        }
     }
 }
 
@@ -71,31 +82,50 @@ impl SpiderTest {
     }
 }
 
-pub fn expect(spider: Table) -> Result<Expect> {
-    let Some(table) = spider.read("expect", |node| node.table(&EXPECT))? else { return Ok(Expect::default()) };
+/// The spider's `[expect]`, laid key by key over that of the project in `root`.
+pub fn expect(spider: Table, root: Option<&Path>) -> Result<Expect> {
     let fields = declared_fields(spider);
+    let is_declared = |name: &str| fields.iter().any(|field| **field == *name);
+    let mut expect = Expect::default();
+    if let Some(path) = root.map(|root| root.join(PROJECT_FILE)).filter(|path| path.exists()) {
+        let project = FilePath::on_disk(path).parse()?;
+        project.table(&PROJECT)?.read("expect", |node| expect.update(node.table(&EXPECT)?))?;
+        // The project names fields for those of its spiders that have them.
+        expect.filled.retain(|(field, _)| is_declared(field));
+    }
+    let Some(table) = spider.read("expect", |node| node.table(&EXPECT))? else { return Ok(expect) };
     let makers = callback_entries(spider).map(|entry| &entry.value).chain(spider.list("pipelines"));
     let is_open = makers.into_iter().any(|maker| maker.get("exec").or(maker.get("command")).is_some());
-    let filled = |entry: &Entry| {
-        if !is_open && !fields.iter().any(|field| **field == entry.key) {
-            return Err(entry.error(Diagnostic::unknown("field", &entry.key, fields.iter().map(|field| &**field))));
+    if let Some(entry) = table.entries_of("filled")?.iter().find(|entry| !is_open && !is_declared(&entry.key)) {
+        return Err(entry.error(Diagnostic::unknown("field", &entry.key, fields.iter().map(|field| &**field))));
+    }
+    expect.update(table)?;
+    Ok(expect)
+}
+
+impl Expect {
+    fn update(&mut self, table: Table) -> Result<()> {
+        let share = |node: &Node| match node.number()? {
+            share @ 0.0..=1.0 => Ok(share),
+            _ => Err(node.expected("a share from 0 to 1")),
+        };
+        let status = |node: &Node| match node.count()? {
+            status @ 100..=999 => Ok(status as u16),
+            _ => Err(node.expected("an HTTP status")),
+        };
+        self.min_items = table.read("min_items", Node::count)?.or(self.min_items);
+        self.max_errors = table.read("max_errors", Node::count)?.or(self.max_errors);
+        self.max_failed = table.read("max_failed", Node::count)?.unwrap_or(self.max_failed);
+        self.max_drop = table.read("max_drop", share)?.or(self.max_drop);
+        if table.has("absent") {
+            self.absent = table.read_all("absent", status)?;
         }
-        match entry.value.number()? {
-            share @ 0.0..=1.0 => Ok((entry.key.as_str().into(), share)),
-            _ => Err(entry.value.expected("a share from 0 to 1")),
+        for entry in table.entries_of("filled")? {
+            self.filled.retain(|(field, _)| **field != entry.key);
+            self.filled.push((entry.key.as_str().into(), share(&entry.value)?));
         }
-    };
-    let status = |node: &Node| match node.count()? {
-        status @ 100..=999 => Ok(status as u16),
-        _ => Err(node.expected("an HTTP status")),
-    };
-    Ok(Expect {
-        absent: if table.has("absent") { table.read_all("absent", status)? } else { Expect::default().absent },
-        min_items: table.read("min_items", Node::count)?,
-        max_errors: table.read("max_errors", Node::count)?,
-        max_failed: table.read("max_failed", Node::count)?.unwrap_or(0),
-        filled: table.entries_of("filled")?.iter().map(filled).collect::<Result<_>>()?,
-    })
+        Ok(())
+    }
 }
 
 impl Compiler<'_> {

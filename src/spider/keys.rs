@@ -77,6 +77,7 @@ pub static PROJECT: Keys = Keys {
     groups: &[keys! {
         "settings": Type::Settings => "Settings for every spider of the project.",
         "filters": Object => "Named expressions over `value`, which every spider of the project can use as filters.",
+        "expect": Table(&EXPECT) => "What a healthy crawl gives, wherever a spider's own [expect] does not say.",
     }],
 };
 
@@ -288,6 +289,7 @@ pub static EXPECT: Keys = Keys {
         "max_errors": Count => "The most failed conversions and expressions.",
         "filled": Object => "Fields, each with the least share of items, from 0 to 1, in which it is not null.",
         "absent": List(&Count) => "The statuses that mean that a page does not exist, and so leave no gap. Default: 404 and 410.",
+        "max_drop": Number => "The most that the items, or the share in which a field is filled, may fall since the last good run: 0.5 is half.",
         "max_failed": Count => "The most requests that may be given up before the exit code is 4. Default: 0.",
     }],
 };

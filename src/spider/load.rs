@@ -52,7 +52,7 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         callbacks,
         rules,
     };
-    let expect = checks::expect(spider)?;
+    let expect = checks::expect(spider, (!is_project_file).then_some(&root))?;
     Ok(Spider {
         name,
         description: spider.read("description", Node::text)?.map(str::to_owned),

@@ -23,15 +23,30 @@ struct KindCount {
 
 /// How often one field of one kind of item was not null.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Fill {
-    /// The kind.
+    /// The kind of item.
     pub kind: String,
-    /// The field.
+    /// The field's name.
     pub field: String,
     /// The items that had a value for it.
     pub filled: u64,
     /// All the items of the kind.
     pub items: u64,
+}
+
+impl Fill {
+    /// In how many items `field` has a value, and how many items are of a kind that has that field.
+    pub(crate) fn total(fills: &[Self], field: &str) -> (u64, u64) {
+        let fills = fills.iter().filter(|fill| fill.field == field);
+        fills.fold((0, 0), |(filled, of), fill| (filled + fill.filled, of + fill.items))
+    }
+
+    /// The share of items in which each field has a value, over all kinds.
+    pub(crate) fn shares(fills: &[Self]) -> BTreeMap<String, f64> {
+        let share = |(filled, of): (u64, u64)| filled as f64 / of.max(1) as f64;
+        fills.iter().map(|fill| (fill.field.clone(), share(Self::total(fills, &fill.field)))).collect()
+    }
 }
 
 impl FieldCoverage {

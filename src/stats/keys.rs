@@ -13,6 +13,8 @@ macro_rules! keys {
         }
 
         impl $type {
+            /// Every one of them.
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
             pub(crate) const KEYS: &[&str] = &[$($key,)*];
 
             /// How the stats spell it.
@@ -82,7 +84,32 @@ keys! {
     }
 }
 
+keys! {
+    /// A stat that is no count of events.
+    Fact {
+        StartTime = "start_time",
+        FinishTime = "finish_time",
+        Elapsed = "elapsed_time_seconds",
+        FinishReason = "finish_reason",
+        ExitCode = "exit_code",
+        PagesPerMinute = "responses_per_minute",
+        ItemsPerMinute = "items_per_minute",
+        Queued = "scheduler/waiting",
+    }
+}
+
 impl Family {
+    /// What the label is, in a word.
+    pub(crate) fn label_name(self) -> &'static str {
+        match self {
+            Self::ResponseStatus | Self::IgnoredStatus => "status",
+            Self::Failed | Self::Errback => "kind",
+            Self::FieldErrors | Self::Filled => "field",
+            Self::DropReason => "reason",
+            Self::LogLines => "level",
+        }
+    }
+
     /// The key `FAMILY/label`.
     pub fn of(self, label: impl Display) -> Key<'static> {
         Key::Named(format!("{}/{label}", self.key()).into())
@@ -110,6 +137,12 @@ impl Key<'_> {
             Self::Counter(counter) => counter.key(),
             Self::Named(key) => key,
         }
+    }
+}
+
+impl From<Key<'_>> for String {
+    fn from(key: Key<'_>) -> Self {
+        key.as_str().to_owned()
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 pub use self::field_coverage::{FieldCoverage, Fill};
-pub use self::keys::{Counter, Family, Key};
+pub use self::keys::{Counter, Fact, Family, Key};
 use self::skipped::Reasons;
 pub use self::skipped::Skipped;
 use crate::model::hide_secrets;
@@ -106,8 +106,7 @@ impl Stats {
             counts.iter().map(|count| count.load(Relaxed)).enumerate().filter(|&(_, count)| count > 0)
         }
         let counters = moved(&self.counters).map(|(at, count)| (Counter::KEYS[at].to_owned(), count));
-        let statuses =
-            moved(&self.statuses).map(|(status, count)| (Family::ResponseStatus.of(status).as_str().to_owned(), count));
+        let statuses = moved(&self.statuses).map(|(status, count)| (Family::ResponseStatus.of(status).into(), count));
         let mut all = self.named.lock().clone();
         all.extend(self.field_coverage.counts());
         all.extend(self.reasons.counts());

@@ -16,10 +16,11 @@ use super::decompress::{Codings, MAX_LAYERS};
 use super::error::plain_words;
 use super::sniff::{GZIP_SIGNATURE, gzip_start, is_plain};
 use super::{Error, Exchange, Reply};
+use crate::budget::Spool;
 use crate::model::{BodySink, Failure, FailureKind};
 use crate::stats::{Counter, Stats};
 
-/// The most memory reserved on the word of a `Content-Length` alone.
+/// The most memory reserved on the word of gzip's trailer alone.
 const MAX_RESERVED: u64 = 64 << 20;
 /// A stored file has no size limit, but may not grow more than this much by decompression.
 const MAX_EXPANSION: u64 = 100;
@@ -75,7 +76,7 @@ pub async fn receive(
         }
         None => {
             let mut damage;
-            (reply.body, damage) = decode(gather(&mut pieces, limit).await, &codings, limit.bytes);
+            (reply.body, damage) = decode(gather(&mut pieces, limit, !codings.is_empty()).await, &codings, limit.bytes);
             for _ in 0..MAX_LAYERS {
                 if damage.is_none() && gzip_start(&reply.body).is_some() && is_meant_as_text(&reply.headers, url) {
                     (reply.body, damage) = decode(reply.body.clone(), &Codings::unlabelled(), limit.bytes);
@@ -102,7 +103,7 @@ pub async fn receive(
 /// Reads past a body that nobody wants, if that is quick, and tells whether the connection can be kept.
 pub async fn skip(connection: &mut Connection, incoming: Incoming) -> bool {
     let mut pieces = Pieces { connection, incoming, received: 0, damage: None };
-    let skipping = gather(&mut pieces, SizeLimit::refuse_over(MAX_SKIPPED));
+    let skipping = gather(&mut pieces, SizeLimit::refuse_over(MAX_SKIPPED), false);
     tokio::time::timeout(SKIPPING_TIME, skipping).await.is_ok() && pieces.damage.is_none()
 }
 
@@ -135,31 +136,28 @@ impl Pieces<'_> {
     }
 }
 
-/// A body that came in one piece is not copied, and one of known length is allocated once.
-async fn gather(pieces: &mut Pieces<'_>, limit: SizeLimit) -> Bytes {
+async fn gather(pieces: &mut Pieces<'_>, limit: SizeLimit, is_compressed: bool) -> Bytes {
     let announced = pieces.incoming.size_hint().lower();
     if announced > limit.bytes && !limit.wants_beginning {
         pieces.damage = Some(too_large(limit.bytes));
         return Bytes::new();
     }
-    let mut first = Bytes::new();
-    let mut joined = Vec::new();
-    while let Some(piece) = pieces.next().await {
-        if first.is_empty() && joined.is_empty() {
-            first = piece;
-        } else {
-            if joined.is_empty() {
-                joined.reserve_exact(announced.min(limit.bytes).min(MAX_RESERVED).max(pieces.received) as usize);
-                joined.extend_from_slice(&std::mem::take(&mut first));
+    let gathered = async {
+        let mut spool = Spool::new(announced.min(limit.bytes));
+        while let Some(piece) = pieces.next().await {
+            spool.push(piece)?;
+            if pieces.received > limit.bytes {
+                pieces.damage = Some(too_large(limit.bytes));
+                break;
             }
-            joined.extend_from_slice(&piece);
         }
-        if pieces.received > limit.bytes {
-            pieces.damage = Some(too_large(limit.bytes));
-            break;
-        }
-    }
-    if joined.is_empty() { first } else { joined.into() }
+        spool.finish(is_compressed).await
+    };
+    gathered.await.unwrap_or_else(|error| {
+        let message = format!("the body cannot wait in a temporary file: {error} (see TMPDIR and memory_budget)");
+        pieces.damage = Some(Failure::new(FailureKind::TooLarge, message));
+        Bytes::new()
+    })
 }
 
 /// As much as can be decompressed, and why that is not all.

@@ -76,7 +76,12 @@ impl Transport {
         address::check_literal(&exchange)?;
         let route = Route::of(exchange.url, exchange.proxy);
         let limit = exchange.timeout.unwrap_or(Duration::MAX);
-        tokio::time::timeout(limit, self.exchange(&exchange, route, sink)).await.unwrap_or_else(|_| {
+        let mut exchanging = std::pin::pin!(self.exchange(&exchange, route, sink));
+        let timed = tokio::time::timeout(limit, &mut exchanging).await;
+        if timed.is_err() && crate::budget::is_waiting() {
+            return exchanging.await;
+        }
+        timed.unwrap_or_else(|_| {
             // A shared HTTP/2 connection that has gone silent would stall every later request too.
             self.pool.forget(route);
             let message = format!("timed out after {} s (download_timeout)", limit.as_secs_f64());
