@@ -123,7 +123,9 @@ pub async fn run(mut args: Args, common: &Common) -> Result<Exit> {
     common.settings.extend(args.job.clone().map(|job| ("jobdir".to_owned(), job)));
     if args.all || args.spiders.len() > 1 {
         if args.start.is_given() || args.spiders.iter().any(|operand| operand.contains("://")) {
-            bail!(Misuse("a URL, --urls and --show start one crawl; for several URLs, list them in --urls FILE".into()));
+            bail!(Misuse(
+                "a URL, --urls and --show start one crawl; for several URLs, list them in --urls FILE".into()
+            ));
         }
         run_several::run(&args, &common).await
     } else {

@@ -44,6 +44,12 @@ pub struct StartOptions {
     pub show: bool,
 }
 
+impl StartOptions {
+    pub fn is_given(&self) -> bool {
+        self.urls.is_some() || self.show
+    }
+}
+
 enum Source {
     /// The user's spider of this name or path.
     Spider(String),

@@ -156,7 +156,8 @@ impl Engine {
             let mut pipeline = Pipeline::new(&spider.pipelines, spider.extractor.schemas(), stage_context)?;
             job.iter().for_each(|job| pipeline.join(job));
             let exec_callbacks = ExecCallbacks::start(&spider)?;
-let sinks = Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spider.root, &control, &shared).await?;
+            let sinks =
+                Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spider.root, &control, &shared).await?;
             anyhow::Ok((pipeline, exec_callbacks, sinks))
         };
         let (pipeline, exec_callbacks, sinks) = match opened.await {
@@ -190,7 +191,14 @@ let sinks = Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spide
             exec_callbacks,
             control,
         };
-Ok(Self { crawl: Arc::new(crawl), sinks, criteria, last_run_file, schemas: context.schemas, job: job.map(|job| job.info) })
+        Ok(Self {
+            crawl: Arc::new(crawl),
+            sinks,
+            criteria,
+            last_run_file,
+            schemas: context.schemas,
+            job: job.map(|job| job.info),
+        })
     }
 
     /// A handle by which to watch and interrupt the crawl.
@@ -200,8 +208,8 @@ Ok(Self { crawl: Arc::new(crawl), sinks, criteria, last_run_file, schemas: conte
 
     /// Crawls to the end, or until something stops it, and closes every feed and table.
     pub async fn run(self) -> Report {
-let Self { crawl, mut sinks, criteria, last_run_file, schemas, job } = self;
-let in_job = job.is_some();
+        let Self { crawl, mut sinks, criteria, last_run_file, schemas, job } = self;
+        let in_job = job.is_some();
         let (control, started, clock) = (&crawl.control, Timestamp::now(), Instant::now());
         log::debug!("Middlewares, in order: {}", crawl.middleware_names().join(", "));
         work(&crawl, job).await;

@@ -92,7 +92,12 @@ impl Sinks {
             }
         }
 
-        let pumping = Pumping { control: control.clone(), in_job: job.is_some(), wanted, stream_lock: shared.stream_lock.clone() };
+        let pumping = Pumping {
+            control: control.clone(),
+            in_job: job.is_some(),
+            wanted,
+            stream_lock: shared.stream_lock.clone(),
+        };
         let start =
             |subscription, open| tokio::spawn(pumping.clone().pump(control.scheduler.subscribe(subscription), open));
         let tables = tables.into_iter().map(|(rows, sink)| start(rows, OpenSink { sink, is_stream: false })).collect();

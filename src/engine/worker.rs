@@ -20,7 +20,9 @@ use crate::budget;
 use crate::downloader::{Attempt, Downloader};
 use crate::extract::Extractor;
 use crate::job::GivenUp;
-use crate::model::{Action, Failed, Failure, FailureKind, HostFeedback, Loss, Name, Output, OutputMiddleware, Request, Response};
+use crate::model::{
+    Action, Failed, Failure, FailureKind, HostFeedback, Loss, Name, Output, OutputMiddleware, Request, Response,
+};
 use crate::pipeline::Pipeline;
 use crate::scheduler::{Candidate, Lease, Outcome, Scheduler};
 use crate::settings::Settings;
