@@ -9,7 +9,7 @@ use crate::support::{Hit, Project, Reply, Site, in_turn, links};
 const REPLAY: &[&str] = &["-s", "httpcache_enabled=true"];
 const RFC: &[&str] = &["-s", "httpcache_enabled=true", "-s", "httpcache_policy=rfc9111"];
 
-fn entries(project: &Project) -> Vec<PathBuf> {
+pub fn entries(project: &Project) -> Vec<PathBuf> {
     let children = |folder| fs::read_dir(folder).unwrap().map(|child| child.unwrap().path());
     children(project.path(".crawl/httpcache/s")).flat_map(children).collect()
 }
@@ -154,5 +154,77 @@ fn a_replayed_form_gets_its_cookie_and_a_stale_token_is_reported() {
         let run = project.crawl(spider, &site, REPLAY);
         assert_eq!(run.column("text"), ["member"]);
         assert_eq!(run.err.contains("without the session"), is_stale, "{}", run.err);
+    }
+}
+
+/// A project with the spider and the cache that version 0.1 made for it.
+fn with_old_cache() -> Project {
+    let (project, fixture) =
+        (Project::new(), PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("fixtures/formats/cache-1"));
+    project.write("spiders/s.toml", fs::read(fixture.join("s.toml")).unwrap());
+    let children = |folder| fs::read_dir(folder).unwrap().map(|child| child.unwrap().path());
+    for entry in children(fixture.join("s")).flat_map(children) {
+        let name = entry.strip_prefix(&fixture).unwrap().display();
+        project.write(&format!(".crawl/httpcache/{name}"), fs::read(&entry).unwrap());
+    }
+    project
+}
+
+const OFFLINE: &[&str] = &["s", "-s", "httpcache_enabled=true", "-s", "httpcache_ignore_missing=true"];
+
+#[test]
+fn a_cache_of_format_1_opens_whole() {
+    let project = with_old_cache();
+    for _before_and_after_its_migration in 0..2 {
+        let run = project.run(OFFLINE);
+        assert_eq!(run.column("text"), ["Grüße", "found", "front", "member", "moved", "page 1", "rendered"]);
+        assert!(!run.err.contains("HTTP cache"), "{}", run.err);
+    }
+}
+
+#[test]
+fn an_old_entry_answers_for_one_set_of_headers_only() {
+    let project = with_old_cache();
+    let start =
+        "start = [{ each = [1, 2], url = 'http://shop.test/api', headers.X-Page = '{{ this }}', dont_filter = true }]";
+    let run = project.write("spiders/s.toml", format!("{start}\nparse.fields.text = 'p'")).run(OFFLINE);
+    assert_eq!(run.says("not in the HTTP cache").out.lines().count(), 1);
+}
+
+#[test]
+fn pages_chosen_by_a_header_or_a_cookie_are_told_apart() {
+    let site = Site::new();
+    site.route("/", |hit: &Hit| format!("<p>{}", hit.header("x-page").or(hit.header("cookie")).unwrap_or("none")));
+    let spider = "parse.fields.text = 'p'
+        start = [
+            { url = 'SITE/' },
+            { each = [1, 2], url = 'SITE/', headers.X-Page = '{{ this }}', dont_filter = true },
+            { each = [3, 4], url = 'SITE/', cookies.c = '{{ this }}', dont_filter = true },
+        ]";
+    let project = Project::new();
+    for _ in 0..2 {
+        let run = project.crawl(spider, &site, &[REPLAY, &["-s", "concurrent_requests=1"]].concat());
+        assert_eq!(
+            (run.column("text"), site.pages().len()),
+            (["1", "2", "c=3", "c=4", "none"].map(Into::into).into(), 5)
+        );
+    }
+}
+
+#[test]
+fn rfc9111_reads_any_letter_case_counts_an_old_date_and_answers_no_post() {
+    let now = httpdate::fmt_http_date(std::time::SystemTime::now());
+    for (control, date, start, requests) in [
+        ("Max-Age=3600", &*now, "", 1),
+        ("No-Cache, max-age=3600", &now, "", 2),
+        ("max-age=3600, NO-STORE", &now, "", 2),
+        ("max-age=3600", "Tue, 05 Mar 2019 10:00:00 GMT", "", 2),
+        ("max-age=3600", &now, ", body = 'order'", 2),
+    ] {
+        let site = Site::serving(Reply::from("<p>ok").header("Cache-Control", control).header("Date", date));
+        let (project, spider) =
+            (Project::new(), format!("start = [{{ url = 'SITE/'{start} }}]\nparse.fields.text = 'p'"));
+        (0..2).for_each(|_| _ = project.crawl(&spider, &site, RFC).ok());
+        assert_eq!(site.pages().len(), requests, "{control} {date} {start}");
     }
 }

@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
 use serde_json::json;
 
-use crate::support::{Authority, Hit, Project, Reply, Running, Site, in_turn, links};
+use crate::support::{Hit, Project, Reply, Running, Site, in_turn, links};
 
 pub const TEXT: &str = r#"
     start_urls = ["SITE/"]
@@ -293,73 +293,4 @@ fn a_name_that_leads_to_a_private_address_is_refused_unless_the_spider_has_it() 
     let named = format!("allowed_domains = ['127.0.0.1', 'localhost']\n{TEXT}");
     assert_eq!(project.crawl(&named, &site, &[]).column("text"), ["ok", "private"]);
     assert_eq!(project.crawl(TEXT, &site, &["-s", "allow_private_addresses=true"]).column("text"), ["ok", "private"]);
-}
-
-#[test]
-fn certificates_are_verified_and_their_faults_named() {
-    let (project, authority) = (Project::new(), Authority::new());
-    project.write("ca.pem", authority.pem());
-    let trusting = ["-s", "download_ca_file=ca.pem"];
-    let site = authority.site("127.0.0.1");
-    // It ends by closing, without TLS's own goodbye.
-    site.page("/", Reply::raw("HTTP/1.0 200 OK\r\n\r\n<p>ok"));
-    project.crawl(TEXT, &site, &[]).exits(1).says("not signed by a known authority");
-    assert_eq!(project.crawl(TEXT, &site, &trusting).column("text"), ["ok"]);
-    assert_eq!(project.crawl(TEXT, &site, &["-s", "download_verify_certificates=false"]).column("text"), ["ok"]);
-    project.crawl(TEXT, &authority.site("other.test"), &trusting).exits(1).says("for another host name");
-    project.write("ca.pem", "not a certificate").crawl(TEXT, &site, &trusting).exits(2).says("download_ca_file");
-}
-
-#[test]
-fn http2_carries_a_whole_crawl_on_one_connection() {
-    let (project, authority) = (Project::new(), Authority::new());
-    let (opened, config) = (Arc::new(AtomicUsize::new(0)), authority.server_config("127.0.0.1", &["h2", "http/1.1"]));
-    let counter = opened.clone();
-    let site = Site::with_connections("127.0.0.1", "https", move |_, stream| {
-        counter.fetch_add(1, SeqCst);
-        serve_either_version(config.clone(), stream)
-    });
-    let mut args = vec!["-s", "download_ca_file=ca.pem"];
-    assert_eq!(project.write("ca.pem", authority.pem()).crawl(TEXT, &site, &args).column("text"), ["HTTP/2.0"; 31]);
-    assert_eq!(opened.load(SeqCst), 1);
-    args.extend(["-s", "http2_enabled=false"]);
-    assert_eq!(project.crawl(TEXT, &site, &args).column("text"), ["HTTP/1.1"; 31]);
-}
-
-#[test]
-fn a_server_whose_http2_is_broken_gets_http1() {
-    let (project, authority) = (Project::new(), Authority::new());
-    let config = authority.server_config("127.0.0.1", &["h2", "http/1.1"]);
-    let site = Site::with_connections("127.0.0.1", "https", move |routes, stream| {
-        let mut stream = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream);
-        stream.conn.complete_io(&mut stream.sock)?;
-        if stream.conn.alpn_protocol() == Some(b"h2") {
-            return Hit::read(&mut std::io::BufReader::new(stream)).map(drop);
-        }
-        routes.serve(stream)
-    });
-    site.page("/", "<p>ok");
-    let args = ["-s", "download_ca_file=ca.pem", "-s", "retry_times=0"];
-    assert_eq!(project.write("ca.pem", authority.pem()).crawl(TEXT, &site, &args).column("text"), ["ok"]);
-}
-
-/// Answers with the version of HTTP in use, and links to thirty pages.
-fn serve_either_version(config: Arc<rustls::ServerConfig>, stream: std::net::TcpStream) -> std::io::Result<()> {
-    use hyper::server::conn::{http1, http2};
-    use hyper_util::rt::{TokioExecutor, TokioIo};
-
-    let answer = hyper::service::service_fn(async |request: http::Request<hyper::body::Incoming>| {
-        let page = format!("<p>{:?}</p>{}", request.version(), links(0..30));
-        http::Response::builder().header("Content-Type", "text/html").header("X-Long", "x".repeat(20_000)).body(page)
-    });
-    stream.set_nonblocking(true)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let stream = tokio_rustls::TlsAcceptor::from(config).accept(tokio::net::TcpStream::from_std(stream)?).await?;
-        let served = if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
-            http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), answer).await
-        } else {
-            http1::Builder::new().serve_connection(TokioIo::new(stream), answer).await
-        };
-        served.map_err(std::io::Error::other)
-    })
 }

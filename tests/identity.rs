@@ -126,3 +126,73 @@ fn the_referrer_follows_its_settings() {
     assert_eq!(referrer("referrer_policy=origin").unwrap(), "/");
     assert_eq!(referrer("referer_enabled=false"), None);
 }
+
+#[test]
+fn a_middlewares_secrets_go_only_to_the_spiders_own_places() {
+    let other = Site::new();
+    other.page("*", "");
+    let site = Site::serving(links([format!("{}/linked", other.url)]));
+    let middleware = "middlewares = [{ on = 'request', cookies.id = 'hunter2', headers = \
+                      { Authorization = 'hunter2', X-Shop = '{{ env.KEY }}', X-Plain = '1' } }]";
+    let project = Project::new().with_env("KEY", "hunter2");
+    project.crawl(&format!("{TEXT}\n{middleware}"), &site, &[]).ok().says("without a middleware's secret");
+    assert_eq!(site.last("/").head.matches("hunter2").count(), 3);
+    assert!(other.hits().iter().all(|hit| !hit.head.contains("hunter2") && hit.header("x-plain").is_some()));
+
+    for widening in ["allowed_domains = ['127.0.0.1']", "settings.httpauth_domain = '127.0.0.1'"] {
+        project.crawl(&format!("{TEXT}\n{middleware}\n{widening}"), &site, &[]).ok();
+        assert_eq!(other.last("/linked").head.matches("hunter2").count(), 3);
+    }
+
+    let own = TEXT.replace(r#"follow = "a""#, "follow = { css = 'a', headers.Authorization = 'own' }");
+    project.crawl(&format!("{own}\n{middleware}"), &site, &[]).ok();
+    assert_eq!(other.last("/linked").header("authorization"), Some("own"));
+}
+
+#[test]
+fn a_value_from_the_environment_reaches_no_message_file_or_other_origin() {
+    let other = Site::new();
+    other.page("*", "");
+    let site = Site::new();
+    site.route("/", |hit: &Hit| Reply::redirect(hit.target.replace("/?", "/list?")));
+    site.route("/list", |hit: &Hit| {
+        let page = Reply::from(links([format!("{}/linked", hit.query("other").unwrap())]));
+        page.header("Referrer-Policy", "unsafe-url").header("X-Echo", hit.target.clone())
+    });
+    site.page("/refused", Reply::status(403));
+    let spider = format!(
+        "start = [{{ each = ['', 'refused'], url = 'SITE/{{{{ this }}}}?key={{{{ env.KEY }}}}&other={}' }}]
+         parse = {{ follow = 'a', fields.text = 'p' }}
+         settings.default_request_headers = {{ X-Shop = '{{{{ env.KEY }}}}' }}",
+        other.url
+    );
+    let project = Project::new().with_env("KEY", "hunter2 /é+");
+    let run = project.crawl(&spider, &site, &["-L", "DEBUG", "-s", "httpcache_enabled=true"]).exits(4).says("key=***");
+    assert!(!run.err.contains("hunter2") && !run.stats.to_string().contains("hunter2"), "{}", run.err);
+    assert!(site.last("/list").header("x-shop").is_some());
+    assert!(other.pages().len() == 1 && other.hits().iter().all(|hit| !hit.head.contains("hunter2")));
+    assert!(
+        crate::cache::entries(&project)
+            .iter()
+            .all(|entry| !std::fs::read_to_string(entry).unwrap().contains("hunter2"))
+    );
+}
+
+#[test]
+fn a_urls_login_goes_with_its_links_and_files_but_never_into_items() {
+    let site = Site::serving(Reply::redirect("/in"));
+    site.page("/in", links(["/next"]))
+        .page("/next", links(["/a.pdf"]))
+        .page("/a.pdf", Reply::typed("application/pdf", "%PDF-1"));
+    let spider = format!(
+        "start_urls = ['{}/']
+         parse.follow = {{ css = 'a', callback = 'parse_item', fields.way = '{{{{ request.redirected_from }}}}' }}
+         parse_item.fields = {{ link = {{ css = 'a', type = 'url' }}, url = '{{{{ response.url }}}}' }}
+         pipelines = [{{ type = 'files', field = 'link', store = 'out' }}]",
+        site.url.replace("//", "//u:hunter2@")
+    );
+    let run = Project::new().crawl(&spider, &site, &[]);
+    assert_eq!(run.column("link"), [format!("{}/a.pdf", site.url)]);
+    assert!(!run.out.contains('@'), "{}", run.out);
+    assert_eq!((site.pages().len(), distinct(&site, "authorization")), (4, vec!["Basic dTpodW50ZXIy".into()]));
+}

@@ -145,3 +145,22 @@ fn a_page_cannot_steer_a_proxy_to_a_private_address() {
     crawl(&Project::new(), "http://shop.test", &[&proxy.url]).ok().says("allow_private_addresses");
     assert_eq!(proxy.hit_count(), 2);
 }
+
+#[test]
+fn a_requests_own_proxy_authorization_opens_the_tunnel_and_goes_no_further() {
+    let (project, authority) = (Project::new(), Authority::new());
+    let config = authority.server_config("shop.test", &[]);
+    let proxy =
+        Site::with_connections("127.0.0.1", "http", move |routes, mut stream| match accept_tunnel(&mut stream)? {
+            true => routes.serve(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream)),
+            false => Ok(()),
+        });
+    proxy.page("/", "<p>ok");
+    let spider = format!(
+        "start = [{{ url = 'https://shop.test/', proxy = 'SITE', headers.Proxy-Authorization = '{LOGIN}' }}]
+         parse.fields.text = 'p'"
+    );
+    let run = project.write("ca.pem", authority.pem()).crawl(&spider, &proxy, &["-s", "download_ca_file=ca.pem"]);
+    assert_eq!(run.column("text"), ["ok"]);
+    assert!(proxy.hits().iter().all(|hit| hit.header("proxy-authorization").is_none()));
+}

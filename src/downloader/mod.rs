@@ -18,7 +18,7 @@ pub use self::handler::http::HostOverride;
 pub use self::handler::http::tls_config;
 use self::handler::http::{HttpHandler, SizeLimit};
 use self::handler::{Download, Error, Handler, layers};
-use self::middleware::auth::{Auth, RedirectedSecrets};
+use self::middleware::auth::{self, Auth, MiddlewareSecrets};
 use self::middleware::cookies::Cookies;
 use self::middleware::gate::{Gate, Permission};
 use self::middleware::headers::{DefaultHeaders, OwnHeaders};
@@ -31,6 +31,7 @@ use self::middleware::referrer::Referrers;
 use self::middleware::retry::Retries;
 use self::middleware::robots::Robots;
 use self::middleware::user_agent::UserAgents;
+use self::middleware::walls::{self, Suspicion, Walls};
 use crate::model::{
     Action, BodySink, Failed, Failure, FailureKind, HostFeedback, Middlewares, Name, Outgoing, Request,
     RequestMiddleware, Response, ResponseMiddleware, Session,
@@ -49,6 +50,8 @@ pub struct Config {
     pub allowed_domains: Vec<String>,
     /// The spider's own middlewares. Those on output are the engine's to run.
     pub middlewares: Middlewares,
+    /// The callbacks that submit a form, whose requests may therefore land on a sign-in page.
+    pub form_callbacks: Vec<Name>,
     /// Whether to record changes for [`Session::take_changes`].
     pub in_job: bool,
 }
@@ -83,6 +86,8 @@ pub struct Downloader {
     referrers: Arc<Referrers>,
     cookies: Arc<Cookies>,
     retries: Arc<Retries>,
+    auth: Arc<Auth>,
+    walls: Arc<Walls>,
     before_sending: Vec<Arc<dyn RequestMiddleware>>,
     before_callback: Vec<Arc<dyn ResponseMiddleware>>,
     handler: Handler,
@@ -96,7 +101,7 @@ impl Downloader {
         let origins = Arc::new(Origins::new(settings, offsite.clone(), config.in_job)?);
         let auth = Arc::new(Auth::new(settings, origins.clone())?);
         let referrers = Arc::new(Referrers::new(settings));
-        let cookies = Arc::new(Cookies::new(settings, origins.clone(), config.in_job));
+        let cookies = Arc::new(Cookies::new(settings, origins.clone(), stats.clone(), config.in_job));
         let retries = Arc::new(Retries::new(settings.clone(), stats.clone()));
         let redirects = Arc::new(Redirects::new(settings.clone(), referrers.clone()));
 
@@ -111,7 +116,7 @@ impl Downloader {
         ];
         if !middlewares.request.is_empty() {
             before_sending.extend(middlewares.request.iter().cloned());
-            before_sending.push(Arc::new(RedirectedSecrets(origins.clone())));
+            before_sending.push(Arc::new(MiddlewareSecrets::new(auth.clone(), stats.clone())));
         }
         before_sending.push(cookies.clone());
 
@@ -119,6 +124,8 @@ impl Downloader {
         let mut before_callback: Vec<Arc<dyn ResponseMiddleware>> =
             vec![redirects.clone(), retries.clone(), Arc::new(MetaRefresh::new(settings, redirects))];
         before_callback.extend(middlewares.response.iter().cloned());
+        let walls = Arc::new(Walls::new(config.form_callbacks.clone(), config.in_job, stats.clone()));
+        before_callback.push(walls.clone());
         before_callback.push(Arc::new(HttpErrors::new(settings.clone(), stats.clone())));
 
         // From the inside out: the network, the browser, the cache. robots.txt needs no browser.
@@ -150,7 +157,7 @@ impl Downloader {
             inner: network,
             gate: gate.clone(),
             origins: origins.clone(),
-            auth,
+            auth: auth.clone(),
             cookies: cookies.clone(),
             retries: retries.clone(),
             stats: stats.clone(),
@@ -165,6 +172,8 @@ impl Downloader {
             referrers,
             cookies,
             retries,
+            auth,
+            walls,
             before_sending,
             before_callback,
         })
@@ -173,6 +182,8 @@ impl Downloader {
     /// Records that the user named `url`, whose host may then be private and whose origin gets the credentials.
     pub fn name_origin(&self, url: &Url) {
         self.origins.name(url);
+        self.auth.note_login(url);
+        self.walls.note_start(url);
     }
 
     /// Whether `request` lies within `allowed_domains`. Counts it as skipped if not.
@@ -180,9 +191,10 @@ impl Downloader {
         self.gate.offsite.admits(request)
     }
 
-    /// Gives the requests that were made from `parent` their `Referer`, and the count of forms behind them.
+    /// Gives the requests that were made from `parent` their `Referer`, its URL's login, and the count of forms.
     pub fn set_referrers(&self, parent: &Response, children: &mut [Request]) {
         self.referrers.set(parent, children);
+        children.iter_mut().for_each(|child| auth::pass_on_login(parent.url(), &mut child.url));
         let forms_sent = parent.request.forms_sent.saturating_add(parent.request.is_submission().into());
         children.iter_mut().for_each(|child| child.forms_sent = forms_sent);
     }
@@ -205,10 +217,26 @@ impl Downloader {
         let attempt = match permission {
             Permission::Granted => self.download(request, sink, &mut feedback).await,
             Permission::AskAgain => Attempt::Postponed(request),
-            Permission::Refused(failure) => failed(request, failure, None),
+            Permission::Refused(failure) => {
+                let failure = self.walls.explain_refusal(&request, failure);
+                self.give_up(request, failure, None)
+            }
             Permission::Fatal(error) => Attempt::Fatal(error),
         };
         (attempt, feedback)
+    }
+
+    /// The attempt that replaces dropping `hop`, a redirect to a page that was seen before, if that page is a wall.
+    pub async fn wall_behind(&self, hop: &Request) -> (Option<Attempt>, HostFeedback) {
+        match self.walls.suspicion(hop) {
+            Suspicion::Harmless => (None, HostFeedback::default()),
+            Suspicion::Wall(failure) => (Some(self.give_up(hop.clone(), failure, None)), HostFeedback::default()),
+            Suspicion::Open => match Box::pin(self.attempt(hop.clone(), None)).await {
+                (Attempt::Failed(failed), feedback) if failed.failure.kind != FailureKind::Blocked => (None, feedback),
+                (Attempt::Response(_) | Attempt::Redirect(_), feedback) => (None, feedback),
+                (attempt, feedback) => (Some(attempt), feedback),
+            },
+        }
     }
 
     /// What becomes of a response when a middleware on its callback's output says `action`.
@@ -263,10 +291,13 @@ impl Downloader {
     fn obey(&self, action: Action, request: Request, response: Option<Response>) -> Attempt {
         match action {
             Action::Continue => unreachable!("only an objection needs obeying"),
-            Action::Redirect(next) => Attempt::Redirect(*next),
+            Action::Redirect(next) => {
+                self.walls.note_redirect(&next);
+                Attempt::Redirect(*next)
+            }
             Action::Stop(reason) => Attempt::Stop(reason),
             Action::Alarm(reason) => Attempt::Fatal(crate::model::Alarm::at(&request, reason).into()),
-            Action::Fail(failure) => failed(request, failure, response),
+            Action::Fail(failure) => self.give_up(request, failure, response),
             Action::Drop(reason) => {
                 self.stats.skip("middleware/dropped", &reason, request.shown_url());
                 Attempt::Dropped
@@ -274,12 +305,26 @@ impl Downloader {
             Action::Retry(reason) => {
                 // A page that is worth asking for again, such as a captcha, is not worth replaying.
                 if let Some(response) = &response {
-                    layers(&self.handler).for_each(|handler| handler.forget(&response.request));
+                    self.forget(&response.request);
                 }
                 let failure = Failure::new(FailureKind::Http, format!("no attempt was left for a retry: {reason}"));
                 self.retry(request, &reason, failure.as_gap(), response)
             }
         }
+    }
+
+    /// A wall is not kept in the cache, and the request to make again is the one that was asked for.
+    fn give_up(&self, mut request: Request, failure: Failure, response: Option<Response>) -> Attempt {
+        if failure.kind == FailureKind::Blocked {
+            self.forget(&request);
+            request = walls::asked_for(request);
+            self.forget(&request);
+        }
+        failed(request, failure, response)
+    }
+
+    fn forget(&self, request: &Request) {
+        layers(&self.handler).for_each(|handler| handler.forget(request));
     }
 
     fn after_error(&self, request: Request, error: Error) -> Attempt {
@@ -305,12 +350,14 @@ impl Session for Downloader {
     fn take_changes(&self) -> Vec<(String, String)> {
         let mut changes = self.origins.take_changes();
         changes.extend(self.cookies.take_changes());
+        changes.extend(self.walls.take_changes());
         changes
     }
 
     fn restore(&self, key: &str, value: &str) {
         self.origins.restore(key, value);
         self.cookies.restore(key, value);
+        self.walls.restore(key, value);
     }
 }
 

@@ -59,6 +59,7 @@ impl Fetcher {
             root: root.to_owned(),
             allowed_domains: Vec::new(),
             middlewares: Middlewares::default(),
+            form_callbacks: Vec::new(),
             in_job: false,
         })?;
         Ok(Self::alone(downloader, settings, stats))

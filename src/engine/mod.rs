@@ -286,6 +286,7 @@ fn downloader_of(spider: &Spider, in_job: bool) -> Result<Arc<Downloader>> {
         root: spider.root.clone(),
         allowed_domains: spider.allowed_domains.clone(),
         middlewares: spider.middlewares.clone(),
+        form_callbacks: spider.extractor.form_callbacks(),
         in_job,
     })
 }

@@ -52,7 +52,10 @@ impl Crawl {
             Passage::Go => request.is_repeat = false,
             Passage::Probe => {}
             Passage::Wait => return (Attempt::Retry(request, REPEAT_WAIT), HostFeedback::default()),
-            Passage::Duplicate => return (self.drop_duplicate(&request), HostFeedback::default()),
+            Passage::Duplicate => {
+                let (wall, feedback) = self.downloader.wall_behind(&request).await;
+                return (wall.unwrap_or_else(|| self.drop_duplicate(&request)), feedback);
+            }
         }
         let hop = (!request.redirected_from.is_empty()).then(|| request.url.clone());
         let probe = request.is_repeat.then(|| Box::new(request.clone()));

@@ -13,6 +13,7 @@ mod error;
 mod exec;
 mod extractor;
 pub(crate) mod group;
+mod form_callbacks;
 mod item_expr;
 mod item_schemas;
 pub(crate) mod listed;

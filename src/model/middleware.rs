@@ -13,7 +13,7 @@ pub struct Outgoing {
     pub request: Request,
     /// The headers to send.
     pub headers: HeaderMap,
-    /// Cookies to put in the jar first.
+    /// Cookies to send, in place of any in the jar that have their names.
     pub cookies: Vec<(String, String)>,
     /// The proxy URL, in place of the request's and the settings'.
     pub proxy: Option<Secret>,

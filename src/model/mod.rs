@@ -26,7 +26,7 @@ pub use middleware::{Action, Middlewares, Outgoing, Output, OutputMiddleware, Re
 pub use parse_cache::ParseCache;
 pub use request::{Render, Request, RequestOptions};
 pub use response::Response;
-pub use secret::{Secret, hide_secrets, holds_secret, redact, remember_secret};
+pub use secret::{Secret, hide_secrets, holds_secret, redact, remember_secret, without_login};
 pub use session::Session;
 pub use suggest::nearest;
 

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 /// Shorter values are switches and counts, and hiding them would garble every message.
 const SHORTEST_SECRET: usize = 4;
@@ -54,6 +55,16 @@ pub fn redact(url: &str) -> Cow<'_, str> {
         Some((before, query)) if query.contains("pass") => Cow::Owned(format!("{before}?***")),
         _ => shown,
     }
+}
+
+/// `url` without its `user:password@`.
+pub fn without_login(url: &Url) -> Url {
+    let mut url = url.clone();
+    if !url.username().is_empty() || url.password().is_some() {
+        // These fail only for a URL that cannot have a login.
+        url.set_password(None).and_then(|()| url.set_username("")).ok();
+    }
+    url
 }
 
 /// Makes [`hide_secrets`] hide `value` from now on.

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8};
 use url::{Position, Url};
 
+use crate::model::without_login;
+
 /// Why a link leads to no request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NotALink {
@@ -24,9 +26,9 @@ pub struct LinkBase {
 }
 
 impl LinkBase {
-    /// The base of the page at `page`, which was written in `encoding`.
+    /// The base of the page at `page`, which was written in `encoding`. Links can become items, so they get no login.
     pub fn new(page: &Url, base_href: Option<&str>, encoding: &'static Encoding) -> Self {
-        let mut base = Self { page: page.clone(), declared: None, encoding: encoding.output_encoding() };
+        let mut base = Self { page: without_login(page), declared: None, encoding: encoding.output_encoding() };
         base.declared = base_href.and_then(|href| base.resolve(href)).filter(|url| !url.cannot_be_a_base());
         base
     }

@@ -116,6 +116,10 @@ settings! {
         download_verify_certificates: bool = true,
         /// A PEM file of further certificate authorities to trust.
         download_ca_file: Option<PathBuf> = None,
+        /// A PEM file with a client certificate and any intermediates. It goes only where credentials do.
+        download_client_cert: Option<PathBuf> = None,
+        /// A PEM file with its private key, unless `download_client_cert` holds that too.
+        download_client_key: Option<PathBuf> = None,
         /// Offer HTTP/2 to HTTPS servers.
         http2_enabled: bool = true,
         /// Ask for compressed bodies.

@@ -14,7 +14,7 @@ pub use project::{Project, Run, Running};
 pub use redis::Redis;
 pub use servers::Server;
 pub use site::{Hit, Reply, Site, in_turn, links};
-pub use tls::Authority;
+pub use tls::{Authority, der};
 pub use tree::{TREE, numbers, tree};
 
 /// Waits until `condition` holds. The deadline only keeps a broken test from hanging.

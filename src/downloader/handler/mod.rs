@@ -7,6 +7,7 @@ pub mod cache;
 mod error;
 pub mod http;
 mod reply;
+mod storable;
 
 use std::sync::Arc;
 

@@ -1,11 +1,11 @@
 //! The headers of the settings, and a request's own.
 
 use anyhow::Context;
-use http::header::ACCEPT_ENCODING;
+use http::header::{ACCEPT_ENCODING, PROXY_AUTHORIZATION};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::downloader::handler::http::ACCEPTED_CODINGS;
-use crate::model::{Action, Failure, FailureKind, Outgoing, RequestMiddleware};
+use crate::model::{Action, Failure, FailureKind, Outgoing, RequestMiddleware, holds_secret};
 use crate::settings::Settings;
 
 /// Scraped text stays one value: line breaks and other control characters become spaces.
@@ -25,10 +25,26 @@ pub fn configured(settings: &Settings) -> anyhow::Result<Vec<(HeaderName, Header
     parsed.collect()
 }
 
-/// Whether a header's name says that it carries a credential.
-pub fn is_secret(name: &HeaderName) -> bool {
+/// Whether a header carries a credential: its name says so, or it holds a value from `env`.
+pub fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
+    has_secret_name(name) || !is_descriptive(name) && holds_secret(value.as_bytes())
+}
+
+pub fn has_secret_name(name: &HeaderName) -> bool {
     const WORDS: [&str; 9] = ["auth", "cookie", "token", "key", "secret", "session", "password", "signature", "csrf"];
     WORDS.iter().any(|word| name.as_str().contains(word))
+}
+
+/// Headers that describe the client or the body. A variable such as `html` or `2027` turns up in them by chance.
+pub fn is_descriptive(name: &HeaderName) -> bool {
+    const STARTS: [&str; 8] =
+        ["user-agent", "accept", "content-type", "content-length", "date", "expires", "last-modified", "cache-control"];
+    STARTS.iter().any(|start| name.as_str().starts_with(start))
+}
+
+/// Whether a header must stay with the origins that get credentials. A proxy's own never gets past the proxy.
+pub fn is_for_trusted_origins(name: &HeaderName, value: &HeaderValue) -> bool {
+    name != PROXY_AUTHORIZATION && is_secret(name, value)
 }
 
 /// Sets the default headers that may go anywhere.
@@ -37,7 +53,7 @@ pub struct DefaultHeaders(HeaderMap);
 impl DefaultHeaders {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let mut headers = HeaderMap::new();
-        headers.extend(configured(settings)?.into_iter().filter(|(name, _)| !is_secret(name)));
+        headers.extend(configured(settings)?.into_iter().filter(|(name, value)| !is_for_trusted_origins(name, value)));
         if settings.compression_enabled {
             headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static(ACCEPTED_CODINGS));
         }

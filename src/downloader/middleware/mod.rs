@@ -14,3 +14,4 @@ pub mod referrer;
 pub mod retry;
 pub mod robots;
 pub mod user_agent;
+pub mod walls;

@@ -62,14 +62,26 @@ impl Origins {
 
     /// Whether the credentials in the settings may go with `request`.
     pub fn is_trusted(&self, request: &Request) -> bool {
-        let url = &request.url;
-        let Some(domain) = &self.credentials_domain else { return self.is_named(&origin(url)) };
-        let is_downgrade = || {
-            let began_secure = request.redirected_from.iter().any(|hop| hop.scheme() == "https")
-                || self.is_named(&format!("https://{}", request.host()));
-            url.scheme() == "http" && began_secure && !self.is_named(&origin(url))
+        match &self.credentials_domain {
+            Some(domain) => domain.covers(&request.url) && !self.is_downgrade(request),
+            None => self.is_named(&origin(&request.url)),
+        }
+    }
+
+    /// Whether `request` stays within a start request's origin, `httpauth_domain` or `allowed_domains`.
+    pub fn is_spiders_own(&self, request: &Request) -> bool {
+        self.is_named(&origin(&request.url))
+            || self.is_trusted(request)
+            || self.offsite.names(&request.url) && !self.is_downgrade(request)
+    }
+
+    /// Whether `request` is in plain HTTP, though the user or its own redirects began with HTTPS.
+    fn is_downgrade(&self, request: &Request) -> bool {
+        let began_secure = || {
+            request.redirected_from.iter().any(|hop| hop.scheme() == "https")
+                || self.is_named(&format!("https://{}", request.host()))
         };
-        domain.covers(url) && !is_downgrade()
+        request.url.scheme() == "http" && began_secure() && !self.is_named(&origin(&request.url))
     }
 
     fn is_named(&self, origin_or_host: &str) -> bool {

@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
 use hyper_util::client::proxy::matcher::Matcher;
 use parking_lot::Mutex;
 use url::Url;
 
 use super::origins::origin;
-use crate::downloader::handler::http::Proxy;
+use crate::downloader::handler::http::{InvalidProxy, Proxy};
 use crate::downloader::handler::{Error, Reply};
 use crate::model::{FailureKind, Outgoing};
 use crate::settings::Settings;
@@ -40,8 +39,8 @@ impl Choice<'_> {
 
 impl Proxies {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let rotated = settings.proxies.iter().map(|url| Proxy::parse(url.expose()).map_err(|error| anyhow!(error)));
-        let rotated = rotated.collect::<anyhow::Result<Vec<_>>>()?;
+        let rotated = settings.proxies.iter().map(|url| Proxy::parse(url.expose()));
+        let rotated = rotated.collect::<Result<Vec<_>, _>>()?;
         let environment = (rotated.is_empty() && settings.httpproxy_enabled).then(Environment::read).flatten();
         let rotation = Rotation { health: vec![Health::default(); rotated.len()], next: 0 };
         Ok(Self { rotated, rotation: Mutex::new(rotation), environment })
@@ -59,11 +58,11 @@ impl Proxies {
     /// A proxy that cannot be used is an error, never a direct connection.
     pub fn choose(&self, outgoing: &Outgoing) -> Result<Choice<'_>, Error> {
         let request = &outgoing.request;
-        let unusable = |message: String| Error::lasting(FailureKind::Connect, message);
+        let unusable = |error: InvalidProxy| Error::lasting(FailureKind::Connect, error.to_string());
         let own = outgoing.proxy.as_ref().or(request.details.proxy.as_ref());
         let (proxy, index) = match (own, &self.environment) {
             (Some(url), _) => (Some(Cow::Owned(Proxy::parse(url.expose()).map_err(unusable)?)), None),
-            (None, Some(environment)) => (environment.choose(&request.url).map_err(unusable)?.map(Cow::Borrowed), None),
+            (None, Some(environment)) => (environment.choose(&request.url)?.map(Cow::Borrowed), None),
             (None, None) if self.rotated.is_empty() => (None, None),
             (None, None) => {
                 let index = self.rotation.lock().choose(Instant::now());
@@ -129,10 +128,10 @@ struct Rotation {
 impl Rotation {
     /// The next one at work, or if all are resting, the one that has failed least.
     fn choose(&mut self, now: Instant) -> usize {
-        let mut in_turn = (self.next..self.health.len()).chain(0..self.next);
-        let least_failed = in_turn.clone();
+        let mut in_order = (self.next..self.health.len()).chain(0..self.next);
+        let least_failed = in_order.clone();
         let rank = |&index: &usize| self.health[index].rank(now);
-        let index = in_turn.find(|index| rank(index) == 0).or_else(|| least_failed.min_by_key(rank)).unwrap_or(0);
+        let index = in_order.find(|index| rank(index) == 0).or_else(|| least_failed.min_by_key(rank)).unwrap_or(0);
         self.next = index + 1;
         index
     }
@@ -140,8 +139,8 @@ impl Rotation {
 
 /// `http_proxy` and its kin. A malformed one fails only the requests that would use it.
 struct Environment {
-    http: Option<Result<Proxy, String>>,
-    https: Option<Result<Proxy, String>>,
+    http: Option<Result<Proxy, InvalidProxy>>,
+    https: Option<Result<Proxy, InvalidProxy>>,
     /// Intercepts whatever `no_proxy` does not list.
     not_exempt: Matcher,
 }
@@ -154,7 +153,7 @@ impl Environment {
         };
         let proxy = |name| {
             let url = variable(name).or_else(|| variable("all_proxy"))?;
-            Some(Proxy::parse(&url).map_err(|error| format!("{error} (it comes from the environment)")))
+            Some(Proxy::parse(&url))
         };
         let (http, https) = (proxy("http_proxy"), proxy("https_proxy"));
         (http.is_some() || https.is_some()).then(|| {
@@ -163,10 +162,11 @@ impl Environment {
         })
     }
 
-    fn choose(&self, url: &Url) -> Result<Option<&Proxy>, String> {
+    fn choose(&self, url: &Url) -> Result<Option<&Proxy>, Error> {
         let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
         let is_exempt = || origin(url).parse().is_ok_and(|uri| self.not_exempt.intercept(&uri).is_none());
-        proxy.as_ref().filter(|_| !is_exempt()).map(|proxy| proxy.as_ref().map_err(String::clone)).transpose()
+        let unusable = |error| Error::lasting(FailureKind::Connect, format!("{error} (it comes from the environment)"));
+        proxy.as_ref().filter(|_| !is_exempt()).map(|proxy| proxy.as_ref().map_err(unusable)).transpose()
     }
 }
 

@@ -7,6 +7,7 @@ use http::{HeaderMap, StatusCode};
 use percent_encoding::{CONTROLS, percent_encode};
 use url::Url;
 
+use super::auth::pass_on_login;
 use super::origins::origin;
 use super::referrer::Referrers;
 use crate::downloader::handler::http::is_redirect;
@@ -72,13 +73,7 @@ impl Redirects {
             target.set_fragment(previous.url.fragment());
         }
         let is_same_origin = origin(&target) == origin(&previous.url);
-        if is_same_origin && target.username().is_empty() && target.password().is_none() {
-            // These fail only for URLs without a host.
-            target
-                .set_username(previous.url.username())
-                .and_then(|()| target.set_password(previous.url.password()))
-                .ok();
-        }
+        pass_on_login(&previous.url, &mut target);
 
         let mut next = Request { url: target, referrer: None, ..previous.clone() };
         next.priority = next.priority.saturating_add(self.settings.redirect_priority_adjust);
@@ -110,7 +105,11 @@ fn carry_over(details: &mut RequestOptions, is_same_origin: bool, becomes_get: b
         if name.starts_with("content-") && (becomes_get || has_body) {
             return has_body;
         }
-        is_same_origin || value.is_none() || name == "user-agent" || name.starts_with("accept")
+        is_same_origin
+            || value.is_none()
+            || name == "user-agent"
+            || name == "proxy-authorization"
+            || name.starts_with("accept")
     });
 }
 

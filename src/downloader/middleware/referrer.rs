@@ -7,7 +7,7 @@ use http::header::{REFERER, REFERRER_POLICY};
 use url::{Position, Url};
 
 use super::origins::origin;
-use crate::model::{Action, Outgoing, Request, RequestMiddleware, Response};
+use crate::model::{Action, Outgoing, Request, RequestMiddleware, Response, holds_secret};
 use crate::settings::ReferrerPolicy;
 use crate::settings::Settings;
 
@@ -43,13 +43,15 @@ impl Referrers {
             stated.flat_map(|value| value.split(',')).filter_map(|word| ReferrerPolicy::from_word(word.trim()));
         let policy = stated.next_back().unwrap_or(configured);
 
-        let page_origin = origin(page);
+        let (page_origin, path) = (origin(page), &page[Position::BeforePath..Position::AfterQuery]);
+        // A page may ask for any policy, but that does not hand a key in its URL to other sites.
+        let is_secret = holds_secret(path.as_bytes());
         let (mut full, mut short): (Option<Arc<str>>, Option<Arc<str>>) = (None, None);
         for child in children {
-            child.referrer = match extent(policy, origin(&child.url) == page_origin, is_downgrade(page, &child.url)) {
+            let is_same_origin = origin(&child.url) == page_origin;
+            child.referrer = match extent(policy, is_same_origin, is_downgrade(page, &child.url)) {
                 Extent::Nothing => None,
-                Extent::Full if page.as_str().len() <= MAX_LENGTH => {
-                    let path = &page[Position::BeforePath..Position::AfterQuery];
+                Extent::Full if page.as_str().len() <= MAX_LENGTH && (is_same_origin || !is_secret) => {
                     Some(full.get_or_insert_with(|| [&page_origin, path].concat().into()).clone())
                 }
                 _ => Some(short.get_or_insert_with(|| [&page_origin, "/"].concat().into()).clone()),

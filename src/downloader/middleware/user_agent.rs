@@ -20,13 +20,13 @@ pub fn configured(settings: &Settings) -> Vec<&str> {
 
 pub struct UserAgents {
     agents: Vec<HeaderValue>,
-    turn: AtomicUsize,
+    next: AtomicUsize,
 }
 
 impl UserAgents {
     pub fn new(settings: &Settings) -> Self {
         let agents = configured(settings).into_iter().map(header_value).filter(|agent| !agent.is_empty());
-        Self { agents: agents.collect(), turn: AtomicUsize::new(0) }
+        Self { agents: agents.collect(), next: AtomicUsize::new(0) }
     }
 }
 
@@ -39,7 +39,7 @@ impl RequestMiddleware for UserAgents {
         let agent = match self.agents.as_slice() {
             [] => return Action::Continue,
             [only] => only,
-            agents => &agents[self.turn.fetch_add(1, Relaxed) % agents.len()],
+            agents => &agents[self.next.fetch_add(1, Relaxed) % agents.len()],
         };
         outgoing.headers.insert(USER_AGENT, agent.clone());
         Action::Continue

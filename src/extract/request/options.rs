@@ -78,6 +78,10 @@ impl Options {
 }
 
 impl Prepared {
+    pub fn is_submission(&self) -> bool {
+        self.details.method.as_deref().is_some_and(|method| method != "HEAD")
+    }
+
     pub fn renders(&self) -> bool {
         self.details.render.is_some()
     }

@@ -15,7 +15,7 @@ use crate::extract::ValueError;
 use crate::extract::data::{self, Element, null};
 use crate::extract::environment::hide_secrets;
 use crate::extract::page::Page;
-use crate::model::{Fields, Request};
+use crate::model::{Fields, Request, without_login};
 use crate::stats::Stats;
 
 /// How many parsed texts are kept, so that the fields of a record, or all the records of a page, parse theirs once.
@@ -189,7 +189,9 @@ impl<'a> Context<'a> {
     pub fn resolve(&self, link: &str) -> Option<Url> {
         match (self.page, self.request) {
             (Some(page), _) => page.base().resolve(link),
-            (None, request) => Url::options().base_url(request.map(|request| &request.url)).parse(link).ok(),
+            (None, request) => {
+                Url::options().base_url(request.map(|request| without_login(&request.url)).as_ref()).parse(link).ok()
+            }
         }
     }
 
@@ -283,7 +285,9 @@ impl RequestPart {
             Self::Method => request.method().into(),
             Self::Depth => request.depth.into(),
             Self::Retries => request.retries.into(),
-            Self::RedirectedFrom => request.redirected_from.iter().map(Url::as_str).collect(),
+            Self::RedirectedFrom => {
+                request.redirected_from.iter().map(|url| String::from(without_login(url))).collect()
+            }
             Self::Headers => {
                 let own = details.headers.iter();
                 let own = own.filter_map(|(name, value)| Some((name.parse().ok()?, value.as_ref()?.parse().ok()?)));

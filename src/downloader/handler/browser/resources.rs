@@ -262,7 +262,8 @@ impl<'a> Resources<'a> {
         if self.context.origins.is_trusted(page) {
             self.context.auth.on_request(&mut outgoing);
         }
-        for (name, value) in self.page.headers.iter().filter(|(name, _)| is_inherited(name, is_same_origin)) {
+        for (name, value) in self.page.headers.iter().filter(|(name, value)| is_inherited(name, value, is_same_origin))
+        {
             outgoing.headers.insert(name, value.clone());
         }
         for (name, value) in asked["headers"].as_object().into_iter().flatten() {
@@ -306,11 +307,11 @@ impl<'a> Resources<'a> {
 }
 
 /// Whether a header of the page's request also goes with what the page loads.
-fn is_inherited(name: &HeaderName, is_same_origin: bool) -> bool {
+fn is_inherited(name: &HeaderName, value: &http::HeaderValue, is_same_origin: bool) -> bool {
     match *name {
-        header::USER_AGENT | header::ACCEPT_ENCODING | header::ACCEPT_LANGUAGE => true,
+        header::USER_AGENT | header::ACCEPT_ENCODING | header::ACCEPT_LANGUAGE | header::PROXY_AUTHORIZATION => true,
         COOKIE => false,
-        _ => is_same_origin && (is_secret(name) || name.as_str().starts_with("x-")),
+        _ => is_same_origin && (is_secret(name, value) || name.as_str().starts_with("x-")),
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::time::SystemTime;
 
-use http::header::{AGE, CACHE_CONTROL, CONTENT_LENGTH, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, VARY};
-use http::{HeaderMap, Method};
+use http::header::{
+    AGE, CACHE_CONTROL, CONTENT_LENGTH, DATE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, PRAGMA, VARY,
+};
+use http::{HeaderMap, HeaderValue, Method};
 use http_cache_semantics::{CacheOptions, CachePolicy};
 
 use super::store::Entry;
@@ -25,12 +27,30 @@ fn policy(entry: &Entry, outgoing: &Outgoing) -> (CachePolicy, http::Request<()>
     let mut response = http::Response::new(());
     *response.status_mut() = entry.status;
     *response.headers_mut() = entry.headers.clone();
-    // The library's arithmetic would overflow on an absurd age.
-    if entry.headers.get(AGE).is_some_and(|age| age.len() > 10) {
-        response.headers_mut().insert(AGE, u32::MAX.into());
-    }
+    lower_directives(request.headers_mut());
+    lower_directives(response.headers_mut());
+    response.headers_mut().insert(AGE, age_on_arrival(entry).into());
     let options = CacheOptions { shared: false, ..CacheOptions::default() };
     (CachePolicy::new_options(&request, &response, entry.stored_at, options), request)
+}
+
+/// Directives are case-insensitive, but the library knows them only in lower case.
+fn lower_directives(headers: &mut HeaderMap) {
+    for (_, value) in headers.iter_mut().filter(|(name, _)| *name == CACHE_CONTROL || *name == PRAGMA) {
+        if let Ok(lower) = HeaderValue::from_bytes(&value.as_bytes().to_ascii_lowercase()) {
+            *value = lower;
+        }
+    }
+}
+
+/// In seconds: the stated `Age`, or the time since `Date` if that is more (RFC 9111, section 4.2.3).
+fn age_on_arrival(entry: &Entry) -> u32 {
+    let text = |name| entry.headers.get(name)?.to_str().ok().map(str::trim);
+    let stated = text(AGE).and_then(|age| age.split(',').next()?.parse::<u128>().ok());
+    let date = text(DATE).and_then(|date| httpdate::parse_http_date(date).ok());
+    let apparent = date.and_then(|date| entry.stored_at.duration_since(date).ok()).map(|age| age.as_secs().into());
+    // The library's arithmetic would overflow on more.
+    stated.max(apparent).map_or(0, |age| age.try_into().unwrap_or(u32::MAX))
 }
 
 pub fn is_storable(entry: &Entry, outgoing: &Outgoing) -> bool {
@@ -62,6 +82,7 @@ pub fn refresh(entry: &mut Entry, mut headers: HeaderMap) {
     headers.remove(CONTENT_LENGTH);
     headers.remove(http::header::CONTENT_TYPE);
     entry.headers.remove(AGE);
+    entry.headers.remove(DATE);
     entry.headers.extend(headers);
     entry.stored_at = SystemTime::now();
 }

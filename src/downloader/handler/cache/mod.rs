@@ -2,6 +2,7 @@
 
 mod freshness;
 mod handler;
+mod key;
 mod login;
 mod store;
 
@@ -9,18 +10,20 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, RANGE};
-use http::{HeaderMap, StatusCode};
+use http::StatusCode;
+use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, LINK, LOCATION, REFRESH};
+use url::Position;
 
 pub use self::handler::CacheHandler;
+use self::key::Key;
 use self::login::{CachedLogin, CachedLogins, cookie_names};
 use self::store::{Entry, Store};
 use crate::downloader::Config;
+use crate::downloader::handler::storable::{repeats_secret, without_secrets};
 use crate::downloader::handler::{Error, Reply};
 use crate::downloader::middleware::cookies::Cookies;
-use crate::downloader::middleware::headers::is_secret;
 use crate::downloader::middleware::retry::is_retryable;
-use crate::model::{Fingerprint, Outgoing, Request};
+use crate::model::{Fingerprint, Outgoing, Request, holds_secret};
 use crate::settings::CachePolicy;
 use crate::settings::Settings;
 use crate::stats::Stats;
@@ -45,6 +48,7 @@ struct Miss {
 pub struct Cache {
     store: Store,
     logins: CachedLogins,
+    adoption: parking_lot::Mutex<()>,
     settings: Arc<Settings>,
     stats: Arc<Stats>,
 }
@@ -53,7 +57,13 @@ impl Cache {
     pub fn new(Config { settings, stats, root, spider_name, .. }: &Config, cookies: Arc<Cookies>) -> Self {
         let spider = spider_name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         let store = Store { folder: root.join(".crawl").join(&settings.httpcache_dir).join(spider) };
-        Self { store, logins: CachedLogins::new(cookies), settings: settings.clone(), stats: stats.clone() }
+        Self {
+            store,
+            logins: CachedLogins::new(cookies),
+            adoption: Default::default(),
+            settings: settings.clone(),
+            stats: stats.clone(),
+        }
     }
 
     /// May make the request conditional. Stored files are not cached, since their store already is a cache.
@@ -61,10 +71,11 @@ impl Cache {
         let is_offline = self.settings.httpcache_ignore_missing;
         let request = &outgoing.request;
         // The headers of a rendered page say nothing about the data that its scripts load.
-        if is_file || request.details.dont_cache || request.details.render.is_some() && self.follows_rfc() {
+        let is_outside_rfc = request.details.render.is_some() || !matches!(request.method(), "GET" | "HEAD");
+        if is_file || request.details.dont_cache || is_outside_rfc && self.follows_rfc() {
             return if is_offline { Lookup::Offline } else { Lookup::Bypass };
         }
-        let key = key(request);
+        let key = Key::of(request);
         // A retry is made in the hope of a different answer.
         let stale = match (request.retries == 0).then(|| self.read(key, outgoing)).flatten() {
             Some(entry) if is_offline || !self.follows_rfc() || freshness::is_fresh(&entry, outgoing) => {
@@ -81,7 +92,7 @@ impl Cache {
             Some(entry) => freshness::add_validators(entry, &mut outgoing.headers),
             None => self.count("httpcache/miss"),
         }
-        if is_offline { Lookup::Offline } else { Lookup::Miss(Box::new(Miss { key, stale })) }
+        if is_offline { Lookup::Offline } else { Lookup::Miss(Box::new(Miss { key: key.whole, stale })) }
     }
 
     /// Stores the site's answer, or gives the stored one in its place.
@@ -93,7 +104,7 @@ impl Cache {
         match (miss.stale, outcome) {
             (Some(mut entry), Ok(answer)) if answer.status == StatusCode::NOT_MODIFIED => {
                 self.count("httpcache/revalidate");
-                freshness::refresh(&mut entry, without_secrets(&answer.headers));
+                freshness::refresh(&mut entry, without_secrets(&answer.headers, &outgoing.request.url));
                 self.report(self.store.write(miss.key, &entry), "httpcache/store_error");
                 Ok(Reply { latency: answer.latency, ..reply(entry) })
             }
@@ -112,11 +123,23 @@ impl Cache {
     }
 
     fn remove(&self, request: &Request) {
-        self.report(self.store.remove(key(request)), "httpcache/store_error");
+        self.report(self.store.remove(Key::of(request).whole), "httpcache/store_error");
     }
 
-    fn read(&self, key: Fingerprint, outgoing: &Outgoing) -> Option<Entry> {
-        let entry = self.report(self.store.read(key), "httpcache/retrieve_error")??;
+    /// An entry under an older key does not say which headers it was for. The first request that finds it takes it
+    /// over, so that it cannot answer for others too.
+    fn adopt(&self, key: Key) -> Option<Entry> {
+        let older = key.older?;
+        let _alone = self.adoption.lock();
+        let entry = self.store.read(older).ok()?.filter(|entry| !entry.has_whole_key)?;
+        for key in [key.whole, older] {
+            self.report(self.store.write(key, &entry), "httpcache/store_error");
+        }
+        Some(entry)
+    }
+
+    fn read(&self, key: Key, outgoing: &Outgoing) -> Option<Entry> {
+        let entry = self.report(self.store.read(key.whole), "httpcache/retrieve_error")?.or_else(|| self.adopt(key))?;
         let age = entry.stored_at.elapsed().unwrap_or_default();
         let has_expired = self.settings.httpcache_expiration_secs.limit().is_some_and(|lifetime| age > lifetime);
         let is_other_variant =
@@ -128,13 +151,15 @@ impl Cache {
         let entry = Entry {
             stored_at: SystemTime::now(),
             status: answer.status,
-            headers: without_secrets(&answer.headers),
+            headers: without_secrets(&answer.headers, &outgoing.request.url),
             body: answer.body.clone(),
             moved_to: answer.moved_to.clone().filter(|url| url.as_str() != outgoing.request.shown_url()),
             variant: freshness::variant(&answer.headers, &outgoing.headers),
             cookie_names: cookie_names(&answer.headers),
+            has_whole_key: true,
         };
         if answer.damage.is_some()
+            || leads_to_secret(answer, &outgoing.request)
             || !self.keeps(entry.status)
             || self.follows_rfc() && !freshness::is_storable(&entry, outgoing)
         {
@@ -169,27 +194,12 @@ impl Cache {
     }
 }
 
-/// The request's fingerprint, with whatever else the spider uses to get different pages from one URL.
-fn key(request: &Request) -> Fingerprint {
-    let details = &request.details;
-    let is_selector = |name: &str| {
-        name.eq_ignore_ascii_case(RANGE.as_str())
-            || name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("accept"))
-    };
-    let selectors: Vec<_> = details.headers.iter().filter(|(name, _)| is_selector(name)).collect();
-    // A page changes with a login, and with a redirect that sets a cookie and comes back.
-    let earlier_visits = request.redirected_from.iter().filter(|&url| *url == request.url).count();
-    let history = (request.forms_sent, details.hop_of, earlier_visits);
-    let extras = (&details.cookiejar, &details.render, selectors, history);
-    let extras = serde_json::to_vec(&extras).expect("they are plain data");
-    Fingerprint::of(&[&request.fingerprint().0[..], &extras].concat())
-}
-
-fn without_secrets(headers: &HeaderMap) -> HeaderMap {
-    // A token that only turns the page is data, and a replay needs it.
-    let is_cursor = |name: &str| ["page", "next", "continuation"].iter().any(|word| name.contains(word));
-    let kept = headers.iter().filter(|(name, _)| !is_secret(name) || is_cursor(name.as_str()));
-    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+/// Whether the way onward holds a value from `env`. It may not be stored, and a replay without it would end early.
+fn leads_to_secret(answer: &Reply, request: &Request) -> bool {
+    let mut onward = answer.headers.iter().filter(|(name, _)| [LOCATION, LINK, REFRESH].contains(name));
+    let moved_to = answer.moved_to.as_deref().filter(|url| url.as_str() != request.shown_url());
+    onward.any(|(name, value)| repeats_secret(name, value, &request.url))
+        || moved_to.is_some_and(|url| holds_secret(url[Position::BeforePath..].as_bytes()))
 }
 
 fn reply(Entry { status, headers, body, moved_to, .. }: Entry) -> Reply {

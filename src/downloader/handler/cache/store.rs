@@ -29,6 +29,8 @@ pub struct Entry {
     pub variant: Fingerprint,
     /// A hash of the names of the cookies that the response set, which are not stored.
     pub cookie_names: Option<Fingerprint>,
+    /// False as read from version 0.1, whose keys left out most headers. Whatever is written now has it.
+    pub has_whole_key: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +43,8 @@ struct Head {
     cookie_names: Option<[u8; Fingerprint::SIZE]>,
     moved_to: Option<Box<Url>>,
     body_size: usize,
+    #[serde(default)]
+    has_whole_key: bool,
 }
 
 pub struct Store {
@@ -70,6 +74,7 @@ impl Store {
             cookie_names: entry.cookie_names.map(|names| names.0),
             moved_to: entry.moved_to.clone(),
             body_size: entry.body.len(),
+            has_whole_key: true,
         };
         let path = self.path(key);
         let folder = path.parent().unwrap_or(&self.folder);
@@ -111,5 +116,6 @@ fn parse(file: Bytes) -> Option<Entry> {
         moved_to: head.moved_to,
         variant: Fingerprint(head.variant),
         cookie_names: head.cookie_names.map(Fingerprint),
+        has_whole_key: head.has_whole_key,
     })
 }

@@ -18,12 +18,12 @@ pub fn check_literal(exchange: &Exchange<'_>) -> Result<(), Error> {
         Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
         None => false,
     };
-    if is_private && !(exchange.may_be_private)() { Err(refusal()) } else { Ok(()) }
+    if is_private && !(exchange.may_be_private)(exchange.url) { Err(refusal()) } else { Ok(()) }
 }
 
 /// Those of a host's `addresses` that may be connected to.
 pub fn permitted(mut addresses: Vec<IpAddr>, exchange: &Exchange<'_>) -> Result<Vec<IpAddr>, Error> {
-    if addresses.iter().any(|&address| is_private(address)) && !(exchange.may_be_private)() {
+    if addresses.iter().any(|&address| is_private(address)) && !(exchange.may_be_private)(exchange.url) {
         addresses.retain(|&address| !is_private(address));
     }
     if addresses.is_empty() { Err(refusal()) } else { Ok(addresses) }

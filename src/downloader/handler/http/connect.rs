@@ -16,7 +16,7 @@ use super::dns::Resolver;
 use super::error::{before_answer, plain_words};
 use super::pool::{Pool, Route};
 use super::socket::{Socket, Stream};
-use super::tls::Tls;
+use super::tls::{ConnectError, Offer, Tls};
 use super::{Error, Exchange, HostOverride, Proxy, address, tunnel};
 use crate::model::FailureKind;
 use crate::settings::Settings;
@@ -28,7 +28,7 @@ const MAX_ADDRESSES: usize = 4;
 
 pub struct Connector {
     resolver: Resolver,
-    tls: Tls,
+    pub tls: Tls,
     offers_http2: bool,
     broken_http2: Mutex<HashSet<Route>>,
 }
@@ -48,32 +48,41 @@ impl Connector {
         self.broken_http2.lock().insert(route);
     }
 
+    /// Makes the next connection look up the host again, in case it has moved.
+    pub fn forget_address(&self, exchange: &Exchange<'_>) {
+        if let Some(Host::Domain(name)) = exchange.proxy.map(|proxy| &proxy.host) {
+            self.resolver.forget(name);
+        } else if let Some(name) = exchange.url.domain() {
+            self.resolver.forget(name);
+        }
+    }
+
     pub async fn open(
         &self,
         exchange: &Exchange<'_>,
         route: Route,
         pool: &Pool,
         is_roomy: bool,
-    ) -> Result<Connection, Error> {
+    ) -> Result<Connection, ConnectError> {
         let url = exchange.url;
         let (Some(host), Some(port), "http" | "https") = (url.host(), url.port_or_known_default(), url.scheme()) else {
-            return Err(Error::lasting(FailureKind::Connect, "only http and https URLs can be fetched"));
+            return Err(Error::lasting(FailureKind::Connect, "only http and https URLs can be fetched").into());
         };
         let permit = pool.make_room().await;
-        let mut stream = match (exchange.host_override, exchange.proxy) {
-            (Some(host_override), _) => reach_override(host_override).await?,
-            (None, Some(proxy)) => self.reach_proxy(proxy).await.map_err(|error| error.at_proxy(proxy.name()))?,
-            (None, None) => {
-                dial(address::permitted(self.resolver.resolve(host.clone()).await?, exchange)?, port).await?
-            }
+        let reached = match (exchange.host_override, exchange.proxy) {
+            (Some(host_override), _) => reach_override(host_override).await,
+            (None, Some(proxy)) => self.reach_proxy(proxy).await.map_err(|error| error.at_proxy(proxy.name())),
+            (None, None) => dial(address::permitted(self.resolver.resolve(&host).await?, exchange)?, port).await,
         };
+        let mut stream = reached.inspect_err(|_| self.forget_address(exchange))?;
         if let (Some(proxy), None) = (exchange.proxy, exchange.forwarding_proxy()) {
-            tunnel::open(&mut stream, proxy, host.clone(), port).await?;
+            tunnel::open(&mut stream, proxy, exchange.proxy_authorization(), host.clone(), port).await?;
         }
         let mut is_http2 = false;
         if url.scheme() == "https" && exchange.host_override.is_none() {
-            let offer_http2 = self.offers_http2 && !self.broken_http2.lock().contains(&route);
-            (stream, is_http2) = self.tls.handshake(stream, &host.to_string(), offer_http2).await?;
+            let http2 = self.offers_http2 && !self.broken_http2.lock().contains(&route);
+            let offer = Offer { http2, client_certificate: route.has_client_certificate };
+            (stream, is_http2) = self.tls.handshake(stream, &host.to_string(), offer).await?;
         }
         let socket = Socket::new(stream, permit);
         let connection =
@@ -87,16 +96,12 @@ impl Connector {
 
     /// The user chose the proxy, so it may have any address.
     async fn reach_proxy(&self, proxy: &Proxy) -> Result<Stream, Error> {
-        let host = match &proxy.host {
-            Host::Domain(name) => Host::Domain(name.as_str()),
-            &Host::Ipv4(address) => Host::Ipv4(address),
-            &Host::Ipv6(address) => Host::Ipv6(address),
-        };
-        let stream = dial(self.resolver.resolve(host).await?, proxy.port).await?;
+        let stream = dial(self.resolver.resolve(&proxy.host).await?, proxy.port).await?;
         if !proxy.uses_tls() {
             return Ok(stream);
         }
-        Ok(self.tls.handshake(stream, &proxy.host.to_string(), false).await?.0)
+        let secured = self.tls.handshake(stream, &proxy.host.to_string(), Offer::default()).await;
+        Ok(secured.map_err(|failed| failed.error)?.0)
     }
 }
 

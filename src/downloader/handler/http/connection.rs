@@ -5,8 +5,8 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::task::{Context, Poll, Wake, Waker};
 
 use bytes::Bytes;
@@ -16,6 +16,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 
+use super::error::cause;
 use super::http1_repair::MAX_HEAD;
 use super::socket::Socket;
 
@@ -25,12 +26,19 @@ type Response = http::Response<Incoming>;
 /// hyper clears room for its limit at every response, which for the larger one costs microseconds.
 const USUAL_MAX_HEADERS: usize = 200;
 const MAX_HEADERS: usize = 2000;
-/// How often a connection that keeps waking itself is polled before other tasks get a turn.
+/// How often a connection that keeps waking itself is polled before other tasks get to run.
 const MAX_POLLS: usize = 8;
 
 pub enum Connection {
     Http1(Box<Http1>),
-    Http2(http2::SendRequest<Full<Bytes>>),
+    Http2(Http2),
+}
+
+#[derive(Clone)]
+pub struct Http2 {
+    sender: http2::SendRequest<Full<Bytes>>,
+    /// Set once any of its requests has learnt that it is of no more use.
+    is_retired: Arc<AtomicBool>,
 }
 
 pub struct Http1 {
@@ -51,6 +59,35 @@ pub struct SendError {
     pub was_sent: bool,
 }
 
+/// What an HTTP/2 server said about a request that it did not answer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Refusal {
+    /// It has no room for another stream just now.
+    Busy,
+    /// It is closing the connection in good order, as most do after some number of requests.
+    Closing,
+    /// It did not process the request, and has a complaint.
+    Fault,
+}
+
+impl SendError {
+    /// `None` if the request may have had its effect (RFC 9113, section 8.7).
+    pub fn http2_refusal(&self) -> Option<Refusal> {
+        // hyper cancels only requests that were still waiting for a stream.
+        if !self.was_sent || self.cause.is_canceled() {
+            return Some(Refusal::Closing);
+        }
+        let error = cause::<h2::Error>(&self.cause).filter(|error| error.is_remote())?;
+        match (error.reason()?, error.is_go_away()) {
+            (h2::Reason::REFUSED_STREAM, false) => Some(Refusal::Busy),
+            (h2::Reason::NO_ERROR, true) => Some(Refusal::Closing),
+            // h2 reports a GOAWAY only to the streams past the last one that was processed.
+            (h2::Reason::HTTP_1_1_REQUIRED, _) | (_, true) => Some(Refusal::Fault),
+            _ => None,
+        }
+    }
+}
+
 impl Sending {
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Response, SendError>> {
         let polled = self.0.as_mut().poll(cx);
@@ -68,7 +105,7 @@ impl Connection {
             .ignore_invalid_headers_in_responses(true)
             .max_headers(if is_roomy { MAX_HEADERS } else { USUAL_MAX_HEADERS })
             .max_buf_size(MAX_HEAD)
-            .handshake(TokioIo::new(socket.mending()))
+            .handshake(TokioIo::new(socket.repairing()))
             .await?;
         let relay = Arc::<Relay>::default();
         Ok(Self::Http1(Box::new(Http1 { sender, connection: Some(connection), waker: relay.clone().into(), relay })))
@@ -81,7 +118,7 @@ impl Connection {
             .await?;
         // Its errors reach the requests that they affect.
         tokio::spawn(connection);
-        Ok(Self::Http2(sender))
+        Ok(Self::Http2(Http2 { sender, is_retired: Arc::default() }))
     }
 
     pub fn is_http2(&self) -> bool {
@@ -91,15 +128,24 @@ impl Connection {
     /// Another handle on the connection, if it is open and can carry requests side by side.
     pub fn share(&self) -> Option<Self> {
         match self {
-            Self::Http2(sender) if !sender.is_closed() => Some(Self::Http2(sender.clone())),
+            Self::Http2(shared) if !shared.sender.is_closed() && !shared.is_retired.load(Acquire) => {
+                Some(Self::Http2(shared.clone()))
+            }
             _ => None,
+        }
+    }
+
+    /// Keeps further requests off a shared connection. Those under way go on.
+    pub fn retire(&self) {
+        if let Self::Http2(shared) = self {
+            shared.is_retired.store(true, Release);
         }
     }
 
     pub fn send(&mut self, request: Request) -> Sending {
         Sending(match self {
             Self::Http1(connection) => Box::pin(connection.sender.try_send_request(request)),
-            Self::Http2(sender) => Box::pin(sender.try_send_request(request)),
+            Self::Http2(shared) => Box::pin(shared.sender.try_send_request(request)),
         })
     }
 

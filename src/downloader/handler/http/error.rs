@@ -3,11 +3,15 @@
 use std::error::Error as StdError;
 use std::io;
 
+use super::tls::client_refused;
 use super::{Error, Exchange};
 use crate::model::FailureKind;
 
 /// The error of a request that was sent and got no response head.
 pub fn before_answer(error: &hyper::Error, exchange: &Exchange<'_>) -> Error {
+    if let Some(refused) = client_refused(error) {
+        return refused;
+    }
     let message = if error.is_parse_too_large() {
         "the response's headers are too large".to_owned()
     } else if error.is_parse() {
@@ -39,6 +43,13 @@ fn causes<'e>(error: &'e (dyn StdError + 'static)) -> impl Iterator<Item = &'e (
 /// What went wrong at the bottom of `error`.
 pub fn plain_words(error: &(dyn StdError + 'static)) -> String {
     use io::ErrorKind::*;
+    if let Some((error, reason)) = cause::<h2::Error>(error).and_then(|error| Some((error, error.reason()?))) {
+        return match (error.is_remote(), error.is_go_away()) {
+            (true, true) => format!("the server closed the HTTP/2 connection ({reason:?})"),
+            (true, false) => format!("the server reset the HTTP/2 stream ({reason:?})"),
+            (false, _) => format!("the server broke the rules of HTTP/2 ({reason:?})"),
+        };
+    }
     let words = match cause::<io::Error>(error).map(io::Error::kind) {
         Some(ConnectionRefused) => "the connection was refused",
         Some(ConnectionReset | ConnectionAborted | BrokenPipe) => "the connection was reset",

@@ -7,14 +7,14 @@ pub const MAX_HEAD: usize = 128 << 10;
 /// How far into a response its status line may start, after a byte order mark or stray line ends.
 const MAX_LEAD: usize = 8;
 
-/// Mends one response as it arrives, and passes on whatever it does not understand.
+/// Repairs one response as it arrives, and passes on whatever it does not understand.
 #[derive(Default)]
-pub struct Mender {
+pub struct Repairer {
     stage: RepairState,
     /// The beginning of a head or a line.
     held: Vec<u8>,
     /// Whether a line of the chunks was not as it should be.
-    pub has_mended_chunks: bool,
+    pub has_repaired_chunks: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -30,7 +30,7 @@ enum RepairState {
     Done,
 }
 
-impl Mender {
+impl Repairer {
     pub fn is_done(&self) -> bool {
         self.stage == RepairState::Done
     }
@@ -85,7 +85,7 @@ impl Mender {
                         return Some(0);
                     }
                 };
-                self.has_mended_chunks |= !line()?.ends_with(b"\r\n");
+                self.has_repaired_chunks |= !line()?.ends_with(b"\r\n");
                 output.extend(digits.iter().chain(end));
                 (line()?.len(), next)
             }
@@ -97,7 +97,7 @@ impl Mender {
             RepairState::Trailer => match line()? {
                 line if status_line_start(line) == Some(0) => (0, RepairState::Done),
                 line => {
-                    self.has_mended_chunks |= line != b"\r\n";
+                    self.has_repaired_chunks |= line != b"\r\n";
                     (line.len(), if line.trim_ascii().is_empty() { RepairState::Done } else { RepairState::Trailer })
                 }
             },
@@ -111,10 +111,10 @@ impl Mender {
     }
 }
 
-fn stage_after(mended_head: &[u8]) -> RepairState {
-    let mut codings = mended_head.split(|&byte| byte == b'\n').filter_map(|line| value(line, "transfer-encoding"));
+fn stage_after(repaired_head: &[u8]) -> RepairState {
+    let mut codings = repaired_head.split(|&byte| byte == b'\n').filter_map(|line| value(line, "transfer-encoding"));
     match codings.next_back() {
-        _ if mended_head.get("HTTP/1.1 ".len()) == Some(&b'1') => RepairState::Head,
+        _ if repaired_head.get("HTTP/1.1 ".len()) == Some(&b'1') => RepairState::Head,
         Some(codings) if codings.to_ascii_lowercase().ends_with(b"chunked") => RepairState::ChunkLine,
         _ => RepairState::Done,
     }
@@ -141,12 +141,12 @@ fn needs_more(received: &[u8]) -> bool {
     }
 }
 
-/// `received` with its head mended, if it needs that. A mended head also ends the connection.
+/// `received` with its head repaired, if it needs that. A repaired head also ends the connection.
 fn head(received: Vec<u8>) -> Vec<u8> {
-    mended(&received).unwrap_or(received)
+    repaired(&received).unwrap_or(received)
 }
 
-fn mended(received: &[u8]) -> Option<Vec<u8>> {
+fn repaired(received: &[u8]) -> Option<Vec<u8>> {
     let start = status_line_start(received)?;
     let (head, body) = received[start..].split_at(head_length(&received[start..])?);
     let mut lines = head.split_inclusive(|&byte| byte == b'\n');
@@ -169,13 +169,13 @@ fn mended(received: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
 
-    let mut mended = [b"HTTP/1.1 ", code, b" \r\nConnection: close\r\n"].concat();
+    let mut repaired = [b"HTTP/1.1 ", code, b" \r\nConnection: close\r\n"].concat();
     for line in lines.filter(|line| !has_bad_length || value(line, "content-length").is_none()) {
         let text = line.strip_suffix(b"\r\n").unwrap_or(&line[..line.len() - 1]);
-        mended.extend(text.iter().map(|&byte| if byte == b'\r' { b' ' } else { byte }).chain(*b"\r\n"));
+        repaired.extend(text.iter().map(|&byte| if byte == b'\r' { b' ' } else { byte }).chain(*b"\r\n"));
     }
-    mended.extend(body);
-    Some(mended)
+    repaired.extend(body);
+    Some(repaired)
 }
 
 fn value<'l>(line: &'l [u8], name: &str) -> Option<&'l [u8]> {
@@ -191,49 +191,49 @@ fn is_number(text: &[u8]) -> bool {
 mod tests {
     use super::*;
 
-    fn mend(text: &str) -> String {
+    fn repair(text: &str) -> String {
         String::from_utf8(head(text.into())).unwrap()
     }
 
     #[test]
     fn tidy_heads_are_left_alone() {
         for text in ["HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nx", "HTTP/1.0 404\n\n", "<p>not HTTP at all"] {
-            assert_eq!(mend(text), text);
+            assert_eq!(repair(text), text);
         }
     }
 
     #[test]
-    fn sloppy_heads_are_mended() {
-        let mended = "HTTP/1.1 200 \r\nConnection: close\r\nA: b\r\n\r\nx";
+    fn sloppy_heads_are_repaired() {
+        let repaired = "HTTP/1.1 200 \r\nConnection: close\r\nA: b\r\n\r\nx";
         for start in
             ["http/1.1  200  OK", "\u{feff}HTTP/1.1 200", "HTTP/2 200OK", "HTTP/1.1 200 OK\nContent-Length: -1"]
         {
-            assert_eq!(mend(&format!("{start}\r\nA: b\r\n\r\nx")), mended);
+            assert_eq!(repair(&format!("{start}\r\nA: b\r\n\r\nx")), repaired);
         }
     }
 
     #[test]
-    fn chunks_are_mended_however_they_arrive() {
+    fn chunks_are_repaired_however_they_arrive() {
         let head = "HTTP/1.1 103 \r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
         let next = "HTTP/1.1 204 \r\n\r\n";
         for end in ["0\n", "0\r\n\r\n", "0\r\nbad trailer\n\n"] {
             let sloppy = format!("{head}3;x\n0\n\n\n1 \r\na\r\n{end}{next}");
             for size in 1..sloppy.len() {
-                let mut mender = Mender::default();
-                let output: Vec<_> = sloppy.as_bytes().chunks(size).flat_map(|piece| mender.feed(piece)).collect();
+                let mut repairer = Repairer::default();
+                let output: Vec<_> = sloppy.as_bytes().chunks(size).flat_map(|piece| repairer.feed(piece)).collect();
                 assert_eq!(output, format!("{head}3\r\n0\n\n\r\n1\r\na\r\n0\r\n\r\n{next}").as_bytes());
             }
         }
     }
 
     #[test]
-    fn mending_is_final_and_never_panics() {
+    fn repairing_is_final_and_never_panics() {
         let pieces = ["HTTP/", "1.1", "1.0", " ", "200", "\r\n", "\n", "Content-Length", "Transfer-Encoding", ":", "x"];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let rest: String = (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let once = mend(&format!("HTTP/{rest}\r\n\r\n"));
-            assert_eq!(mend(&once), once);
+            let once = repair(&format!("HTTP/{rest}\r\n\r\n"));
+            assert_eq!(repair(&once), once);
         }
     }
 }

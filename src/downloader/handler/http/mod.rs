@@ -15,14 +15,14 @@ mod sniff;
 mod socket;
 mod tls;
 mod tunnel;
-mod verifier;
 
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::header::{CONTENT_LENGTH, HOST, LOCATION, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
+use futures_util::future::BoxFuture;
+use http::header::{CONTENT_LENGTH, HOST, LOCATION, PROXY_AUTHORIZATION, TRANSFER_ENCODING, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -30,17 +30,25 @@ use url::{Position, Url};
 
 pub use self::body::{SizeLimit, too_large};
 use self::connect::Connector;
-use self::connection::{Connection, SendError};
+use self::connection::{Connection, Refusal};
 pub use self::decompress::ACCEPTED_CODINGS;
 pub use self::handler::{HostOverride, HttpHandler, time_limit};
-use self::pool::{Pool, Route};
-pub use self::proxy::{Proxy, basic_credentials};
+use self::pool::{Found, Pool, Route};
+pub use self::proxy::{InvalidProxy, Proxy, basic_credentials};
+use self::tls::ConnectError;
 #[cfg(feature = "s3")]
 pub use self::tls::tls_config;
 use super::{Error, Reply};
-use crate::model::{BodySink, FailureKind};
+use crate::downloader::middleware::redirect;
+use crate::model::{BodySink, Failure, FailureKind};
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
+
+/// After a server has turned one request away this often, it gets HTTP/1.1.
+const MAX_HTTP2_REFUSALS: usize = 8;
+const MAX_MISSING_ISSUERS: usize = 4;
+const MAX_ISSUER_REDIRECTS: usize = 3;
+const MAX_ISSUER_SIZE: u64 = 64 << 10;
 
 /// What to send, and how.
 #[derive(Clone, Copy)]
@@ -52,7 +60,9 @@ pub struct Exchange<'a> {
     pub proxy: Option<&'a Proxy>,
     pub host_override: Option<&'a HostOverride>,
     /// Asked only when a new connection would go to a private address.
-    pub may_be_private: &'a (dyn Fn() -> bool + Sync),
+    pub may_be_private: &'a (dyn Fn(&Url) -> bool + Sync),
+    /// Asked only if there is a client certificate.
+    pub gets_credentials: &'a (dyn Fn() -> bool + Sync),
     pub timeout: Option<Duration>,
     pub limit: SizeLimit,
     /// Whether the body of a redirect will go unread.
@@ -74,7 +84,7 @@ impl Transport {
     /// Sends the request and reads the whole answer. With a `sink`, a 2xx body goes there.
     pub async fn send(&self, exchange: Exchange<'_>, sink: Option<&mut (dyn BodySink + '_)>) -> Result<Reply, Error> {
         address::check_literal(&exchange)?;
-        let route = Route::of(exchange.url, exchange.proxy);
+        let route = Route::of(&exchange, self.connector.tls.has_client_certificate() && (exchange.gets_credentials)());
         let limit = exchange.timeout.unwrap_or(Duration::MAX);
         let mut exchanging = std::pin::pin!(self.exchange(&exchange, route, sink));
         let timed = tokio::time::timeout(limit, &mut exchanging).await;
@@ -84,6 +94,7 @@ impl Transport {
         timed.unwrap_or_else(|_| {
             // A shared HTTP/2 connection that has gone silent would stall every later request too.
             self.pool.forget(route);
+            self.connector.forget_address(&exchange);
             let message = format!("timed out after {} s (download_timeout)", limit.as_secs_f64());
             Err(Error::transient(FailureKind::Timeout, message))
         })
@@ -101,25 +112,7 @@ impl Transport {
         sink: Option<&mut (dyn BodySink + '_)>,
     ) -> Result<Reply, Error> {
         let started = Instant::now();
-        let mut pooled = self.pool.take(route, started);
-        let mut is_roomy = !exchange.is_repeatable();
-        let (mut connection, response) = loop {
-            let is_reused = pooled.is_some();
-            let mut connection = match pooled.take() {
-                Some(connection) => connection,
-                None => Box::pin(self.connector.open(exchange, route, &self.pool, is_roomy)).await?,
-            };
-            let mut sending = connection.send(wire_request(exchange, connection.is_http2())?);
-            let error = match poll_fn(|cx| connection.drive(cx, |cx| sending.poll(cx))).await {
-                Ok(response) => break (connection, response),
-                Err(error) => error,
-            };
-            let needs_room = error.cause.is_parse_too_large() && !is_roomy;
-            if !needs_room && !self.deserves_another_connection(exchange, route, &connection, is_reused, &error) {
-                return Err(error::before_answer(&error.cause, exchange));
-            }
-            is_roomy |= needs_room;
-        };
+        let (mut connection, response) = self.request(exchange, route, started).await?;
         let latency = started.elapsed();
         let (head, incoming) = http::Response::<Incoming>::into_parts(response);
         let mut reply = Reply { latency, ..Reply::new(head.status, head.headers, Bytes::new()) };
@@ -136,23 +129,95 @@ impl Transport {
         Ok(reply)
     }
 
-    /// A kept connection may have been closed meanwhile, and some servers offer an HTTP/2 that does not work.
-    /// Neither is the request's fault, so it goes again at once, unless that could repeat its effect.
-    fn deserves_another_connection(
+    /// Sends the request until a response begins.
+    ///
+    /// A kept connection may have been closed meanwhile, an HTTP/2 server may turn a request away unread, and some
+    /// offer an HTTP/2 that does not work. None of that is the request's fault, so it goes again at once, unless that
+    /// could repeat its effect.
+    async fn request(
         &self,
         exchange: &Exchange<'_>,
         route: Route,
-        connection: &Connection,
-        is_reused: bool,
-        error: &SendError,
-    ) -> bool {
-        if connection.is_http2() {
-            self.pool.forget(route);
-            if !is_reused {
-                self.connector.avoid_http2(route);
+        started: Instant,
+    ) -> Result<(Connection, http::Response<Incoming>), Error> {
+        let mut is_roomy = !exchange.is_repeatable();
+        let (mut may_reuse, mut http2_failures) = (true, 0);
+        loop {
+            let found = if may_reuse { self.pool.take(route, started).await } else { Found::Nothing(None) };
+            let (mut connection, is_reused) = match found {
+                Found::Connection(connection) => (connection, true),
+                Found::Nothing(_reopening) => (Box::pin(self.open(exchange, route, is_roomy)).await?, false),
+            };
+            let mut sending = connection.send(wire_request(exchange, connection.is_http2())?);
+            let error = match poll_fn(|cx| connection.drive(cx, |cx| sending.poll(cx))).await {
+                Ok(response) => return Ok((connection, response)),
+                Err(error) => error,
+            };
+            let goes_again = if connection.is_http2() {
+                let refusal = error.http2_refusal();
+                if refusal != Some(Refusal::Busy) {
+                    connection.retire();
+                }
+                http2_failures += 1;
+                may_reuse = match refusal {
+                    Some(Refusal::Busy | Refusal::Closing) => http2_failures < MAX_HTTP2_REFUSALS,
+                    Some(Refusal::Fault) | None => is_reused && http2_failures == 1,
+                };
+                if !may_reuse {
+                    self.connector.avoid_http2(route);
+                }
+                refusal.is_some() || exchange.is_repeatable()
+            } else {
+                let needs_room = error.cause.is_parse_too_large() && !is_roomy;
+                (may_reuse, is_roomy) = (false, is_roomy || needs_room);
+                needs_room || is_reused && (!error.was_sent || exchange.is_repeatable())
+            };
+            if !goes_again {
+                return Err(error::before_answer(&error.cause, exchange));
             }
         }
-        (is_reused || connection.is_http2()) && (!error.was_sent || exchange.is_repeatable())
+    }
+
+    /// Opens a connection, after fetching any intermediate certificates that the server leaves out.
+    async fn open(&self, exchange: &Exchange<'_>, route: Route, is_roomy: bool) -> Result<Connection, Error> {
+        let mut fetched = 0;
+        loop {
+            match self.connector.open(exchange, route, &self.pool, is_roomy).await {
+                Err(ConnectError { missing_issuer: Some(url), .. }) if fetched < MAX_MISSING_ISSUERS => {
+                    self.connector.tls.issuers.fetch(&url, self.download_issuer(&url, exchange)).await?;
+                    fetched += 1;
+                }
+                outcome => return outcome.map_err(|failed| failed.error),
+            }
+        }
+    }
+
+    /// The server chose this address, so it gets the page's proxy and private-address rule, and none of its secrets.
+    fn download_issuer<'a>(&'a self, url: &'a Url, page: &'a Exchange<'a>) -> BoxFuture<'a, Result<Bytes, Error>> {
+        Box::pin(async move {
+            self.stats.add_named("downloader/issuer_request_count", 1);
+            let shared = page.headers.iter().filter(|(name, _)| [USER_AGENT, PROXY_AUTHORIZATION].contains(name));
+            let headers = &shared.map(|(name, value)| (name.clone(), value.clone())).collect();
+            let mut url = url.clone();
+            for _ in 0..=MAX_ISSUER_REDIRECTS {
+                let limit = SizeLimit::refuse_over(MAX_ISSUER_SIZE);
+                let exchange =
+                    Exchange { method: "GET", url: &url, headers, body: &[], limit, follows_redirects: true, ..*page };
+                let Reply { status, headers, body, damage, .. } = self.send(exchange, None).await?;
+                let status_failure = || Failure::new(FailureKind::Http, format!("HTTP {status}"));
+                match (redirect::location(&url, &headers), damage) {
+                    (Ok(next), _) if is_redirect(status, &headers) && next.scheme() == "http" => url = next,
+                    _ if status.is_server_error() || status == 429 => return Err(Error::Transient(status_failure())),
+                    _ if !status.is_success() => return Err(Error::Lasting(status_failure())),
+                    (_, Some(damage)) if damage.kind == FailureKind::TooLarge => {
+                        return Err(Error::lasting(damage.kind, "it is too large for a certificate"));
+                    }
+                    (_, Some(damage)) => return Err(Error::Transient(damage)),
+                    (_, None) => return Ok(body),
+                }
+            }
+            Err(Error::lasting(FailureKind::Redirect, "it redirects too often"))
+        })
     }
 }
 
@@ -160,6 +225,11 @@ impl Exchange<'_> {
     /// Whether sending it twice does no more than sending it once.
     pub fn is_repeatable(&self) -> bool {
         matches!(self.method, "GET" | "HEAD" | "OPTIONS" | "PUT" | "DELETE")
+    }
+
+    /// The login in the proxy's URL, or else the request's own header.
+    fn proxy_authorization(&self) -> Option<HeaderValue> {
+        self.proxy?.authorization().or_else(|| self.headers.get(PROXY_AUTHORIZATION).cloned())
     }
 
     /// The proxy that reads and forwards this request, as opposed to one that only carries its bytes.
@@ -183,9 +253,13 @@ fn wire_request(exchange: &Exchange<'_>, is_http2: bool) -> Result<http::Request
     let url = exchange.url;
     let forwarder = exchange.forwarding_proxy();
     let uri = if is_http2 || forwarder.is_some() {
-        Uri::try_from(format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]))
+        // HTTP/2 has `:authority` in place of `Host`, and nginx refuses a request with both.
+        let own_host = exchange.headers.get(HOST).filter(|_| is_http2).map(HeaderValue::as_bytes);
+        let authority = own_host.unwrap_or(url[Position::BeforeHost..Position::AfterPort].as_bytes());
+        let target = &url[Position::BeforePath..Position::AfterQuery];
+        Uri::builder().scheme(url.scheme()).authority(authority).path_and_query(target).build().ok()
     } else {
-        Uri::try_from(&url[Position::BeforePath..Position::AfterQuery])
+        Uri::try_from(&url[Position::BeforePath..Position::AfterQuery]).ok()
     };
 
     let mut headers = HeaderMap::with_capacity(exchange.headers.len() + 2);
@@ -195,12 +269,12 @@ fn wire_request(exchange: &Exchange<'_>, is_http2: bool) -> Result<http::Request
     }
     for (name, value) in exchange.headers {
         // Framing is ours to state, and a proxy's credentials are not for the site.
-        let is_withheld = name == PROXY_AUTHORIZATION && forwarder.is_none();
+        let is_withheld = name == PROXY_AUTHORIZATION || name == HOST && is_http2;
         if name != CONTENT_LENGTH && name != TRANSFER_ENCODING && !is_withheld {
             headers.append(name, value.clone());
         }
     }
-    if let Some(credentials) = forwarder.and_then(Proxy::authorization) {
+    if let Some(credentials) = forwarder.and_then(|_| exchange.proxy_authorization()) {
         headers.insert(PROXY_AUTHORIZATION, credentials);
     }
     if exchange.body.is_empty() && matches!(exchange.method, "POST" | "PUT" | "PATCH") {
@@ -209,7 +283,7 @@ fn wire_request(exchange: &Exchange<'_>, is_http2: bool) -> Result<http::Request
 
     let mut request = http::Request::new(Full::new(Bytes::copy_from_slice(exchange.body)));
     *request.method_mut() = Method::from_bytes(exchange.method.as_bytes()).map_err(|_| unsendable("method"))?;
-    *request.uri_mut() = uri.map_err(|_| unsendable("URL"))?;
+    *request.uri_mut() = uri.ok_or_else(|| unsendable("URL or Host header"))?;
     *request.headers_mut() = headers;
     Ok(request)
 }
@@ -230,7 +304,8 @@ mod tests {
                 body: &[],
                 proxy: None,
                 host_override: None,
-                may_be_private: &|| false,
+                may_be_private: &|_| false,
+                gets_credentials: &|| false,
                 timeout: None,
                 limit: SizeLimit::refuse_over(0),
                 follows_redirects: true,

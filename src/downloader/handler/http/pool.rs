@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use http::header::PROXY_AUTHORIZATION;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use url::{Position, Url};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use url::Position;
 
-use super::Proxy;
+use super::Exchange;
 use super::connection::Connection;
 use crate::model::Fingerprint;
 use crate::settings::Settings;
@@ -23,17 +24,41 @@ const SPARE_IDLE: usize = 256;
 /// The descriptor limit to ask for: macOS grants no more.
 const WANTED_DESCRIPTORS: u64 = 10_240;
 
-/// Where a connection leads: an origin, by way of any proxy.
+/// Where a connection leads, and as whom: an origin, by way of any proxy.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Route {
     origin: Fingerprint,
     proxy: Option<Fingerprint>,
+    pub has_client_certificate: bool,
 }
 
 impl Route {
-    pub fn of(url: &Url, proxy: Option<&Proxy>) -> Self {
-        let origin = Fingerprint::of(url[..Position::AfterPort].as_bytes());
-        Self { origin, proxy: proxy.map(|proxy| proxy.identity) }
+    pub fn of(exchange: &Exchange<'_>, has_client_certificate: bool) -> Self {
+        // A tunnel belongs to the login that opened it.
+        let proxy = exchange.proxy.map(|proxy| match exchange.headers.get(PROXY_AUTHORIZATION) {
+            Some(login) => Fingerprint::of(&[&proxy.identity.0, login.as_bytes()].concat()),
+            None => proxy.identity,
+        });
+        Self { origin: Fingerprint::of(exchange.url[..Position::AfterPort].as_bytes()), proxy, has_client_certificate }
+    }
+}
+
+/// What the pool has for a route.
+pub enum Found<'p> {
+    Connection(Connection),
+    /// The caller opens one. With a [`Reopening`], other requests wait for it.
+    Nothing(Option<Reopening<'p>>),
+}
+
+/// Marks a route whose HTTP/2 connection one request is replacing for all, for as long as it lives.
+pub struct Reopening<'p> {
+    pool: &'p Pool,
+    route: Route,
+}
+
+impl Drop for Reopening<'_> {
+    fn drop(&mut self) {
+        self.pool.idle.lock().reopening.remove(&self.route);
     }
 }
 
@@ -47,6 +72,7 @@ struct Idle {
     /// The most recently used comes last.
     routes: HashMap<Route, Vec<Kept>>,
     count: usize,
+    reopening: HashMap<Route, watch::Sender<()>>,
 }
 
 pub struct Pool {
@@ -71,21 +97,40 @@ impl Pool {
         }
     }
 
-    pub fn take(&self, route: Route, now: Instant) -> Option<Connection> {
-        let idle = &mut *self.idle.lock();
-        let links = idle.routes.get_mut(&route)?;
-        while let Some(kept) = links.pop() {
-            let is_fresh = now.duration_since(kept.last_used) < MAX_IDLE_TIME;
-            if let Some(shared) = kept.connection.share().filter(|_| is_fresh) {
-                links.push(Kept { last_used: now, ..kept });
-                return Some(shared);
-            }
-            idle.count -= 1;
-            if is_fresh && !kept.connection.is_http2() {
-                return Some(kept.connection);
+    pub async fn take(&self, route: Route, now: Instant) -> Found<'_> {
+        loop {
+            match self.try_take(route, now) {
+                Ok(found) => return found,
+                // Nothing is ever sent, so this ends when the sender is dropped.
+                Err(mut reopening) => _ = reopening.changed().await,
             }
         }
-        None
+    }
+
+    fn try_take(&self, route: Route, now: Instant) -> Result<Found<'_>, watch::Receiver<()>> {
+        let idle = &mut *self.idle.lock();
+        let mut was_shared = false;
+        if let Some(connections) = idle.routes.get_mut(&route) {
+            while let Some(kept) = connections.pop() {
+                let is_fresh = now.duration_since(kept.last_used) < MAX_IDLE_TIME;
+                if let Some(shared) = kept.connection.share().filter(|_| is_fresh) {
+                    connections.push(Kept { last_used: now, ..kept });
+                    return Ok(Found::Connection(shared));
+                }
+                idle.count -= 1;
+                was_shared |= kept.connection.is_http2();
+                if is_fresh && !kept.connection.is_http2() {
+                    return Ok(Found::Connection(kept.connection));
+                }
+            }
+        }
+        if let Some(reopening) = idle.reopening.get(&route) {
+            return Err(reopening.subscribe());
+        }
+        if was_shared {
+            idle.reopening.insert(route, watch::Sender::new(()));
+        }
+        Ok(Found::Nothing(was_shared.then(|| Reopening { pool: self, route })))
     }
 
     /// Takes back a connection whose exchange ended well.
@@ -103,11 +148,13 @@ impl Pool {
 
     pub fn forget(&self, route: Route) {
         let mut idle = self.idle.lock();
-        idle.count -= idle.routes.remove(&route).map_or(0, |links| links.len());
+        idle.count -= idle.routes.remove(&route).map_or(0, |kept| kept.len());
     }
 
     pub fn clear(&self) {
-        *self.idle.lock() = Idle::default();
+        let idle = &mut *self.idle.lock();
+        idle.routes.clear();
+        idle.count = 0;
     }
 
     /// Waits until one more connection may be open.
@@ -133,7 +180,7 @@ impl Pool {
         if idle.count >= self.max_idle {
             idle.close_older_half();
         } else if idle.routes.len() >= 2 * self.max_idle {
-            idle.routes.retain(|_, links| !links.is_empty());
+            idle.routes.retain(|_, kept| !kept.is_empty());
         }
         idle.routes.entry(route).or_default().push(kept);
         idle.count += 1;
@@ -149,9 +196,9 @@ impl Idle {
         }
         let middle = times.len() / 2;
         let (_, &mut median, _) = times.select_nth_unstable(middle);
-        self.routes.retain(|_, links| {
-            links.retain(|kept| kept.last_used > median);
-            !links.is_empty()
+        self.routes.retain(|_, connections| {
+            connections.retain(|kept| kept.last_used > median);
+            !connections.is_empty()
         });
         self.count = self.routes.values().map(Vec::len).sum();
     }

@@ -27,10 +27,18 @@ pub struct Proxy {
     name: String,
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the proxy `{shown}` {why}")]
+pub struct InvalidProxy {
+    /// Its URL, without credentials.
+    shown: String,
+    why: &'static str,
+}
+
 impl Proxy {
-    /// Reads a proxy URL, in which a missing scheme means `http`. The error shows no credentials.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let invalid = |why: &str| format!("the proxy `{}` {why}", redact(text));
+    /// Reads a proxy URL, in which a missing scheme means `http`.
+    pub fn parse(text: &str) -> Result<Self, InvalidProxy> {
+        let invalid = |why| InvalidProxy { shown: redact(text).into_owned(), why };
         let (scheme, rest) = text.trim().split_once("://").unwrap_or(("http", text.trim()));
         let (protocol, default_port) = match scheme.to_ascii_lowercase().as_str() {
             "http" => (Protocol::Http, 80),
@@ -94,7 +102,7 @@ mod tests {
     #[test]
     fn errors_hide_the_password() {
         for text in ["ftp://u:hunter2@proxy.test", "http://u:hunter2@proxy.test:port", "u:hunter2@"] {
-            assert!(!Proxy::parse(text).err().unwrap().contains("hunter2"));
+            assert!(!Proxy::parse(text).err().unwrap().to_string().contains("hunter2"));
         }
     }
 }

@@ -1,15 +1,20 @@
 //! The byte stream under a connection, with the bad manners of servers smoothed over.
 
+use std::convert::Infallible;
+use std::future::Ready;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
+use http::Uri;
 use hyper_util::client::legacy::connect::{Connected, Connection};
+use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::OwnedSemaphorePermit;
+use tower_service::Service;
 
-use super::http1_repair::Mender;
+use super::http1_repair::Repairer;
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -22,9 +27,9 @@ pub type Stream = Box<dyn Duplex>;
 pub struct Socket {
     stream: Stream,
     /// At work until the present response needs no more of it.
-    mender: Option<Mender>,
+    repairer: Option<Repairer>,
     /// How many more responses get one.
-    to_mend: usize,
+    to_repair: usize,
     /// Bytes that were read and are still to be handed on.
     ready: Bytes,
     /// Its place among the open connections, given up when it closes.
@@ -33,13 +38,13 @@ pub struct Socket {
 
 impl Socket {
     pub fn new(stream: Stream, permit: Option<OwnedSemaphorePermit>) -> Self {
-        Self { stream, mender: None, to_mend: 0, ready: Bytes::new(), _permit: permit }
+        Self { stream, repairer: None, to_repair: 0, ready: Bytes::new(), _permit: permit }
     }
 
-    /// Passes the first two responses through a [`Mender`], since the first is often robots.txt, and all of them once
+    /// Passes the first two responses through a [`Repairer`], since the first is often robots.txt, and all of them once
     /// chunks were sloppy. Others cost nothing: if hyper refuses a head, the request goes again on a new connection.
-    pub fn mending(self) -> Self {
-        Self { mender: Some(Mender::default()), to_mend: 1, ..self }
+    pub fn repairing(self) -> Self {
+        Self { repairer: Some(Repairer::default()), to_repair: 1, ..self }
     }
 
     fn poll_stream(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
@@ -52,17 +57,17 @@ impl Socket {
 
     /// Reads until something is `ready`. `buffer` is only borrowed as space.
     #[cold]
-    fn poll_mended(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_repaired(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let start = buffer.filled().len();
-        while self.ready.is_empty() && self.mender.is_some() {
+        while self.ready.is_empty() && self.repairer.is_some() {
             ready!(self.poll_stream(cx, buffer))?;
-            if let Some(mender) = &mut self.mender {
-                self.ready = mender.feed(&buffer.filled()[start..]).into();
-                if mender.has_mended_chunks {
-                    self.to_mend = usize::MAX;
+            if let Some(repairer) = &mut self.repairer {
+                self.ready = repairer.feed(&buffer.filled()[start..]).into();
+                if repairer.has_repaired_chunks {
+                    self.to_repair = usize::MAX;
                 }
             }
-            self.mender.take_if(|mender| mender.is_done());
+            self.repairer.take_if(|repairer| repairer.is_done());
             buffer.set_filled(start);
         }
         Poll::Ready(Ok(()))
@@ -71,8 +76,8 @@ impl Socket {
 
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        if self.mender.is_some() {
-            ready!(self.poll_mended(cx, buffer))?;
+        if self.repairer.is_some() {
+            ready!(self.poll_repaired(cx, buffer))?;
         }
         if self.ready.is_empty() {
             return self.poll_stream(cx, buffer);
@@ -89,12 +94,12 @@ impl AsyncRead for Socket {
 
 impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        if self.mender.take_if(|mender| mender.is_past_body()).is_some() {
-            self.to_mend = usize::MAX;
+        if self.repairer.take_if(|repairer| repairer.is_past_body()).is_some() {
+            self.to_repair = usize::MAX;
         }
-        if self.to_mend > 0 && self.mender.is_none() {
-            self.to_mend -= 1;
-            self.mender = Some(Mender::default());
+        if self.to_repair > 0 && self.repairer.is_none() {
+            self.to_repair -= 1;
+            self.repairer = Some(Repairer::default());
         }
         Pin::new(&mut self.stream).poll_write(cx, bytes)
     }
@@ -111,5 +116,28 @@ impl AsyncWrite for Socket {
 impl Connection for Socket {
     fn connected(&self) -> Connected {
         Connected::new()
+    }
+}
+
+/// Hands hyper-rustls a stream that is already open, perhaps through a proxy.
+pub struct Opened(Option<Socket>);
+
+impl Opened {
+    pub fn new(socket: Socket) -> Self {
+        Self(Some(socket))
+    }
+}
+
+impl Service<Uri> for Opened {
+    type Response = TokioIo<Socket>;
+    type Error = Infallible;
+    type Future = Ready<Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: Uri) -> Self::Future {
+        std::future::ready(Ok(TokioIo::new(self.0.take().expect("each connector is called once"))))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use url::Host;
 
@@ -14,11 +14,17 @@ use crate::model::FailureKind;
 const MAX_ANSWER: usize = 32 << 10;
 
 /// Turns `stream`, which leads to `proxy`, into one that leads to `host`. The proxy resolves the name.
-pub async fn open(stream: &mut Stream, proxy: &Proxy, host: Host<&str>, port: u16) -> Result<(), Error> {
+pub async fn open(
+    stream: &mut Stream,
+    proxy: &Proxy,
+    authorization: Option<HeaderValue>,
+    host: Host<&str>,
+    port: u16,
+) -> Result<(), Error> {
     let outcome = if proxy.is_socks() {
         socks5(stream, proxy, host, port).await
     } else {
-        connect(stream, proxy, host, port).await
+        connect(stream, authorization, host, port).await
     };
     match outcome {
         Ok(Tunnel::Open) => Ok(()),
@@ -35,9 +41,14 @@ enum Tunnel {
     Unreachable(String),
 }
 
-async fn connect(stream: &mut Stream, proxy: &Proxy, host: Host<&str>, port: u16) -> io::Result<Tunnel> {
+async fn connect(
+    stream: &mut Stream,
+    authorization: Option<HeaderValue>,
+    host: Host<&str>,
+    port: u16,
+) -> io::Result<Tunnel> {
     let mut request = format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n").into_bytes();
-    if let Some(credentials) = proxy.authorization() {
+    if let Some(credentials) = authorization {
         request.extend([b"Proxy-Authorization: ", credentials.as_bytes(), b"\r\n"].concat());
     }
     request.extend(b"\r\n");
@@ -58,6 +69,7 @@ async fn connect(stream: &mut Stream, proxy: &Proxy, host: Host<&str>, port: u16
     }
 }
 
+/// hyper-util's client offers only one way to log in, and its errors do not tell the proxy's fault from the site's.
 async fn socks5(stream: &mut Stream, proxy: &Proxy, host: Host<&str>, port: u16) -> io::Result<Tunnel> {
     const VERSION: u8 = 5;
     const NO_LOGIN: u8 = 0;

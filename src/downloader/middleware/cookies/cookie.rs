@@ -103,7 +103,7 @@ impl Cookie {
             let (name, value) = split_at_equals(part).unwrap_or((part.trim_ascii(), b""));
             let value = String::from_utf8_lossy(value);
             match name.to_ascii_lowercase().as_slice() {
-                b"domain" if !value.is_empty() => domain = Some(value),
+                b"domain" if !matches!(&*value, "" | ".") => domain = Some(value),
                 b"path" => path = Some(value).filter(|path| path.starts_with('/')),
                 b"expires" => cookie.expires = date::parse(&value).or(cookie.expires),
                 b"max-age" => max_age = value.parse::<i128>().ok().or(max_age),
@@ -124,7 +124,10 @@ impl Cookie {
 
     /// A site may share a cookie with its own parent domains, short of a public suffix such as `co.uk`.
     fn widen_to(&mut self, domain: &str, url: &Url) -> Option<()> {
-        let domain = Host::parse(domain.trim_matches('.')).ok()?.to_string();
+        let domain = domain.strip_prefix('.').unwrap_or(domain);
+        // A final dot is part of the name only if the page's own host has one.
+        let domain = if url.host_str()?.ends_with('.') { domain.strip_suffix('.').unwrap_or(domain) } else { domain };
+        let domain = Host::parse(domain).ok().filter(|_| !domain.ends_with('.'))?.to_string();
         host_and_parents(url).find(|parent| *parent == domain)?;
         if url.domain().is_none() || psl::suffix_str(&domain) == Some(&domain) {
             return (domain == self.domain).then_some(());
@@ -175,7 +178,9 @@ mod tests {
         assert_eq!(domain("a=1; Domain=127.0.0.1", "http://127.0.0.1/"), Some(("127.0.0.1".into(), true)));
         assert_eq!(domain("a=1; Domain=co.uk", "http://shop.co.uk/"), None);
         assert_eq!(domain("a=1; Domain=github.io", "http://shop.github.io/"), None);
-        assert_eq!(domain("a=1; Domain=other.test", "http://shop.test/"), None);
+        for stray in ["other.test", "..shop.test", "shop.test.", "shop..test"] {
+            assert_eq!(domain(&format!("a=1; Domain={stray}"), "http://shop.test/"), None, "{stray}");
+        }
     }
 
     #[test]

@@ -13,34 +13,37 @@ use foldhash::HashMap;
 use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue};
 use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use self::cookie::now;
 pub use self::cookie::{Cookie, Pair};
-use self::jar::Jar;
+use self::jar::Jars;
 use super::origins::Origins;
 use crate::model::{Action, Outgoing, Request, RequestMiddleware, Session};
 use crate::settings::Settings;
+use crate::stats::Stats;
 
 const KEY_PREFIX: &str = "cookie ";
 
 pub struct Cookies {
     is_enabled: bool,
     logs_names: bool,
-    jars: RwLock<HashMap<String, Jar>>,
+    jars: RwLock<Jars>,
     /// Lets a crawl that never meets a cookie skip the lock.
     has_any: AtomicBool,
     pool: Vec<Vec<Pair>>,
-    pool_turn: AtomicUsize,
+    next_pool_entry: AtomicUsize,
     /// The `Cookie` of `default_request_headers`.
     default_header: Option<String>,
     origins: Arc<Origins>,
+    stats: Arc<Stats>,
     /// The entries that a job has not saved yet.
     unsaved: Option<Mutex<HashMap<String, String>>>,
 }
 
 impl Cookies {
-    pub fn new(settings: &Settings, origins: Arc<Origins>, in_job: bool) -> Self {
+    pub fn new(settings: &Settings, origins: Arc<Origins>, stats: Arc<Stats>, in_job: bool) -> Self {
         let pool = settings.cookie_pool.iter();
         let default_header =
             settings.default_request_headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("cookie"));
@@ -52,9 +55,10 @@ impl Cookies {
             pool: pool
                 .map(|table| table.iter().map(|(name, value)| Pair::of_text(name, value.expose())).collect())
                 .collect(),
-            pool_turn: AtomicUsize::new(0),
+            next_pool_entry: AtomicUsize::new(0),
             default_header: default_header.map(|(_, value)| value.expose().trim().to_owned()),
             origins,
+            stats,
             unsaved: in_job.then(Mutex::default),
         }
     }
@@ -73,20 +77,26 @@ impl Cookies {
     /// Puts `cookie` into the jar of `request`.
     pub fn store(&self, request: &Request, cookie: Cookie) {
         let jar = self.jar_name(request);
-        let entry = self.unsaved.as_ref().map(|unsaved| (unsaved, saved_form(&jar, &cookie)));
+        let entry = self.unsaved.as_ref().map(|unsaved| (unsaved, cookie.clone()));
+        // Held until the change is recorded, so that the job saves the same cookie as the jar keeps.
         let mut jars = self.jars.write();
-        let is_change = jars.entry(jar.into_owned()).or_default().insert(cookie, now());
+        if let Some((created, (unsaved, cookie))) = jars.insert(&jar, cookie, None, now()).zip(entry) {
+            let saved = Saved(jar.into_owned(), cookie, created);
+            unsaved.lock().insert(saved.key(), serde_json::to_string(&saved).expect("a cookie is plain data"));
+        }
         self.has_any.store(true, Release);
-        if let Some((unsaved, (key, value))) = entry.filter(|_| is_change) {
-            unsaved.lock().insert(key, value);
+        let evicted = jars.evict();
+        if evicted > 0 && self.stats.add_named("cookies/evicted", evicted as u64) == evicted as u64 {
+            log::info!("The cookie jars are full, so the sites that have gone unused for longest lose their cookies");
         }
     }
 
     /// The jar's cookies for the host of `request`, whatever their path.
     pub fn of_host(&self, request: &Request) -> Vec<Cookie> {
-        let jars = self.jars.read();
-        let jar = jars.get(&*self.jar_name(request)).filter(|_| self.applies_to(request));
-        jar.iter().flat_map(|jar| jar.of_host(&request.url, now())).cloned().collect()
+        if !self.applies_to(request) {
+            return Vec::new();
+        }
+        self.jars.read().of_host(&self.jar_name(request), &request.url, now()).into_iter().cloned().collect()
     }
 
     /// Whether `request` reads and writes a jar.
@@ -107,12 +117,12 @@ impl Cookies {
         }
     }
 
-    /// Merges the jar with a hand-set header and the pool's entry. Each name comes from one of them only.
-    fn header(&self, request: &Request, hand_set: Option<&HeaderValue>) -> Option<HeaderValue> {
+    /// Merges the jar with a middleware's cookies, a hand-set header and the pool's entry.
+    /// Each name comes from one of them only.
+    fn header(&self, request: &Request, added: &[Pair], hand_set: Option<&HeaderValue>) -> Option<HeaderValue> {
         let written: Vec<Pair> = hand_set.iter().flat_map(|header| Pair::all_in(header.as_bytes())).collect();
         let jars = self.jars.read();
-        let stored =
-            jars.get(&*self.jar_name(request)).map(|jar| jar.matching(&request.url, now())).unwrap_or_default();
+        let stored = jars.matching(&self.jar_name(request), &request.url, now());
         let stored = stored.into_iter().map(|cookie| &cookie.pair).collect();
         let pooled = self.pool_entry(request).iter().flat_map(|&entry| &self.pool[entry]).collect();
 
@@ -123,7 +133,7 @@ impl Cookies {
         } else {
             [written.iter().collect(), stored, pooled]
         };
-        let mut pairs: Vec<&Pair> = Vec::new();
+        let mut pairs: Vec<&Pair> = added.iter().collect();
         for mut source in sources {
             source.retain(|pair| pairs.iter().all(|taken| taken.name != pair.name));
             pairs.extend(source);
@@ -141,9 +151,15 @@ pub fn site(url: &Url) -> Option<&str> {
     url.domain().and_then(psl::domain_str).or(url.host_str())
 }
 
-fn saved_form(jar: &str, cookie: &Cookie) -> (String, String) {
-    let key = format!("{KEY_PREFIX}{jar:?} {} {:?} {}", cookie.domain, cookie.path, cookie.pair.name.escape_ascii());
-    (key, serde_json::to_string(&(jar, cookie)).expect("a cookie is plain data"))
+/// A cookie as a job stores it: its jar, itself, and its place in the order of creation.
+#[derive(Serialize, Deserialize)]
+struct Saved(String, Cookie, #[serde(default)] u64);
+
+impl Saved {
+    fn key(&self) -> String {
+        let Self(jar, cookie, _) = self;
+        format!("{KEY_PREFIX}{jar:?} {} {:?} {}", cookie.domain, cookie.path, cookie.pair.name.escape_ascii())
+    }
 }
 
 impl RequestMiddleware for Cookies {
@@ -157,13 +173,19 @@ impl RequestMiddleware for Cookies {
         }
         if !self.pool.is_empty() && request.details.cookiejar.is_none() && request.details.pool_entry.is_none() {
             Arc::make_mut(&mut request.details).pool_entry =
-                Some(self.pool_turn.fetch_add(1, Relaxed) % self.pool.len());
+                Some(self.next_pool_entry.fetch_add(1, Relaxed) % self.pool.len());
         }
-        for (name, value) in request.details.cookies.iter().chain(&*cookies) {
+        for (name, value) in &request.details.cookies {
             self.store(request, Cookie::for_site(Pair::of_text(name, value), &request.url));
         }
-        if (self.has_any.load(Acquire) || !self.pool.is_empty())
-            && let Some(header) = self.header(request, headers.get(COOKIE))
+        // A middleware's stay out of the jar, which would send them to the host's other ports and schemes too.
+        let mut added: Vec<Pair> = Vec::new();
+        for pair in cookies.iter().map(|(name, value)| Pair::of_text(name, value)) {
+            added.retain(|earlier| earlier.name != pair.name);
+            added.push(pair);
+        }
+        if (self.has_any.load(Acquire) || !self.pool.is_empty() || !added.is_empty())
+            && let Some(header) = self.header(request, &added, headers.get(COOKIE))
         {
             headers.insert(COOKIE, header);
         }
@@ -182,8 +204,12 @@ impl Session for Cookies {
         {
             return;
         }
-        match serde_json::from_str::<(String, Cookie)>(value) {
-            Ok((jar, cookie)) => _ = self.jars.write().entry(jar).or_default().insert(cookie, now()),
+        match serde_json::from_str(value) {
+            Ok(Saved(jar, cookie, created)) => {
+                let mut jars = self.jars.write();
+                jars.insert(&jar, cookie, Some(created), now());
+                jars.evict();
+            }
             Err(_) => log::warn!("the job holds a cookie that cannot be read"),
         }
         self.has_any.store(true, Release);

@@ -185,9 +185,10 @@ fn file_request(page: &Request, retries: u32) -> Request {
     url.set_path("/robots.txt");
     url.set_query(None);
     url.set_fragment(None);
-    let agent = page.details.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("user-agent"));
+    let is_shared =
+        |name: &str| ["user-agent", "proxy-authorization"].iter().any(|known| name.eq_ignore_ascii_case(known));
     let details = RequestOptions {
-        headers: agent.cloned().collect(),
+        headers: page.details.headers.iter().filter(|(name, _)| is_shared(name)).cloned().collect(),
         proxy: page.details.proxy.clone(),
         download_timeout: page.details.download_timeout,
         ..RequestOptions::default()

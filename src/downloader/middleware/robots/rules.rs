@@ -30,7 +30,9 @@ impl Rules {
     /// Keeps the groups for the first of `agents` that has any, or else those for `*`.
     pub fn parse(text: &[u8], agents: &[String]) -> Self {
         let rank = |name: &[u8]| match product_token(name) {
-            [] => name.starts_with(b"*").then_some(agents.len()),
+            // `*OtherBot*` names some other robot, not all of them.
+            [] => (name.split(|&byte| byte.is_ascii_whitespace() || b",;".contains(&byte)).next() == Some(b"*"))
+                .then_some(agents.len()),
             token => agents.iter().position(|agent| token.eq_ignore_ascii_case(agent.as_bytes())),
         };
         let (mut rules, mut patterns, mut crawl_delay) = (Vec::new(), Vec::new(), None);
@@ -90,7 +92,8 @@ enum Key {
 }
 
 fn records(text: &[u8]) -> impl Iterator<Item = (Key, &[u8])> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    // Editors also leave the beginning of a byte order mark.
+    let text = &text[text.iter().zip("\u{feff}".as_bytes()).take_while(|(byte, mark)| byte == mark).count()..];
     text.split(|&byte| byte == b'\n' || byte == b'\r').filter_map(|line| {
         let line = line.split(|&byte| byte == b'#').next()?.trim_ascii();
         let colon = memchr::memchr(b':', line).or_else(|| line.iter().position(u8::is_ascii_whitespace))?;
@@ -182,6 +185,20 @@ mod tests {
         let rules = rules(text);
         assert_eq!(["/0", "/1", "/2", "/3", "/4"].map(|path| rules.allow(path)), [true, true, false, true, false]);
         assert_eq!(rules.crawl_delay, Some(Duration::from_millis(500)));
+    }
+
+    #[test]
+    fn only_a_lone_star_is_everyone() {
+        assert!(rules("User-agent: *OtherBot*\nDisallow: /").allow("/a"));
+        assert!(!rules("User-agent: * (all of you)\nDisallow: /").allow("/a"));
+    }
+
+    #[test]
+    fn any_beginning_of_a_byte_order_mark_is_skipped() {
+        for length in 1..=3 {
+            let text = [&"\u{feff}".as_bytes()[..length], b"User-agent: *\nDisallow: /"].concat();
+            assert!(!Rules::parse(&text, &[]).allow("/a"));
+        }
     }
 
     #[test]

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, OtherError, SignatureScheme};
+
+use super::issuers::{Issuers, MissingIssuer};
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -13,7 +15,8 @@ pub struct Verifier {
     pub authorities: Option<Arc<dyn ServerCertVerifier>>,
     /// The certificates of `download_ca_file`.
     pub trusted: Vec<CertificateDer<'static>>,
-    pub provider: Arc<CryptoProvider>,
+    pub issuers: Arc<Issuers>,
+    pub algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -35,7 +38,16 @@ impl ServerCertVerifier for Verifier {
                 rustls::client::verify_server_name(&certificate.try_into()?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
-            verdict => verdict,
+            Err(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
+                let (chain, unfetched) = self.issuers.complete(certificate, intermediates);
+                match (authorities.verify_server_cert(certificate, &chain, name, ocsp, now), unfetched) {
+                    (Err(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)), Some(url)) => {
+                        Err(CertificateError::Other(OtherError(Arc::new(MissingIssuer(url)))).into())
+                    }
+                    (outcome, _) => outcome,
+                }
+            }
+            outcome => outcome,
         }
     }
 
@@ -45,12 +57,11 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.judge(verify_tls12_signature(
-            message,
-            certificate,
-            signature,
-            &self.provider.signature_verification_algorithms,
-        ))
+        // With verification off there is nothing to prove, and a certificate too old or odd to parse must pass too.
+        match self.authorities {
+            Some(_) => verify_tls12_signature(message, certificate, signature, &self.algorithms),
+            None => Ok(HandshakeSignatureValid::assertion()),
+        }
     }
 
     fn verify_tls13_signature(
@@ -59,25 +70,13 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.judge(verify_tls13_signature(
-            message,
-            certificate,
-            signature,
-            &self.provider.signature_verification_algorithms,
-        ))
+        match self.authorities {
+            Some(_) => verify_tls13_signature(message, certificate, signature, &self.algorithms),
+            None => Ok(HandshakeSignatureValid::assertion()),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
-    }
-}
-
-impl Verifier {
-    /// With verification off, a certificate too old or odd to parse must pass too.
-    fn judge(
-        &self,
-        check: Result<HandshakeSignatureValid, rustls::Error>,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        if self.authorities.is_some() { check } else { Ok(HandshakeSignatureValid::assertion()) }
+        self.algorithms.supported_schemes()
     }
 }
