@@ -78,6 +78,19 @@ fn books_reads_the_list_pages() {
 }
 
 #[test]
+fn prices_reports_what_changed_since_the_day_before() {
+    let project = Project::new().with_env("DAY", "1");
+    assert_eq!(project.run(&["prices"]).column("change"), ["new"; 10]);
+    let (items, books) = (project.with_env("DAY", "2").run(&["prices"]).items(), shop());
+    let expected = [(1, "removed"), (5, "changed"), (6, "changed"), (11, "new")];
+    assert_rows(
+        &items,
+        &["title", "change"],
+        expected.into_iter().map(|(at, change)| json!([books[at].title, change])),
+    );
+}
+
+#[test]
 fn details_carries_a_field_to_each_books_page() {
     let expected = shop().into_iter().zip(0..).map(|(book, index)| {
         let list =

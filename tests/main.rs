@@ -2,6 +2,7 @@
 
 mod browser;
 mod cache;
+mod changes;
 mod commands;
 mod databases;
 mod engine;

@@ -70,7 +70,7 @@ impl Login {
     /// The start requests that may lead to a login: one for each site and callback, however many accounts there are.
     fn starts(&self) -> Vec<Request> {
         let mut starts: Vec<Request> = Vec::new();
-        for start in self.extractor.clone().start_requests(self.stats.clone()).take(MAX_STARTS) {
+        for start in self.extractor.clone().start_requests(self.stats.clone(), None).take(MAX_STARTS) {
             let is_like = |other: &Request| {
                 other.url.origin() == start.url.origin() && other.details.callback == start.details.callback
             };

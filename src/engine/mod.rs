@@ -11,6 +11,7 @@ mod fetcher;
 mod last_run;
 mod limits;
 mod redirect_tracker;
+mod removals;
 mod report;
 mod seeder;
 mod shared;
@@ -51,7 +52,7 @@ use crate::downloader::{self, Downloader};
 pub use crate::job::Tally;
 use crate::job::{Job, JobInfo, JobOptions, JobSpec};
 use crate::model::ItemSchema;
-use crate::pipeline::{self, Pipeline, StageSpec};
+use crate::pipeline::{self, Pipeline, StageSpec, Subject};
 use crate::scheduler::{self, Local, Politeness, Scheduler};
 use crate::sink::feed::{self, FeedContext, FeedSpec};
 use crate::spider::Spider;
@@ -154,7 +155,9 @@ impl Engine {
             let stage_context =
                 pipeline::Context { settings: settings.clone(), stats: stats.clone(), fetch, keys, folder };
             let mut pipeline = Pipeline::new(&spider.pipelines, spider.extractor.schemas(), stage_context)?;
-            job.iter().for_each(|job| pipeline.join(job));
+            pipeline
+                .open(&Subject { spider: &spider.name, args: &spider.args, root: &spider.root, job: job.as_ref() })
+                .await?;
             let exec_callbacks = ExecCallbacks::start(&spider)?;
             let sinks =
                 Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spider.root, &control, &shared).await?;
@@ -215,6 +218,12 @@ impl Engine {
         work(&crawl, job).await;
 
         control.note(crawl.exec_callbacks.close().await);
+        let so_far = |counts| {
+            let mut report = Report::new(&crawl, Some(counts), &schemas, in_job);
+            criteria.judge(&mut report, control.alarm());
+            report
+        };
+        control.note(removals::commit(&crawl, so_far).await);
         control.note(crawl.pipeline.close().await);
         crawl.downloader.close().await;
         let closed = control.note(crawl.scheduler.close().await);

@@ -26,12 +26,24 @@ struct OpenSink {
     sink: Box<dyn ItemSink>,
     /// Whether a reader can block it for ever.
     is_stream: bool,
+    /// Whether it has taken every item so far.
+    is_whole: bool,
+}
+
+impl OpenSink {
+    fn new(sink: Box<dyn ItemSink>, is_stream: bool) -> Self {
+        Self { sink, is_stream, is_whole: true }
+    }
 }
 
 pub struct Sinks {
     tables: Vec<Pump>,
     feeds: Vec<Pump>,
+    /// Those of the `changes` stages.
+    recorders: Vec<Pump>,
     drained_feeds: Vec<OpenSink>,
+    /// Whether every feed and table has had all the items, as far as is known yet.
+    is_delivered: bool,
     control: Control,
 }
 
@@ -58,7 +70,11 @@ impl Sinks {
     ) -> Result<Self> {
         let checkpoints = job.map(|job| job.checkpoints.clone());
         let mut tables = pipeline.open_tables(checkpoints.clone()).await?;
+        let recorders = pipeline.recorders()?;
         if let Some(job) = job {
+            for (subscription, _) in &recorders {
+                job.check_table(subscription).await?;
+            }
             // Only what is added to can get an item twice.
             if !tables.is_empty() || specs.iter().any(|spec| spec.append && !spec.is_stream()) {
                 job.watch_for_rollback(project).await?;
@@ -79,7 +95,7 @@ impl Sinks {
             // Each worker has a standard output of its own, which no earlier one has printed to.
             let is_own = spec.is_stdout() && job.is_some_and(|job| job.is_shared);
             match feed::open(&spec, context, checkpoints.clone().filter(|_| !is_own)).await {
-                Ok(sink) => feeds.push(OpenSink { sink, is_stream: spec.is_stream() }),
+                Ok(sink) => feeds.push(OpenSink::new(sink, spec.is_stream())),
                 Err(error) if error.is::<Busy>() && job.is_some_and(|job| job.is_shared) => busy.push(spec),
                 Err(error) => {
                     for sink in
@@ -100,44 +116,55 @@ impl Sinks {
         };
         let start =
             |subscription, open| tokio::spawn(pumping.clone().pump(control.scheduler.subscribe(subscription), open));
-        let tables = tables.into_iter().map(|(rows, sink)| start(rows, OpenSink { sink, is_stream: false })).collect();
+        let [tables, recorders] = [tables, recorders]
+            .map(|sinks| sinks.into_iter().map(|(rows, sink)| start(rows, OpenSink::new(sink, false))).collect());
         let feeds = feeds.into_iter().map(|feed| start(Subscription::feeds(feed.sink.position()), feed));
         let wait = |spec| tokio::spawn(pumping.clone().take_over(spec, context.clone(), checkpoints.clone()));
         let feeds = feeds.chain(busy.into_iter().map(wait)).collect();
-        Ok(Self { tables, feeds, drained_feeds: Vec::new(), control: control.clone() })
+        Ok(Self { tables, feeds, recorders, drained_feeds: Vec::new(), is_delivered: true, control: control.clone() })
     }
 
     /// Waits until every item is written, and closes the tables. How they fared decides whether the feeds are complete.
     pub async fn close_tables(&mut self) -> Vec<SinkReport> {
-        let tables = drain(&mut self.tables, &self.control).await;
-        self.drained_feeds = drain(&mut self.feeds, &self.control).await;
-        close(tables, Completeness::Whole, &self.control).await
+        let [tables, feeds] = [&mut self.tables, &mut self.feeds].map(std::mem::take);
+        let tables = self.drain(tables).await;
+        self.drained_feeds = self.drain(feeds).await;
+        self.close(tables, Completeness::Whole).await
     }
 
-    pub async fn close_feeds(self, completeness: Completeness) -> Vec<SinkReport> {
-        close(self.drained_feeds, completeness, &self.control).await
+    /// Closes the feeds. If they and the tables have the items, the `changes` stages then remember them.
+    pub async fn close_feeds(mut self, completeness: Completeness) -> Vec<SinkReport> {
+        let (feeds, recorders) = (std::mem::take(&mut self.drained_feeds), std::mem::take(&mut self.recorders));
+        let mut sink_reports = self.close(feeds, completeness).await;
+        let recorders = self.drain(recorders).await;
+        let completeness = if self.is_delivered { completeness } else { Completeness::Incomplete };
+        sink_reports.extend(self.close(recorders, completeness).await);
+        sink_reports
     }
-}
 
-async fn drain(pumps: &mut Vec<Pump>, control: &Control) -> Vec<OpenSink> {
-    let mut sinks = Vec::new();
-    for pump in pumps.drain(..) {
-        sinks.extend(control.note(pump.await.map_err(Into::into)).flatten());
-    }
-    sinks
-}
-
-async fn close(sinks: Vec<OpenSink>, completeness: Completeness, control: &Control) -> Vec<SinkReport> {
-    let mut sink_reports = Vec::new();
-    for OpenSink { sink, is_stream } in sinks {
-        let closing = sink.close(completeness);
-        match unless_stalled(closing, is_stream, control).await {
-            None => {}
-            Some(Err(error)) if error.is::<PipeClosed>() => {}
-            Some(closed) => sink_reports.extend(control.note(closed)),
+    async fn drain(&mut self, pumps: Vec<Pump>) -> Vec<OpenSink> {
+        let mut sinks = Vec::new();
+        for pump in pumps {
+            let open = self.control.note(pump.await.map_err(Into::into)).flatten();
+            self.is_delivered &= open.as_ref().is_some_and(|open| open.is_whole);
+            sinks.extend(open);
         }
+        sinks
     }
-    sink_reports
+
+    async fn close(&mut self, sinks: Vec<OpenSink>, completeness: Completeness) -> Vec<SinkReport> {
+        let mut sink_reports = Vec::new();
+        for OpenSink { sink, is_stream, .. } in sinks {
+            let report = match unless_stalled(sink.close(completeness), is_stream, &self.control).await {
+                None => None,
+                Some(Err(error)) if error.is::<PipeClosed>() => None,
+                Some(closed) => self.control.note(closed),
+            };
+            self.is_delivered &= report.as_ref().is_some_and(|report| report.rejected == 0 && !report.is_withheld);
+            sink_reports.extend(report);
+        }
+        sink_reports
+    }
 }
 
 /// Finishes `write`, unless it goes to a stream whose reader holds up an interrupted crawl.
@@ -155,7 +182,7 @@ async fn unless_stalled<T>(write: impl Future<Output = T>, is_stream: bool, cont
 impl Pumping {
     async fn pump(self, mut items: Batches, mut open: OpenSink) -> Option<OpenSink> {
         while let Some(batch) = items.next().await {
-            let Some(batch) = self.control.note(batch) else { break };
+            let Some(batch) = self.control.note(batch) else { return Some(OpenSink { is_whole: false, ..open }) };
             let is_stream = open.is_stream;
             let write = async {
                 let _alone = if is_stream { Some(self.stream_lock.lock().await) } else { None };
@@ -163,6 +190,7 @@ impl Pumping {
             };
             let written = unless_stalled(write, is_stream, &self.control).await?;
             let Err(error) = written else { continue };
+            open.is_whole = false;
             if error.is::<PipeClosed>() {
                 if self.wanted.fetch_sub(1, Relaxed) == 1 {
                     self.control.stop(Ending::PipeClosed);
@@ -196,7 +224,7 @@ impl Pumping {
                 opened => {
                     let sink = self.control.note(opened)?;
                     let items = self.control.scheduler.subscribe(Subscription::feeds(sink.position()));
-                    return self.pump(items, OpenSink { sink, is_stream: false }).await;
+                    return self.pump(items, OpenSink::new(sink, false)).await;
                 }
             }
         }

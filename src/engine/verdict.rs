@@ -6,11 +6,10 @@ use super::control::Ending;
 use super::last_run::LastRun;
 use super::limits::PAGE_COUNT;
 use super::report::Report;
-use crate::job::Tally;
 use crate::model::{Completeness, Failed, FailureKind, Loss, Name};
 use crate::settings::Settings;
 use crate::spider::Expect;
-use crate::stats::{Counter, Fill, Stats};
+use crate::stats::{Counter, Fill};
 
 /// A crawl that follows every link meets some private pages. They are gaps only beyond both of these.
 const REFUSALS_ALLOWED: u64 = 3;
@@ -118,13 +117,6 @@ pub(super) fn loss(failed: &Failed, absent: &[u16], settings: &Settings) -> Loss
     }
 }
 
-/// Whether the crawl saw every page that exists, so that an item that it did not find is really gone.
-#[allow(dead_code)]
-pub(crate) fn saw_everything(ending: &Ending, tally: &Tally, stats: &Stats) -> bool {
-    let is_all_absent = tally.failed == tally.absent && tally.all_gaps() == 0;
-    *ending == Ending::Finished && is_all_absent && stats.get(Counter::ErrbackLosses) == 0
-}
-
 /// What a crawl is judged against.
 pub(super) struct Criteria {
     pub expect: Expect,
@@ -222,9 +214,9 @@ impl Report {
         refused > REFUSALS_ALLOWED && refused * LINKS_PER_REFUSAL_ALLOWED > self.count(Counter::RuleLinks)
     }
 
-    /// The number of items that `[expect]` judges.
+    /// The number of items that `[expect]` judges, which are those before any `changes` stage.
     pub(super) fn judged_items(&self) -> u64 {
-        self.tally.items
+        Some(self.count(Counter::ChangesJudged)).filter(|&judged| judged > 0).unwrap_or(self.tally.items)
     }
 
     /// Whether the spider's selectors still work: it made an item, or turned something down on purpose.

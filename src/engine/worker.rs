@@ -194,7 +194,6 @@ impl Crawl {
             outcome.pending_items = self.pipeline.process(output.items).await?;
             // A stage that downloads files has given the share back.
             budget::hold(cost);
-            self.stats.field_coverage.count(outcome.pending_items.iter().filter_map(|pending| pending.item.as_ref()));
         }
         Ok(())
     }

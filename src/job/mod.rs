@@ -22,6 +22,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use async_trait::async_trait;
 use parking_lot::Mutex;
 
 pub use info::JobInfo;
@@ -32,7 +33,7 @@ pub use status::{FailedRequest, GivenUp, Status};
 pub use tables::{JobTable, TableStage};
 pub use tally::{Tally, add_stats};
 
-use crate::model::{Checkpoints, FingerprintSet, Name, Session};
+use crate::model::{Checkpoints, Fingerprint, FingerprintSet, Name, Session};
 use crate::settings::Settings;
 use crate::stats::Stats;
 
@@ -73,6 +74,23 @@ impl JobOptions {
 #[error("{0}")]
 pub struct WrongJob(pub String);
 
+/// What the workers of a job share beside it: named values in numbered parts, which outlast the job.
+#[async_trait]
+pub trait SharedState: Send + Sync {
+    /// Which of these keys the job's items have claimed.
+    async fn has_keys(&self, keys: &[Fingerprint]) -> Result<Vec<bool>>;
+
+    /// The first number that any of this job's workers proposed under `name`.
+    async fn agree(&self, name: &str, proposal: u64) -> Result<u64>;
+
+    async fn read(&self, name: &str, part: u64) -> Result<Option<Vec<u8>>>;
+
+    async fn write(&self, draft: &str, part: u64, bytes: &[u8]) -> Result<()>;
+
+    /// Makes a draft of so many `parts` the value of `name`, in one step.
+    async fn publish(&self, draft: &str, parts: u64, name: &str) -> Result<()>;
+}
+
 /// An open job.
 pub struct Job {
     pub info: JobInfo,
@@ -101,6 +119,15 @@ impl Job {
     pub fn in_redis(store: Arc<redis::Store>) -> Self {
         let (info, tables) = (store.info.clone(), store.tables.clone());
         Self { info, tables, checkpoints: store.clone(), is_shared: true, storage: Storage::Redis(store) }
+    }
+
+    /// `None` if the job has no other workers.
+    pub fn shared_state(&self) -> Option<Arc<dyn SharedState>> {
+        match &self.storage {
+            Storage::Folder(_) => None,
+            #[cfg(feature = "redis")]
+            Storage::Redis(store) => Some(store.clone()),
+        }
     }
 
     /// Refuses a job that has lost items which runs in `project` already wrote out, and keeps track from now on.

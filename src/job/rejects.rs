@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
-use crate::model::{Checkpoints, Item, ItemSink, SinkReport};
+use crate::model::{Checkpoints, Completeness, Item, ItemSink, SinkReport};
 
 /// A table whose report also counts the rows that it rejected in earlier runs.
 pub struct RemembersRejects {
@@ -42,8 +42,8 @@ impl ItemSink for RemembersRejects {
         self.table.write(items).await
     }
 
-    async fn close(self: Box<Self>, complete: crate::model::Completeness) -> Result<SinkReport> {
-        let mut report = self.table.close(complete).await?;
+    async fn close(self: Box<Self>, completeness: Completeness) -> Result<SinkReport> {
+        let mut report = self.table.close(completeness).await?;
         if report.rejected > 0 {
             self.checkpoints.save(&self.checkpoint, &(self.earlier + report.rejected).to_string()).await?;
         }

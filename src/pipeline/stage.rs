@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Assignment, MediaSpec, SqlSpec};
+use super::{Assignment, ChangesSpec, MediaSpec, SqlSpec};
 use crate::model::{Field, FieldType, Item, ItemSchema, Name};
 use crate::stats::Stats;
 
@@ -78,6 +78,8 @@ pub enum StageKind {
         /// The fields of the key.
         key: Vec<Name>,
     },
+    /// Compares items with those of earlier runs.
+    Changes(ChangesSpec),
     /// Stores items in a table.
     Sql(SqlSpec),
     /// Stores the files or images that items link to.
@@ -104,7 +106,7 @@ impl StageSpec {
 
     /// Whether its items claim keys, which a job keeps.
     pub(crate) fn claims_keys(&self) -> bool {
-        matches!(self.kind, StageKind::Dedupe { .. })
+        matches!(self.kind, StageKind::Dedupe { .. } | StageKind::Changes(_))
     }
 
     /// Whether it takes items of this kind.
@@ -126,6 +128,12 @@ impl StageSpec {
                     schema.fields.retain(|field| !(takes_all && remove.contains(&field.name)));
                 }
                 StageKind::Media(media) => declare(schema, &media.into, FieldType::Nested, takes_all),
+                StageKind::Changes(_) => {
+                    for (name, field_type) in ChangesSpec::FIELDS.into_iter().zip([FieldType::Text, FieldType::Nested])
+                    {
+                        declare(schema, &name.into(), field_type, takes_all);
+                    }
+                }
                 StageKind::Exec { .. } => schema.is_open = true,
                 StageKind::Custom(stage) => stage.reshape(schema),
                 StageKind::Drop { .. } | StageKind::Dedupe { .. } | StageKind::Sql(_) => {}

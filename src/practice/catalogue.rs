@@ -60,7 +60,11 @@ impl Book {
     }
 
     pub fn for_template(&self) -> Value {
-        let Self { title, category, pence, rating, stock, pages, published, id } = self;
+        self.for_template_at(self.pence)
+    }
+
+    fn for_template_at(&self, pence: u32) -> Value {
+        let Self { title, category, rating, stock, pages, published, id, .. } = self;
         let short_title = title.char_indices().nth(SHORT_TITLE).map(|(end, _)| format!("{}...", &title[..end]));
         context! {
             title => title.as_str(),
@@ -83,6 +87,14 @@ impl Book {
 /// The books as a template's list.
 pub(super) fn for_template<'b>(books: impl IntoIterator<Item = &'b Book>) -> Value {
     books.into_iter().map(Book::for_template).collect()
+}
+
+/// The books that are on sale on a day. Each day one leaves and one joins, and the cheap one of the day is another.
+pub(super) fn sale(day: usize) -> Value {
+    const SIZE: usize = 10;
+    const CHEAP_ONE: usize = 4;
+    let books = BOOKS.iter().cycle().skip(day % BOOKS.len()).take(SIZE).enumerate();
+    books.map(|(at, book)| book.for_template_at(book.pence * if at == CHEAP_ONE { 5 } else { 9 } / 10)).collect()
 }
 
 /// The folder of a category's pages. `books_1` is that of all books.

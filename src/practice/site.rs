@@ -55,6 +55,13 @@ fn route(request: &Request<Bytes>) -> Option<Response<Bytes>> {
         "books.csv" => reply("text/csv; charset=utf-8", catalogue::DATA),
         "api/books" => api(query("cursor")),
         "search" => search(&query("q").unwrap_or_default()),
+        "sale" => {
+            let books = catalogue::sale(query("day").map_or(Ok(1), |day| day.parse()).ok()?);
+            page(
+                "list.html",
+                context! { title => "Today's sale", root => "/", total => books.len().unwrap_or(0), books },
+            )
+        }
         "bestsellers" => {
             let books = for_template(BOOKS.iter().filter(|book| book.rating == 5).take(10));
             page("bestsellers.html", context! { title => "Bestsellers", books })

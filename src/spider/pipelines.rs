@@ -9,7 +9,9 @@ use super::keys::Type::{Choice, Count, Either, List, Object, Table as TableOf, T
 use super::keys::{CONDITION, Key, Keys, TEXTS, Type, keys};
 use super::node::{Kind, Node, Table};
 use crate::model::{ItemSchema, Name};
-use crate::pipeline::{Assignment, Condition, ImageOptions, MediaSpec, SqlSpec, StageKind, StageSpec};
+use crate::pipeline::{
+    Assignment, Change, ChangesSpec, Condition, ImageOptions, MediaSpec, SqlSpec, StageKind, StageSpec,
+};
 use crate::sink::sql::DatabaseUrl;
 use crate::template::Diagnostic;
 
@@ -46,6 +48,12 @@ stages! {
     }];
     DEDUPE = "dedupe": "Drops items whose key has been seen.", [keys! {
         "key": TEXTS => "The fields that identify an item. One with a null among them is kept.",
+    }];
+    CHANGES = "changes": "Keeps the items that are new, changed or removed since the earlier runs.", [keys! {
+        "key": TEXTS => "The fields that identify an item.",
+        "watch": TEXTS => "The fields to compare. Default: all.",
+        "emit": List(&Choice(Change::NAMES)) => "The items that go on. Default: new, changed and removed.",
+        "state": Text => "The SQLite file that holds the past. Default: one under the project's .crawl.",
     }];
     SQL = "sql": "Stores items in a table.", [keys! {
         "url": Text => "sqlite:FILE, mysql://... or postgres://...",
@@ -109,6 +117,7 @@ impl Compiler<'_> {
             }
             "drop" => StageKind::Drop { reason: table.read("reason", Node::text)?.unwrap_or("drop").into() },
             "dedupe" => StageKind::Dedupe { key: known.names(not_empty(table.required("key")?)?)? },
+            "changes" => StageKind::Changes(self.changes(node, table, &known)?),
             "sql" => match self.sql(table, &known, expect)? {
                 Some(sql) => StageKind::Sql(sql),
                 None => return Ok(None),
@@ -137,6 +146,27 @@ impl Compiler<'_> {
             fields.push(Assignment { name, field_type, value: Arc::new(move |item, stats| value.value(item, stats)) });
         }
         Ok(StageKind::Set { fields, remove: known.names(table.list("remove"))? })
+    }
+
+    fn changes(&self, node: &Node, table: Table, known: &Known) -> Result<ChangesSpec> {
+        if let Some(taken) = known.fields.iter().find(|field| ChangesSpec::FIELDS.contains(&&***field)) {
+            let error = node.error(format!("the items already have a field `{taken}`, which this stage would replace"));
+            return Err(error.hint("give that field another name"));
+        }
+        let change = |node: &Node| {
+            let name = node.choice("change", Change::NAMES)?;
+            Ok(Change::ALL.into_iter().find(|&change| Change::NAMES[change as usize] == name))
+        };
+        let mut emit = vec![Change::New, Change::Changed, Change::Removed];
+        if table.has("emit") {
+            emit = table.read_all("emit", change)?.into_iter().flatten().collect();
+        }
+        Ok(ChangesSpec {
+            key: known.names(not_empty(table.required("key")?)?)?,
+            watch: table.read("watch", |watch| known.names(not_empty(watch)?))?.unwrap_or_default(),
+            state: table.read("state", |state| self.text_now(state))?.flatten().map(Into::into),
+            emit,
+        })
     }
 
     fn sql(&self, table: Table, known: &Known, expect: &Expect) -> Result<Option<SqlSpec>> {

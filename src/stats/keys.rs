@@ -67,6 +67,10 @@ keys! {
         ChangesNew = "changes/new",
         ChangesChanged = "changes/changed",
         ChangesRemoved = "changes/removed",
+        ChangesSame = "changes/same",
+        ChangesNotEmitted = "changes/not_emitted",
+        ChangesKeyless = "changes/null_key",
+        ChangesJudged = "changes/judged",
     }
 }
 

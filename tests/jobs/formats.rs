@@ -1,20 +1,11 @@
 //! The jobs that each release stored, in `fixtures/formats`, open whole.
 
-use std::io::Read;
-
 use serde_json::json;
 
-use super::query;
+use super::{fixture, query};
 use crate::support::Project;
 
-const FORMATS: [u32; 1] = [1];
-
-fn fixture(name: &str) -> Vec<u8> {
-    let file = std::fs::File::open(format!("{}/fixtures/formats/{name}.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let mut bytes = Vec::new();
-    flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
-    bytes
-}
+const FORMATS: [u32; 2] = [1, 2];
 
 /// Reads the stored job of `shop.toml`, finishes it, and compares the result with that of one whole crawl.
 fn resumes(project: &Project, job: &str) {

@@ -1,5 +1,6 @@
 //! Jobs. What both kinds promise is one suite, run against a folder and against Redis.
 
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
@@ -62,6 +63,14 @@ fn stop_after(project: &Project, site: &Site, requests: usize, signal: Signal, a
     wait_until(|| site.hit_count() >= target || running.has_ended());
     running.signal(signal);
     running.wait();
+}
+
+/// A file of `fixtures/formats`, unzipped.
+pub fn fixture(name: &str) -> Vec<u8> {
+    let file = std::fs::File::open(format!("{}/fixtures/formats/{name}.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let mut bytes = Vec::new();
+    flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
+    bytes
 }
 
 fn table_numbers(project: &Project) -> Vec<u64> {

@@ -135,7 +135,7 @@ async fn gather(spider: &Spider, given: Option<&str>, pages: &Pages) -> Result<(
 
 /// A start request has headers, a body or a `render` that a test does not repeat.
 fn as_the_spider_asks(spider: &Spider, request: Request) -> Request {
-    let mut starts = spider.extractor.clone().start_requests(spider.stats.clone()).take(MAX_STARTS);
+    let mut starts = spider.extractor.clone().start_requests(spider.stats.clone(), None).take(MAX_STARTS);
     starts
         .find(|start| start.url == request.url && start.details.callback == request.details.callback)
         .unwrap_or(request)

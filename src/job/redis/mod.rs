@@ -5,6 +5,7 @@
 mod connection;
 mod follower;
 mod reader;
+mod shared_state;
 mod witness;
 
 use std::collections::{BTreeMap, HashMap};
@@ -140,11 +141,6 @@ impl Store {
     /// Which of these requests the job has seen.
     pub async fn has_seen(&self, fingerprints: &[Fingerprint]) -> Result<Vec<bool>> {
         self.are_members("seen", fingerprints).await
-    }
-
-    /// Which of these keys an item has claimed.
-    pub async fn has_keys(&self, keys: &[Fingerprint]) -> Result<Vec<bool>> {
-        self.are_members("keys", keys).await
     }
 
     async fn are_members(&self, set: &str, fingerprints: &[Fingerprint]) -> Result<Vec<bool>> {

@@ -14,7 +14,7 @@
 --   :held:WORKER   hash   the entries that it holds, by id
 --   :turns:WORKER  hash   how many permits it holds, by host
 --   :failed        list   requests that were given up; :reasons says why
---   :items, :session, :session_order, :stats, :bookmarks, :pasts
+--   :items, :session, :session_order, :stats, :bookmarks
 -- An entry is ID, HOST, PRIORITY, CALLBACKS and the stored request, joined by tabs. Times are in milliseconds.
 --
 -- KEYS[2] never exists. While a cluster moves the job's slot, it refuses a script with a missing key before it starts,
