@@ -22,17 +22,23 @@ pub struct Args {
     /// Print the page's main content as Markdown instead of the body
     #[arg(long, conflicts_with = "headers")]
     markdown: bool,
+    /// With --render: print the page's own requests, JSON first, and its errors instead of the body
+    #[arg(long, requires = "render", conflicts_with_all = ["headers", "markdown"])]
+    network: bool,
     #[command(flatten)]
     options: PageOptions,
 }
 
-pub async fn run(args: Args, common: &Common) -> Result<Exit> {
+pub async fn run(mut args: Args, common: &Common) -> Result<Exit> {
+    args.options.how.records_errors = args.network;
     let page = page::get(&args.url, &args.options, common).await?;
     if args.headers {
         log::info!("{} from {}", page.status, page.request.shown_url());
         print_data(&[lines(">", &page.sent_headers), b">\n".to_vec(), lines("<", &page.headers)].concat())?;
     } else if args.markdown {
         print_data(format!("{}\n", content::page_markdown(&page)?).as_bytes())?;
+    } else if args.network {
+        print_data(super::network::listing(&page.rendering.unwrap_or_default()).as_bytes())?;
     } else {
         print_data(&page.body)?;
     }

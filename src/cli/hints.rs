@@ -66,9 +66,10 @@ fn for_no_items(report: &Report) -> String {
 
 /// Advice for a page whose content is built by its scripts.
 pub fn for_application_shell(page: &Response) -> Option<String> {
-    if page.request.details.render.is_some()
-        || Format::detect(page.content_type(), page.url(), &page.body) != Format::Html
-    {
+    if page.request.details.render.is_some() {
+        return super::network::frames_hint(page);
+    }
+    if Format::detect(page.content_type(), page.url(), &page.body) != Format::Html {
         return None;
     }
     let document = Document::html(decode(&page.body, page.content_type(), Syntax::Html).0).ok()?;

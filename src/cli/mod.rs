@@ -14,6 +14,7 @@ mod list;
 mod logger;
 mod login;
 mod notify;
+mod network;
 mod page;
 mod parse;
 mod progress;

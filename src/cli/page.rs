@@ -40,6 +40,9 @@ pub struct HowToFetch {
     /// Do not log in as the spider does
     #[arg(long, conflicts_with = "login")]
     pub no_login: bool,
+    /// Whether the browser records the page's script errors.
+    #[arg(skip)]
+    pub records_errors: bool,
 }
 
 /// The options of a command that fetches with the project's settings or with any spider's.
@@ -149,7 +152,7 @@ impl Pages {
         let details = Arc::make_mut(&mut request.details);
         details.dont_redirect |= self.how.no_redirect;
         if self.how.render {
-            details.render.get_or_insert_with(Render::default);
+            details.render.get_or_insert_with(Render::default).records_errors = self.how.records_errors;
         }
         Ok(request)
     }

@@ -11,7 +11,7 @@ use http::HeaderValue;
 use http::header::ACCEPT_ENCODING;
 use url::Url;
 
-use self::handler::browser::{self, Browser};
+use self::handler::browser::{self, Browser, LocalStorage};
 use self::handler::cache::{Cache, CacheHandler};
 pub use self::handler::http::HostOverride;
 #[cfg(feature = "s3")]
@@ -85,6 +85,7 @@ pub struct Downloader {
     origins: Arc<Origins>,
     referrers: Arc<Referrers>,
     cookies: Arc<Cookies>,
+    local_storage: Arc<LocalStorage>,
     retries: Arc<Retries>,
     auth: Arc<Auth>,
     walls: Arc<Walls>,
@@ -153,12 +154,14 @@ impl Downloader {
             )
         });
         let gate = Arc::new(Gate { offsite, robots });
+        let local_storage = Arc::new(LocalStorage::new(config.in_job));
         let browser_context = browser::Context {
             inner: network,
             gate: gate.clone(),
             origins: origins.clone(),
             auth: auth.clone(),
             cookies: cookies.clone(),
+            local_storage: local_storage.clone(),
             retries: retries.clone(),
             stats: stats.clone(),
         };
@@ -171,6 +174,7 @@ impl Downloader {
             origins,
             referrers,
             cookies,
+            local_storage,
             retries,
             auth,
             walls,
@@ -351,6 +355,7 @@ impl Session for Downloader {
         let mut changes = self.origins.take_changes();
         changes.extend(self.cookies.take_changes());
         changes.extend(self.walls.take_changes());
+        changes.extend(self.local_storage.take_changes());
         changes
     }
 
@@ -358,6 +363,7 @@ impl Session for Downloader {
         self.origins.restore(key, value);
         self.cookies.restore(key, value);
         self.walls.restore(key, value);
+        self.local_storage.restore(key, value);
     }
 }
 

@@ -22,6 +22,7 @@ pub fn identity(request: &Request) -> Fingerprint {
     let jar = details.cookiejar.as_deref().unwrap_or_default();
     let in_context =
         Fingerprint::of(&[&fingerprint.0[..], &[details.render.is_some().into()], jar.as_bytes()].concat());
+    let in_context = details.render.as_ref().map_or(in_context, |render| render.distinguish(in_context));
     match route(&request.url).filter(|_| details.render.is_some()) {
         Some(route) => Fingerprint::of(&[&in_context.0[..], route.as_bytes()].concat()),
         None => in_context,

@@ -161,7 +161,7 @@ impl Crawl {
         if response.request.depth == 0 && response.body.len() < LARGE_BODY {
             self.first_page.get_or_init(|| response.clone());
         }
-        let gap = extracted.gap.take();
+        let gap = extracted.gap.take().or_else(|| response.rendering.as_ref()?.gap());
         let mut output = self.exec_callbacks.complete(&self.extractor, &self.stats, extracted, Some(&response)).await?;
         self.stats.add(Counter::ItemsFound, output.items.len() as u64);
         for middleware in &self.output_middlewares {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::{Fields, Fingerprint, Name, Secret};
+use super::{Fields, Fingerprint, Name, Render, Secret};
 
 /// A page to fetch, and what to do with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -122,18 +122,6 @@ pub struct RequestOptions {
     pub render: Option<Render>,
 }
 
-/// What a browser does on a page before its document is read.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Render {
-    /// A CSS selector to wait for; without one, wait until the network is quiet.
-    pub wait_for: Option<String>,
-    /// How many times to scroll to the bottom.
-    pub scroll: u32,
-    /// A CSS selector to click.
-    pub click: Option<String>,
-}
-
 impl Request {
     /// The scheme of a request that stands for a line of `--urls` that is no URL. It fails without being sent.
     pub(crate) const INVALID_SCHEME: &str = "invalid";
@@ -187,7 +175,7 @@ impl Request {
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

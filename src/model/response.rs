@@ -23,6 +23,8 @@ pub struct Response {
     pub body: Bytes,
     /// The time until the headers arrived.
     pub latency: Duration,
+    /// What the browser learned, if the page was rendered.
+    pub rendering: Option<std::sync::Arc<super::Rendering>>,
     /// The body as it was last parsed. Changing the body or its type makes crawl parse it again.
     pub parsed: ParseCache,
 }
@@ -37,6 +39,7 @@ impl Response {
             headers: HeaderMap::new(),
             body: body.into(),
             latency: Duration::ZERO,
+            rendering: None,
             parsed: ParseCache::default(),
         }
     }

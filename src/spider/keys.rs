@@ -1,5 +1,6 @@
 //! The keys of every table in a spider file, declared once for the check of unknown keys and for the JSON Schema.
 
+use super::render::RENDER;
 use crate::parse::{Format, TYPE_NAMES};
 
 /// The keys that one kind of table may have.
@@ -219,15 +220,6 @@ pub static REQUEST: Keys = Keys {
         CARRIED,
         REQUEST_OPTIONS,
     ],
-};
-
-pub static RENDER: Keys = Keys {
-    what: "`render`",
-    groups: &[keys! {
-        "wait_for": Text => "A CSS selector to wait for. Default: wait until the network is quiet.",
-        "scroll": COMPUTED_NUMBER => "How many times to scroll to the bottom.",
-        "click": Text => "A CSS selector to click.",
-    }],
 };
 
 pub static RULE: Keys = Keys {

@@ -19,6 +19,7 @@ mod middlewares;
 mod node;
 mod pipelines;
 mod project;
+mod render;
 mod requests;
 mod rules;
 mod schema;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::compiler::Compiler;
 use super::error::Result;
-use super::keys::{RENDER, REQUEST, REQUEST_OPTIONS};
+use super::keys::{REQUEST, REQUEST_OPTIONS};
 use super::lints;
 use super::node::{Kind, Node, Table};
 use super::values::fixed_selector;
@@ -147,13 +147,15 @@ impl Compiler<'_> {
             let (key, node) = (entry.key.as_str(), &entry.value);
             match (key, &node.kind) {
                 ("meta", _) => lints::check_meta(node)?,
-                ("render", Kind::Table(_)) => drop(node.table(&RENDER)?),
                 ("callback" | "errback", Kind::Text(name)) if !is_template(name) => {
                     node.check(request::callback(&self.callbacks, name))?;
                 }
                 _ => {}
             }
-            let literal = self.literal(node, vocabulary)?;
+            let literal = match key {
+                "render" if node.is_table() => self.render_table(node, vocabulary)?,
+                _ => self.literal(node, vocabulary)?,
+            };
             if literal.is_constant() && !self.excuses(node) {
                 node.check(self.at_load(|scope| literal.render(scope)).and_then(|rendered| fixed.set(key, &rendered)))?;
             } else {

@@ -321,7 +321,7 @@ impl<'v> Lowering<'v> {
                 ("request", Expr::Map(_)) => return part("request", name, &RequestPart::ALL).map(Expr::Request),
                 ("response", Expr::Response(_)) => {
                     let part = part("response", name, &ResponsePart::ALL)?;
-                    if matches!(part, ResponsePart::Text | ResponsePart::Doc) {
+                    if matches!(part, ResponsePart::Text | ResponsePart::Doc | ResponsePart::Fetched) {
                         self.note_use(super::PAGE_CONTENT);
                     }
                     return Ok(Expr::Response(part));

@@ -1,5 +1,6 @@
 //! What a handler answers.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,7 +9,7 @@ use url::Url;
 
 use super::Error;
 use crate::downloader::middleware::{http_error, redirect};
-use crate::model::{Failure, FailureKind, Outgoing, Request, Response};
+use crate::model::{Failure, FailureKind, Outgoing, Rendering, Request, Response};
 use crate::settings::Settings;
 use crate::stats::Stats;
 
@@ -23,11 +24,12 @@ pub struct Reply {
     pub damage: Option<Failure>,
     /// Where a rendered page ended up.
     pub moved_to: Option<Box<Url>>,
+    pub rendering: Option<Arc<Rendering>>,
 }
 
 impl Reply {
     pub fn new(status: StatusCode, headers: HeaderMap, body: Bytes) -> Self {
-        Self { status, headers, body, latency: Duration::ZERO, damage: None, moved_to: None }
+        Self { status, headers, body, latency: Duration::ZERO, damage: None, moved_to: None, rendering: None }
     }
 
     /// A damaged body is an error only if someone was going to read it.
@@ -54,11 +56,20 @@ impl Reply {
     }
 
     pub fn into_response(self, outgoing: Outgoing) -> Response {
-        let Self { status, headers, body, latency, moved_to, .. } = self;
+        let Self { status, headers, body, latency, moved_to, rendering, .. } = self;
         let mut request = outgoing.request;
         if let Some(url) = moved_to.filter(|url| url.as_str() != request.shown_url()) {
             request.redirected_from.push(std::mem::replace(&mut request.url, *url));
         }
-        Response { request, sent_headers: outgoing.headers, status, headers, body, latency, parsed: Default::default() }
+        Response {
+            request,
+            sent_headers: outgoing.headers,
+            status,
+            headers,
+            body,
+            latency,
+            rendering,
+            parsed: Default::default(),
+        }
     }
 }

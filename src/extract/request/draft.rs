@@ -9,9 +9,9 @@ use url::Url;
 
 use super::Prepared;
 use crate::extract::ValueError;
+use crate::extract::data;
 use crate::extract::query_string::{self, Params};
-use crate::extract::{data, steps};
-use crate::model::{Name, Render, Request, RequestOptions, Secret};
+use crate::model::{Name, Request, RequestOptions, Secret};
 use crate::parse::Submission;
 use crate::template::{Diagnostic, Rendered};
 
@@ -85,7 +85,7 @@ impl Draft {
                 details.sitemap = details.is_optional || flag(value)?;
                 details.render.take_if(|_| details.sitemap);
             }
-            "render" => details.render = render(value)?,
+            "render" => details.render = super::render::render(value)?,
             _ => return Err(ValueError::invalid(format!("unknown request key {}", data::quote(key)))),
         }
         Ok(())
@@ -200,7 +200,7 @@ fn method(name: &str) -> Result<Name, ValueError> {
     Ok(method.map_err(|_| format!("{} is not an HTTP method", data::quote(name)))?.as_str().into())
 }
 
-fn flag(value: &Value) -> Result<bool, ValueError> {
+pub(super) fn flag(value: &Value) -> Result<bool, ValueError> {
     let refusal = || ValueError::expected("true or false", value);
     (value.kind() == ValueKind::Bool).then(|| value.is_true()).ok_or_else(refusal)
 }
@@ -242,25 +242,4 @@ pub fn cookies(table: &Value) -> Result<Vec<(String, String)>, ValueError> {
         Ok((name, value))
     };
     data::entries(table)?.into_iter().filter(|(_, value)| !value.is_none()).map(cookie).collect()
-}
-
-fn render(value: &Value) -> Result<Option<Render>, ValueError> {
-    if value.kind() != ValueKind::Map {
-        return Ok(flag(value)?.then(Render::default));
-    }
-    let mut render = Render::default();
-    for (key, value) in data::entries(value)?.into_iter().filter(|(_, value)| !value.is_none()) {
-        let selector = || -> Result<_, ValueError> {
-            let selector = data::scalar_text(&value)?;
-            steps::css(&selector)?;
-            Ok(Some(selector.into_owned()))
-        };
-        match key.as_str() {
-            "wait_for" => render.wait_for = selector()?,
-            "click" => render.click = selector()?,
-            "scroll" => render.scroll = data::integer(&value)?.try_into().map_err(|_| "`scroll` is out of range")?,
-            _ => return Err(Diagnostic::not_among("key", &key, &["wait_for", "scroll", "click"]).into()),
-        }
-    }
-    Ok(Some(render))
 }

@@ -2,6 +2,7 @@
 
 mod draft;
 mod options;
+pub mod render;
 
 use std::sync::Arc;
 

@@ -52,18 +52,22 @@ pub enum ResponsePart {
     Latency,
     Text,
     Doc,
+    Fetched,
+    Screenshot,
     /// `response` itself: a table of all but the body.
     Whole,
 }
 
 impl ResponsePart {
-    pub const ALL: [(&str, Self); 6] = [
+    pub const ALL: [(&str, Self); 8] = [
         ("url", Self::Url),
         ("status", Self::Status),
         ("headers", Self::Headers),
         ("latency", Self::Latency),
         ("text", Self::Text),
         ("doc", Self::Doc),
+        ("fetched", Self::Fetched),
+        ("screenshot", Self::Screenshot),
     ];
 }
 
@@ -87,6 +91,7 @@ pub struct Context<'a> {
     /// Counts errors and reads of unknown values, for [`Context::doubting`].
     pub doubts: Cell<u32>,
     meta: OnceCell<Value>,
+    fetched: OnceCell<Value>,
     parsed: RefCell<Vec<Parsed>>,
     page_wide: RefCell<Vec<(usize, Result<Value, ValueError>)>>,
     /// Errors that a template got over, which are still to be reported.
@@ -97,7 +102,7 @@ impl<'a> Context<'a> {
     /// No request and no page.
     pub fn new(stats: &'a Stats) -> Self {
         let (request, page, sent_headers, item, fixed_now, explanation, meta, parsed, deferred) = Default::default();
-        let (page_wide, doubts) = Default::default();
+        let (page_wide, doubts, fetched) = Default::default();
         Self {
             stats,
             request,
@@ -107,6 +112,7 @@ impl<'a> Context<'a> {
             fixed_now,
             explanation,
             doubts,
+            fetched,
             meta,
             parsed,
             page_wide,
@@ -129,8 +135,8 @@ impl<'a> Context<'a> {
     /// The same request with that reading of its response.
     pub fn reading(&self, page: &'a Page<'a>) -> Self {
         let sent_headers = Some(&page.response.sent_headers);
-        let (doubts, meta, parsed, page_wide, deferred) = Default::default();
-        Self { page: Some(page), sent_headers, doubts, meta, parsed, page_wide, deferred, ..*self }
+        let (doubts, fetched, meta, parsed, page_wide, deferred) = Default::default();
+        Self { page: Some(page), sent_headers, doubts, fetched, meta, parsed, page_wide, deferred, ..*self }
     }
 
     /// The URL for messages; empty if there is no request.
@@ -178,6 +184,10 @@ impl<'a> Context<'a> {
             ResponsePart::Latency => page.response.latency.as_secs_f64().into(),
             ResponsePart::Text => page.text().into(),
             ResponsePart::Doc => page.root().clone(),
+            ResponsePart::Fetched => self.fetched.get_or_init(|| fetched(page.response)).clone(),
+            ResponsePart::Screenshot => {
+                page.response.rendering.as_ref().and_then(|seen| seen.screenshot.clone()).into()
+            }
             ResponsePart::Whole => {
                 let parts = ResponsePart::ALL.into_iter().take_while(|(_, part)| !matches!(part, ResponsePart::Text));
                 Value::from_pairs(parts.map(|(name, part)| (name, self.response_part(part))))
@@ -302,6 +312,15 @@ impl RequestPart {
             }
         }
     }
+}
+
+/// `response.fetched`, which is empty for a page that was not rendered.
+fn fetched(response: &crate::model::Response) -> Value {
+    let list = response.rendering.iter().flat_map(|rendering| &rendering.fetched).map(|one| {
+        let json = one.json.as_deref().and_then(|text| crate::parse::json::parse(text).ok());
+        serde_json::json!({ "url": one.url, "method": one.method, "status": one.status, "json": json })
+    });
+    data::from_json(list.collect())
 }
 
 fn parse_markup(text: &str) -> Result<Value, ValueError> {

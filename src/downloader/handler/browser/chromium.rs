@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::time::timeout;
 
-use super::PATIENCE;
+use super::HOUSEKEEPING_TIME;
 use super::devtools::DevTools;
 use crate::settings::Settings;
 
@@ -72,6 +72,8 @@ const FLAGS: &[&str] = &[
     "--window-size=1366,900",
 ];
 
+/// The first with everything that crawl's scripts use.
+const OLDEST_VERSION: u32 = 112;
 const QUITTING_TIME: Duration = Duration::from_secs(5);
 
 /// A running browser with a fresh profile.
@@ -109,9 +111,20 @@ impl Chromium {
         };
         let complaint = tokio::spawn(last_complaint(errors));
         let chromium = Self { devtools: DevTools::over(input, output), wrapper, _profile: profile };
-        if let Ok(Ok(version)) = timeout(PATIENCE, chromium.devtools.call(None, "Browser.getVersion", json!({}))).await
+        if let Ok(Ok(version)) =
+            timeout(HOUSEKEEPING_TIME, chromium.devtools.call(None, "Browser.getVersion", json!({}))).await
         {
-            log::debug!("Started the browser {}", version["product"]);
+            let product = version["product"].as_str().unwrap_or_default();
+            log::debug!("Started the browser {product}");
+            let major = product.split(['/', '.']).nth(1).and_then(|major| major.parse::<u32>().ok());
+            if major.is_some_and(|major| major < OLDEST_VERSION) {
+                chromium.quit().await;
+                bail!(
+                    "the browser {} is {product}, and `render` needs version {OLDEST_VERSION} or later; \
+                     update it, or set browser_path",
+                    program.display()
+                );
+            }
             return Ok(chromium);
         }
         chromium.kill();

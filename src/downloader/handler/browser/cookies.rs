@@ -70,11 +70,11 @@ impl<'a> Lent<'a> {
         Self { cookies, request, from_jar, origin_bound }
     }
 
-    pub async fn put_in(&self, session: &TabChannel) -> Result<(), Fault> {
+    pub async fn put_in(&self, tab: &TabChannel) -> Result<(), Fault> {
         let bound = self.origin_bound.iter().map(|pair| Cookie::for_site(pair.clone(), &self.request.url));
         for cookie in self.from_jar.iter().cloned().chain(bound) {
             let params = json!({ "cookies": [BrowserCookie::from(&cookie)] });
-            match session.call_on_context("Storage.setCookies", params).await {
+            match tab.call_on_context("Storage.setCookies", params).await {
                 Err(Fault::Refused(_)) => {
                     log::debug!("The browser refused the cookie {}", cookie.pair.name.escape_ascii())
                 }
@@ -94,11 +94,11 @@ impl<'a> Lent<'a> {
     }
 
     /// Only changes go back, since other requests may have renewed the rest meanwhile.
-    pub async fn take_back(&self, session: &TabChannel) -> Result<(), Fault> {
+    pub async fn take_back(&self, tab: &TabChannel) -> Result<(), Fault> {
         if !self.cookies.applies_to(self.request) {
             return Ok(());
         }
-        let held = session.call_on_context("Storage.getCookies", json!({})).await?["cookies"].take();
+        let held = tab.call_on_context("Storage.getCookies", json!({})).await?["cookies"].take();
         let held: Vec<BrowserCookie> =
             serde_json::from_value(held).map_err(|error| Fault::Refused(error.to_string()))?;
         let held: Vec<Cookie> = held.into_iter().map(Cookie::from).collect();

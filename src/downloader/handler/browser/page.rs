@@ -1,96 +1,99 @@
-//! What is done on a page before its document is read: waiting, clicking, scrolling.
+//! One page in a tab, from its first request to the reading of its document.
 
 use std::time::{Duration, Instant};
 
-use http::header::{REFERER, USER_AGENT};
+use http::header::{ACCEPT_LANGUAGE, REFERER, USER_AGENT};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 use tokio::time::sleep;
 use url::Url;
 
 use super::devtools::Fault;
+use super::quiet::{POLL, Patience, Settled};
 use super::resources::Resources;
+use super::steps::Found;
+use super::storage::Entries;
 use super::tab::TabChannel;
+use super::world::World;
 use crate::downloader::handler::Error;
-use crate::model::{FailureKind, Outgoing};
+use crate::model::{FailureKind, Outgoing, Render};
 use crate::stats::Stats;
 
-/// How long nothing must load for the network to count as quiet.
-const QUIET: Duration = Duration::from_millis(500);
-/// Some pages poll for ever.
-const LONGEST_SETTLING: Duration = Duration::from_secs(15);
-/// How long an element to click may be late, once the network is quiet.
-const CLICK_GRACE: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(25);
+/// How long the element of `render.click` may be late, once the page is quiet.
+const CLICK_LATENESS: Duration = Duration::from_secs(2);
+/// The part of the time limit that is kept for reading the page.
+const READING_TIME: Duration = Duration::from_secs(15);
 
-const IS_LOADED: &str = "() => document.readyState == 'complete'";
-const MATCHES: &str = "css => document.querySelector(css) != null && document.readyState != 'loading'";
-const SCROLL: &str = "() => scrollTo({ top: document.scrollingElement.scrollHeight, behavior: 'instant' }) ?? true";
-const CLICK: &str = "css => {
-    const element = document.querySelector(css);
-    const options = { bubbles: true, cancelable: true, composed: true, view: window };
-    element?.scrollIntoView({ block: 'center', behavior: 'instant' });
-    for (const type of ['pointerdown', 'mousedown', 'pointerup', 'mouseup', 'click'])
-        element?.dispatchEvent(new PointerEvent(type, options));
-    return element != null;
-}";
-const READ: &str = "() => {
-    const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : '';
-    return [location.href, (doctype + (document.documentElement?.outerHTML ?? '')).toWellFormed()];
-}";
-
-/// A page as the browser has built it.
+/// A page as the browser has built it: what `read` in tree.js gives.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Document {
-    /// What the address bar shows.
-    pub url: Option<Url>,
+    url: String,
     pub html: String,
+    pub unread_frames: Vec<String>,
+    storage: Option<Vec<(String, String)>>,
+}
+
+impl Document {
+    /// What the address bar shows.
+    pub fn url(&self) -> Option<Url> {
+        Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    }
+
+    /// Its `localStorage`, unless it may have none.
+    pub fn take_storage(&mut self) -> Option<Entries> {
+        self.storage.take().map(Entries::from_iter)
+    }
 }
 
 pub struct Page<'a> {
-    session: &'a TabChannel,
-    resources: &'a Resources<'a>,
+    pub(super) tab: &'a TabChannel,
+    pub(super) world: World<'a>,
+    pub(super) resources: &'a Resources<'a>,
     outgoing: &'a Outgoing,
+    render: &'a Render,
     stats: &'a Stats,
-    time_limit: Duration,
-    /// The selector that is being waited for.
-    awaited: Mutex<Option<&'a str>>,
+    pub(super) time_limit: Duration,
+    /// When steps must stop, so that what the page has by then can still be read.
+    pub(super) deadline: Instant,
+    /// What to say if the time runs out now.
+    pub(super) awaited: Mutex<Option<String>>,
+    /// Why the document may lack some of what the page had to give.
+    pub unfinished: Mutex<Option<String>>,
 }
 
 impl<'a> Page<'a> {
     pub fn new(
-        session: &'a TabChannel,
+        tab: &'a TabChannel,
         resources: &'a Resources<'a>,
         outgoing: &'a Outgoing,
+        render: &'a Render,
         stats: &'a Stats,
         time_limit: Duration,
     ) -> Self {
-        Self { session, resources, outgoing, stats, time_limit, awaited: Mutex::default() }
+        let deadline = Instant::now() + (time_limit - READING_TIME.min(time_limit / 4));
+        let (world, awaited, unfinished) = (World::new(tab), Mutex::default(), Mutex::default());
+        Self { tab, world, resources, outgoing, render, stats, time_limit, deadline, awaited, unfinished }
     }
 
-    /// `wait_for` comes last, since it may name what the click or the scrolling brings.
-    pub async fn load(&self) -> Result<Document, Error> {
-        let Some(render) = &self.outgoing.request.details.render else { unreachable!("only such requests come here") };
-        self.navigate().await?;
-        if render.wait_for.is_none() || render.click.is_some() || render.scroll > 0 {
-            self.settle().await?;
+    /// `seeding` is a script to run in the first document. `wait_for` comes last, as it may name what the rest brings.
+    pub async fn load(&self, seeding: Option<String>) -> Result<Document, Error> {
+        let Render { wait_for, click, scroll, steps, .. } = self.render;
+        let began = Instant::now();
+        self.navigate(seeding).await?;
+        if wait_for.is_none() || click.is_some() || *scroll > 0 || !steps.is_empty() {
+            self.settle_fully(began, Patience::LOAD).await?;
         }
-        let mut unclicked = render.click.as_deref();
-        self.click(&mut unclicked, Duration::ZERO).await?;
-        for _ in 0..render.scroll {
-            self.run(SCROLL, "").await?;
-            self.settle().await?;
+        for step in steps {
+            self.take_step(step).await?;
         }
-        self.click(&mut unclicked, CLICK_GRACE).await?;
-        if unclicked.is_some() {
-            self.note("browser/click_missed", "rendered without the click, since nothing matched `click`");
-        }
-        *self.awaited.lock() = render.wait_for.as_deref();
+        self.click_and_scroll().await?;
         loop {
-            let is_ready = match &render.wait_for {
-                Some(selector) => self.run(MATCHES, selector).await? == true,
-                None => true,
-            };
-            if is_ready && let Some(document) = self.read().await? {
+            if let Some(selector) = wait_for {
+                self.wait_for(selector, "").await?;
+            }
+            if let Some(document) = self.read().await? {
                 return Ok(document);
             }
             sleep(POLL).await;
@@ -98,92 +101,95 @@ impl<'a> Page<'a> {
     }
 
     pub fn timeout_error(&self) -> Error {
-        let what = match *self.awaited.lock() {
-            Some(selector) => format!("nothing matched wait_for = {selector:?}"),
-            None => "the page did not finish rendering".to_owned(),
-        };
+        let what = self.awaited.lock().take().unwrap_or_else(|| "the page did not finish rendering".to_owned());
         Error::transient(
             FailureKind::Timeout,
             format!("{what} within {} s (download_timeout)", self.time_limit.as_secs_f64()),
         )
     }
 
-    async fn navigate(&self) -> Result<(), Error> {
+    async fn navigate(&self, seeding: Option<String>) -> Result<(), Error> {
         let header = |name| self.outgoing.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let identity = json!({ "userAgent": header(USER_AGENT) });
-        self.session.call("Emulation.setUserAgentOverride", identity).await?;
+        let languages = header(ACCEPT_LANGUAGE).split(',').filter_map(|language| language.split(';').next());
+        let languages: Vec<_> = languages.map(str::trim).filter(|language| !matches!(*language, "" | "*")).collect();
+        let identity = json!({ "userAgent": header(USER_AGENT), "acceptLanguage": languages.join(",") });
+        self.tab.call("Emulation.setUserAgentOverride", identity).await?;
+        if self.render.records_errors {
+            self.tab.call("Runtime.enable", json!({})).await?;
+        }
+        let seeding = match seeding {
+            Some(source) => {
+                Some(self.tab.call("Page.addScriptToEvaluateOnNewDocument", json!({ "source": source })).await?)
+            }
+            None => None,
+        };
         // Without credentials, which scripts could read and which the page's own headers already carry.
         let target = json!({ "url": self.outgoing.request.shown_url(), "referrer": header(REFERER) });
-        match self.session.call("Page.navigate", target).await?["errorText"].as_str() {
-            Some(error) => Err(Fault::Refused(error.to_owned()).into()),
-            None => Ok(()),
+        if let Some(error) = self.tab.call("Page.navigate", target).await?["errorText"].as_str() {
+            return Err(Fault::Refused(error.to_owned()).into());
         }
-    }
-
-    /// Waits until the page has loaded and then asked for nothing for a while.
-    async fn settle(&self) -> Result<(), Error> {
-        let started = Instant::now();
-        while started.elapsed() < LONGEST_SETTLING.min(self.time_limit / 2) {
-            let is_quiet = || self.resources.idle_time().min(started.elapsed()) >= QUIET;
-            // A page that is busy computing answers late, and may have asked for more by then.
-            if is_quiet() && self.run(IS_LOADED, "").await? == true && is_quiet() {
-                return Ok(());
-            }
-            sleep(POLL).await;
-        }
-        if self.outgoing.request.details.render.as_ref().is_some_and(|render| render.wait_for.is_none()) {
-            self.note("browser/never_quiet", "read while still loading (wait_for says what to wait for)");
+        if let Some(identifier) = seeding {
+            self.tab.call("Page.removeScriptToEvaluateOnNewDocument", identifier).await?;
         }
         Ok(())
     }
 
-    /// Clicks the first match of `selector`, and empties that, if there is one within `patience`.
-    async fn click(&self, selector: &mut Option<&str>, patience: Duration) -> Result<(), Error> {
-        let started = Instant::now();
-        while let Some(css) = *selector {
-            if self.run(CLICK, css).await? == true {
-                *selector = None;
-                return self.settle().await;
+    /// Waits for quiet, and accounts for a page that never gets there.
+    pub(super) async fn settle_fully(&self, acted: Instant, patience: Patience) -> Result<(), Error> {
+        let settled = self.settle(acted, patience).await?;
+        if settled != Settled::Quiet {
+            self.resources.traffic.give_up_on_polling(acted);
+        }
+        match settled {
+            Settled::Quiet => {}
+            _ if self.render.wait_for.is_some() => {}
+            Settled::Busy => {
+                self.note("browser/never_quiet", "read while still loading (wait_for says what to wait for)")
             }
-            if started.elapsed() >= patience {
-                break;
+            Settled::Growing => self.leave_unfinished(
+                "the rendered page was still growing when the wait for quiet ran out (wait_for says what to wait for)"
+                    .to_owned(),
+            ),
+        }
+        Ok(())
+    }
+
+    /// The click comes before the scrolling if its element is there, and otherwise after.
+    async fn click_and_scroll(&self) -> Result<(), Error> {
+        let mut unclicked = self.render.click.as_deref();
+        for (lateness, scrolls) in [(Duration::ZERO, self.render.scroll), (CLICK_LATENESS, 0)] {
+            let acted = Instant::now();
+            if let Some(selector) = unclicked
+                && self.click(selector, lateness).await? == Found::Done
+            {
+                unclicked = None;
+                self.finish_step(acted).await?;
             }
-            sleep(POLL).await;
+            if scrolls > 0 {
+                self.scroll(scrolls).await?;
+            }
+        }
+        if unclicked.is_some() {
+            self.note("browser/click_missed", "rendered without the click, since nothing matched `click`");
         }
         Ok(())
     }
 
     /// `None` while the page is on its way to another.
     async fn read(&self) -> Result<Option<Document>, Error> {
-        let mut parts = self.run(READ, "").await?;
-        let url = parts[0].as_str().and_then(|url| Url::parse(url).ok());
-        match parts.get_mut(1).map(Value::take) {
-            _ if url.as_ref().is_some_and(|url| url.scheme() == "chrome-error") => {
+        match self.world.call::<Document>("read", json!([])).await? {
+            Some(document) if document.url.starts_with("chrome-error:") => {
                 Err(Fault::Refused("it could not show the page".to_owned()).into())
             }
-            Some(Value::String(html)) if !self.resources.is_navigating() => {
-                Ok(Some(Document { url: url.filter(|url| matches!(url.scheme(), "http" | "https")), html }))
-            }
-            _ => Ok(None),
+            document => Ok(document.filter(|_| !self.resources.is_navigating())),
         }
     }
 
-    /// Calls a JavaScript function. The result is null if a navigation cut it short.
-    async fn run(&self, function: &str, argument: &str) -> Result<Value, Error> {
-        let call = json!({ "expression": format!("({function})({})", json!(argument)), "returnByValue": true });
-        let mut outcome = match self.session.call("Runtime.evaluate", call).await {
-            Err(Fault::Refused(_)) => return Ok(Value::Null),
-            outcome => outcome?,
-        };
-        match outcome["exceptionDetails"]["exception"]["description"].as_str() {
-            Some(thrown) if thrown.contains("not a valid selector") => {
-                Err(Error::lasting(FailureKind::Parse, format!("the browser does not know the selector {argument:?}")))
-            }
-            _ => Ok(outcome["result"]["value"].take()),
-        }
+    pub(super) fn leave_unfinished(&self, why: String) {
+        self.unfinished.lock().get_or_insert(why);
     }
 
-    fn note(&self, key: &str, reason: &str) {
+    pub(super) fn note(&self, key: &str, reason: &str) {
         self.stats.skip(key, reason, self.outgoing.request.shown_url());
     }
 }

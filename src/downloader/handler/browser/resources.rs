@@ -1,9 +1,11 @@
 //! Answering everything that a page asks for, through our own transport.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use foldhash::{HashMap, HashSet};
 use futures_util::StreamExt;
+use futures_util::future::abortable;
 use futures_util::stream::FuturesUnordered;
 use http::header::{self, COOKIE};
 use http::{HeaderMap, HeaderName, StatusCode};
@@ -16,6 +18,8 @@ use super::Context;
 use super::cookies::Lent;
 use super::devtools::{Events, Fault};
 use super::tab::TabChannel;
+use super::traffic::{Traffic, UnderWay};
+use super::world::thrown;
 use crate::downloader::handler::http::{SizeLimit, is_redirect};
 use crate::downloader::handler::{Download, Error, Reply};
 use crate::downloader::middleware::cookies::site;
@@ -24,12 +28,13 @@ use crate::downloader::middleware::headers::{header_value, is_secret};
 use crate::downloader::middleware::origins::origin;
 use crate::downloader::middleware::redirect;
 use crate::downloader::middleware::retry::{is_retryable, status_text};
-use crate::model::{Failure, FailureKind, HostFeedback, Outgoing, Request, RequestMiddleware, RequestOptions};
+use crate::model::{Failure, HostFeedback, Outgoing, Request, RequestMiddleware, RequestOptions};
 use crate::settings::Settings;
 
 /// The most requests that one page has under way, and that it may make in all.
 const MAX_AT_ONCE: usize = 8;
-const MAX_REQUESTS: usize = 5000;
+pub const MAX_REQUESTS: usize = 5000;
+const MAX_ERRORS: usize = 50;
 /// Stands in for images, since a page that sees one fail often swaps its `src` for a placeholder's.
 const BLANK_IMAGE: &[u8] = br#"<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>"#;
 
@@ -39,8 +44,11 @@ struct State {
     /// How many documents the top frame has asked for.
     navigations: u32,
     is_navigating: bool,
-    under_way: usize,
-    last_activity: Instant,
+    /// When the top frame last asked for a document that it then showed.
+    last_navigation: Instant,
+    documents: u32,
+    requests: usize,
+    errors: Vec<String>,
 }
 
 pub struct Resources<'a> {
@@ -48,8 +56,9 @@ pub struct Resources<'a> {
     settings: &'a Settings,
     page: &'a Outgoing,
     cookies: &'a Lent<'a>,
-    session: &'a TabChannel,
+    tab: &'a TabChannel,
     slots: Semaphore,
+    pub traffic: Traffic,
     state: Mutex<State>,
 }
 
@@ -66,22 +75,48 @@ impl<'a> Resources<'a> {
         settings: &'a Settings,
         page: &'a Outgoing,
         cookies: &'a Lent<'a>,
-        session: &'a TabChannel,
+        tab: &'a TabChannel,
         document: Reply,
     ) -> Self {
-        let state =
-            State { document, navigations: 0, is_navigating: false, under_way: 0, last_activity: Instant::now() };
-        Self { context, settings, page, cookies, session, slots: Semaphore::new(MAX_AT_ONCE), state: state.into() }
+        let state = State {
+            document,
+            navigations: 0,
+            is_navigating: false,
+            last_navigation: Instant::now(),
+            documents: 0,
+            requests: 0,
+            errors: Vec::new(),
+        };
+        Self {
+            context,
+            settings,
+            page,
+            cookies,
+            tab,
+            slots: Semaphore::new(MAX_AT_ONCE),
+            traffic: Traffic::default(),
+            state: state.into(),
+        }
     }
 
-    pub fn into_last_document(self) -> Reply {
-        self.state.into_inner().document
+    /// The last answer for the top frame, and the page's errors.
+    pub fn finish(self) -> (Reply, Vec<String>) {
+        let State { document, errors, .. } = self.state.into_inner();
+        (document, errors)
     }
 
-    /// How long the page has had nothing under way.
-    pub fn idle_time(&self) -> Duration {
-        let state = self.state.lock();
-        if state.under_way > 0 { Duration::ZERO } else { state.last_activity.elapsed() }
+    pub fn last_navigation(&self) -> Instant {
+        self.state.lock().last_navigation
+    }
+
+    /// How many documents the top frame has shown.
+    pub fn document_count(&self) -> u32 {
+        self.state.lock().documents
+    }
+
+    /// Whether the page has been refused a request for making too many.
+    pub fn is_exhausted(&self) -> bool {
+        self.state.lock().requests > MAX_REQUESTS
     }
 
     pub fn is_navigating(&self) -> bool {
@@ -91,36 +126,76 @@ impl<'a> Resources<'a> {
     /// Returns only if the page fails, or leaves for something that is not to be rendered.
     pub async fn serve(&self, events: &mut Events) -> Result<(), Error> {
         let mut answering = FuturesUnordered::new();
-        let mut requests = 0;
+        // By the browser's ids. The news that the page has aborted a request may overtake the request itself.
+        let (mut abort_handles, mut aborted) = (HashMap::default(), HashSet::default());
         loop {
             let event = tokio::select! {
                 event = events.recv() => event.ok_or(Fault::Gone)?,
-                Some(course) = answering.next() => match course? {
-                    Course::Continues => continue,
-                    Course::Ends => return Ok(()),
+                Some(course) = answering.next() => match course {
+                    Ok(Ok(Course::Continues)) | Err(_) => continue,
+                    Ok(Ok(Course::Ends)) => return Ok(()),
+                    Ok(Err(error)) => return Err(error),
                 },
             };
+            let params = event.params;
+            let text_of = |key: &str| params[key].as_str().unwrap_or_default().to_owned();
             match event.method.as_str() {
-                "Fetch.requestPaused" if requests >= MAX_REQUESTS => {
-                    let message = format!("the page makes more than {MAX_REQUESTS} requests");
-                    return Err(Error::lasting(FailureKind::TooLarge, message));
-                }
+                "Fetch.requestPaused" if aborted.contains(&text_of("networkId")) => self.refuse(&params["requestId"]),
                 "Fetch.requestPaused" => {
-                    requests += 1;
-                    answering.push(self.answer(event.params));
+                    // A navigation that is cut short would leave `is_navigating` set.
+                    let id = Some(text_of("networkId")).filter(|_| params["resourceType"] != "Document");
+                    let (answer, handle) = abortable(self.answer(params));
+                    abort_handles.extend(id.map(|id| (id, handle)));
+                    answering.push(answer);
+                }
+                "Network.requestWillBeSent" => self.traffic.note_sent(&params),
+                "Network.loadingFinished" | "Network.loadingFailed" => {
+                    let id = text_of("requestId");
+                    self.traffic.note_delivered(&id);
+                    match abort_handles.remove(&id) {
+                        Some(handle) if params["canceled"] == true => handle.abort(),
+                        None if params["canceled"] == true => _ = aborted.insert(id),
+                        _ => {}
+                    }
                 }
                 "Page.javascriptDialogOpening" => {
-                    self.session.tell("Page.handleJavaScriptDialog", json!({ "accept": true }))
+                    self.tab.tell("Page.handleJavaScriptDialog", json!({ "accept": true }))
                 }
-                "Log.entryAdded"
-                    if event.params["entry"]["text"].as_str().is_some_and(|text| text.starts_with("WebSocket")) =>
-                {
-                    let reason = "WebSockets of rendered pages blocked";
-                    self.context.stats.skip("browser/websocket_blocked", reason, self.page.request.shown_url());
-                }
+                "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" | "Log.entryAdded" => self.note_message(&params),
                 "Inspector.targetCrashed" | "Inspector.detached" => return Err(Fault::Gone.into()),
                 _ => {}
             }
+        }
+    }
+
+    /// Takes what the browser would show in its console.
+    fn note_message(&self, event: &Value) {
+        let (entry, details) = (&event["entry"], &event["exceptionDetails"]);
+        if entry["text"].as_str().is_some_and(|text| text.starts_with("WebSocket")) {
+            let reason = "WebSockets of rendered pages blocked";
+            self.context.stats.skip("browser/websocket_blocked", reason, self.page.request.shown_url());
+        }
+        if !self.page.request.details.render.as_ref().is_some_and(|render| render.records_errors) {
+            return;
+        }
+        let error = if let Some(thrown) = thrown(details) {
+            let line = details["lineNumber"].as_u64().unwrap_or_default() + 1;
+            details["url"].as_str().map_or(thrown.to_owned(), |url| format!("{thrown} ({url}:{line})"))
+        } else if event["type"] == "error" {
+            let arguments = event["args"].as_array().into_iter().flatten();
+            let texts =
+                arguments.filter_map(|argument| argument["value"].as_str().or(argument["description"].as_str()));
+            texts.collect::<Vec<_>>().join(" ")
+        } else if entry["level"] == "error"
+            && !entry["text"].as_str().is_some_and(|text| text.contains("BLOCKED_BY_CLIENT"))
+        {
+            [&entry["text"], &entry["url"]].into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+        } else {
+            return;
+        };
+        let errors = &mut self.state.lock().errors;
+        if errors.len() < MAX_ERRORS {
+            errors.push(error.chars().take(500).collect());
         }
     }
 
@@ -138,22 +213,32 @@ impl<'a> Resources<'a> {
                 let headers = headers.map(|(name, value)| (name, header_value(value)));
                 self.fulfil(id, StatusCode::OK, &HeaderMap::from_iter(headers), BLANK_IMAGE);
             }
+            _ if !self.count_request() => self.refuse(id),
             // A stream of events has no end to wait for.
-            ("EventSource", Some(outgoing)) => self.load(id, outgoing).await?,
+            ("EventSource", Some(outgoing)) => self.load(id, outgoing, None).await?,
             (_, Some(outgoing)) => {
-                let _under_way = UnderWay::begin(&self.state);
-                if kind == "Document" && paused["frameId"] == self.session.frame {
-                    return self.navigate(id, outgoing).await;
+                let (began, request) = (Instant::now(), &outgoing.request);
+                let script_headers = matches!(kind, "XHR" | "Fetch").then(|| &paused["request"]["headers"]);
+                let is_own = is_same_site(&request.url, &self.page.request.url);
+                let under_way = self.traffic.begin(request, is_own, script_headers);
+                if kind == "Document" && paused["frameId"] == self.tab.frame {
+                    return self.navigate(id, outgoing, began).await;
                 }
                 let _slot = self.slots.acquire().await;
-                self.load(id, outgoing).await?;
+                self.load(id, outgoing, Some(&under_way)).await?;
             }
         }
         Ok(Course::Continues)
     }
 
+    /// Tells whether the page may still make one.
+    fn count_request(&self) -> bool {
+        self.state.lock().requests += 1;
+        !self.is_exhausted()
+    }
+
     /// The first document is the one that we already hold. Any other is a page, and meets the rules for pages.
-    async fn navigate(&self, id: &Value, mut outgoing: Outgoing) -> Result<Course, Error> {
+    async fn navigate(&self, id: &Value, mut outgoing: Outgoing, began: Instant) -> Result<Course, Error> {
         let hops = {
             let mut state = self.state.lock();
             state.navigations += 1;
@@ -172,6 +257,7 @@ impl<'a> Resources<'a> {
                 self.fulfil(id, reply.status, &reply.headers, b"");
                 return Ok(Course::Continues);
             }
+            (state.last_navigation, state.documents) = (began, state.documents + 1);
             state.document = Reply { latency: state.document.latency, ..reply };
             if !super::is_renderable(self.settings, &self.page.request, &state.document) {
                 return Ok(Course::Ends);
@@ -201,10 +287,11 @@ impl<'a> Resources<'a> {
     }
 
     /// A page goes on without a resource that fails, as it would for a person, but the summary says so.
-    async fn load(&self, id: &Value, mut outgoing: Outgoing) -> Result<(), Error> {
+    async fn load(&self, id: &Value, mut outgoing: Outgoing, under_way: Option<&UnderWay<'_>>) -> Result<(), Error> {
         let cause = match self.fetch(&mut outgoing).await {
             Ok(reply) => {
                 self.fulfil(id, reply.status, &reply.headers, &reply.body);
+                under_way.inspect(|under_way| under_way.note_answer(&reply));
                 is_retryable(self.settings, reply.status).then(|| format!("HTTP {}", status_text(reply.status)))
             }
             Err(Error::Transient(failure) | Error::Lasting(failure) | Error::Proxy(failure)) => {
@@ -218,6 +305,7 @@ impl<'a> Resources<'a> {
             Err(fatal) => return Err(fatal),
         };
         if let Some(cause) = cause {
+            under_way.inspect(|under_way| under_way.note_failure(&cause));
             let reason = format!("resources of rendered pages not loaded: {cause}");
             self.context.stats.skip("browser/resource_failed", &reason, outgoing.request.shown_url());
         }
@@ -298,11 +386,11 @@ impl<'a> Resources<'a> {
             "binaryResponseHeaders": BASE64_STANDARD.encode(lines.join(&0)),
         });
         answer["body"] = BASE64_STANDARD.encode(body).into();
-        self.session.tell("Fetch.fulfillRequest", answer);
+        self.tab.tell("Fetch.fulfillRequest", answer);
     }
 
     fn refuse(&self, id: &Value) {
-        self.session.tell("Fetch.failRequest", json!({ "requestId": id, "errorReason": "BlockedByClient" }));
+        self.tab.tell("Fetch.failRequest", json!({ "requestId": id, "errorReason": "BlockedByClient" }));
     }
 }
 
@@ -317,22 +405,4 @@ fn is_inherited(name: &HeaderName, value: &http::HeaderValue, is_same_origin: bo
 
 fn is_same_site(a: &Url, b: &Url) -> bool {
     site(a) == site(b)
-}
-
-/// Marks the page as busy for as long as it lives.
-struct UnderWay<'a>(&'a Mutex<State>);
-
-impl<'a> UnderWay<'a> {
-    fn begin(state: &'a Mutex<State>) -> Self {
-        state.lock().under_way += 1;
-        Self(state)
-    }
-}
-
-impl Drop for UnderWay<'_> {
-    fn drop(&mut self) {
-        let mut state = self.0.lock();
-        state.under_way -= 1;
-        state.last_activity = Instant::now();
-    }
 }

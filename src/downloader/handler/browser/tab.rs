@@ -47,7 +47,7 @@ impl Drop for TabChannel {
 }
 
 pub struct Tab {
-    pub session: TabChannel,
+    pub channel: TabChannel,
     pub events: Events,
     /// The cookie jar of its pages. What other sites' frames store outlasts a page, and must not cross jars.
     pub jar: String,
@@ -57,18 +57,23 @@ pub struct Tab {
 impl Tab {
     pub async fn open(devtools: &Arc<DevTools>, jar: &str) -> Result<Self, Fault> {
         let context = devtools.call(None, "Target.createBrowserContext", json!({})).await?["browserContextId"].take();
-        let mut session = TabChannel { devtools: devtools.clone(), context, id: String::new(), frame: Value::Null };
-        session.call_on_context("Browser.setDownloadBehavior", json!({ "behavior": "deny" })).await?;
-        let mut target = session.call_on_context("Target.createTarget", json!({ "url": "about:blank" })).await?;
-        session.frame = target["targetId"].take();
-        let attach = json!({ "targetId": session.frame, "flatten": true });
+        let mut channel = TabChannel { devtools: devtools.clone(), context, id: String::new(), frame: Value::Null };
+        channel.call_on_context("Browser.setDownloadBehavior", json!({ "behavior": "deny" })).await?;
+        let mut target = channel.call_on_context("Target.createTarget", json!({ "url": "about:blank" })).await?;
+        channel.frame = target["targetId"].take();
+        let attach = json!({ "targetId": channel.frame, "flatten": true });
         let attached = devtools.call(None, "Target.attachToTarget", attach).await?;
-        session.id = attached["sessionId"].as_str().unwrap_or_default().to_owned();
-        let events = devtools.listen(&session.id);
+        channel.id = attached["sessionId"].as_str().unwrap_or_default().to_owned();
+        let events = devtools.listen(&channel.id);
         for domain in ["Fetch.enable", "Page.enable", "Inspector.enable", "Log.enable"] {
-            session.call(domain, json!({})).await?;
+            channel.call(domain, json!({})).await?;
         }
-        Ok(Self { session, events, jar: jar.to_owned(), pages: 0 })
+        // Only the events of `Network` are wanted, and not the copies of bodies that it would keep.
+        channel.call("Network.enable", json!({ "maxTotalBufferSize": 1, "maxResourceBufferSize": 1 })).await?;
+        channel.call("Emulation.setFocusEmulationEnabled", json!({ "enabled": true })).await?;
+        let timers = json!({ "source": include_str!("scripts/timers.js") });
+        channel.call("Page.addScriptToEvaluateOnNewDocument", timers).await?;
+        Ok(Self { channel, events, jar: jar.to_owned(), pages: 0 })
     }
 
     /// Leaves the page at `url` and forgets what it stored. Tells whether the tab may take another.
@@ -77,12 +82,12 @@ impl Tab {
         if self.pages >= PAGES_PER_TAB {
             return Ok(false);
         }
-        let session = &self.session;
-        session.call("Runtime.evaluate", json!({ "expression": "sessionStorage.clear(); name = ''" })).await?;
-        session.call("Page.navigate", json!({ "url": "about:blank" })).await?;
+        let channel = &self.channel;
+        channel.call("Runtime.evaluate", json!({ "expression": "sessionStorage.clear(); name = ''" })).await?;
+        channel.call("Page.navigate", json!({ "url": "about:blank" })).await?;
         let storage = json!({ "origin": origin(url), "storageTypes": "local_storage,indexeddb,cache_storage" });
-        session.call("Storage.clearDataForOrigin", storage).await?;
-        session.call_on_context("Storage.clearCookies", json!({})).await?;
+        channel.call("Storage.clearDataForOrigin", storage).await?;
+        channel.call_on_context("Storage.clearCookies", json!({})).await?;
         let mut is_sound = true;
         while let Ok(event) = self.events.try_recv() {
             is_sound &= !matches!(event.method.as_str(), "Inspector.targetCrashed" | "Page.javascriptDialogOpening");

@@ -19,7 +19,8 @@ impl Key {
         // A page changes with a login, and with a redirect that sets a cookie and comes back.
         let earlier_hops = request.redirected_from.iter().filter(|&url| *url == request.url).count();
         let history = (request.forms_sent, details.hop_of, earlier_hops);
-        let base = digest(request.fingerprint(), &(&details.cookiejar, &details.render, selectors, history));
+        let render = details.render.as_ref().map(crate::model::Render::without_places);
+        let base = digest(request.fingerprint(), &(&details.cookiejar, render, selectors, history));
         if others.is_empty() && details.cookies.is_empty() {
             return Self { whole: base, older: None };
         }

@@ -154,12 +154,14 @@ impl Cache {
             headers: without_secrets(&answer.headers, &outgoing.request.url),
             body: answer.body.clone(),
             moved_to: answer.moved_to.clone().filter(|url| url.as_str() != outgoing.request.shown_url()),
+            rendering: answer.rendering.clone(),
             variant: freshness::variant(&answer.headers, &outgoing.headers),
             cookie_names: cookie_names(&answer.headers),
             has_whole_key: true,
         };
         if answer.damage.is_some()
             || leads_to_secret(answer, &outgoing.request)
+            || answer.rendering.as_ref().is_some_and(|rendering| rendering.unfinished.is_some())
             || !self.keeps(entry.status)
             || self.follows_rfc() && !freshness::is_storable(&entry, outgoing)
         {
@@ -198,10 +200,12 @@ impl Cache {
 fn leads_to_secret(answer: &Reply, request: &Request) -> bool {
     let mut onward = answer.headers.iter().filter(|(name, _)| [LOCATION, LINK, REFRESH].contains(name));
     let moved_to = answer.moved_to.as_deref().filter(|url| url.as_str() != request.shown_url());
+    let mut fetched = answer.rendering.iter().flat_map(|rendering| &rendering.fetched);
     onward.any(|(name, value)| repeats_secret(name, value, &request.url))
+        || fetched.any(|one| holds_secret(one.url.split_once('?').unwrap_or_default().1.as_bytes()))
         || moved_to.is_some_and(|url| holds_secret(url[Position::BeforePath..].as_bytes()))
 }
 
-fn reply(Entry { status, headers, body, moved_to, .. }: Entry) -> Reply {
-    Reply { moved_to, ..Reply::new(status, headers, body) }
+fn reply(Entry { status, headers, body, moved_to, rendering, .. }: Entry) -> Reply {
+    Reply { moved_to, rendering, ..Reply::new(status, headers, body) }
 }

@@ -6,6 +6,7 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::model::Fingerprint;
+use crate::model::{Fingerprint, Rendering};
 
 const VERSION_LINE: &[u8] = b"crawl http cache 1\n";
 
@@ -25,6 +26,7 @@ pub struct Entry {
     pub body: Bytes,
     /// Where a rendered page ended up, if elsewhere.
     pub moved_to: Option<Box<Url>>,
+    pub rendering: Option<Arc<Rendering>>,
     /// A hash of the request headers that `Vary` names.
     pub variant: Fingerprint,
     /// A hash of the names of the cookies that the response set, which are not stored.
@@ -42,6 +44,8 @@ struct Head {
     variant: [u8; Fingerprint::SIZE],
     cookie_names: Option<[u8; Fingerprint::SIZE]>,
     moved_to: Option<Box<Url>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rendering: Option<Arc<Rendering>>,
     body_size: usize,
     #[serde(default)]
     has_whole_key: bool,
@@ -73,6 +77,7 @@ impl Store {
             variant: entry.variant.0,
             cookie_names: entry.cookie_names.map(|names| names.0),
             moved_to: entry.moved_to.clone(),
+            rendering: entry.rendering.clone(),
             body_size: entry.body.len(),
             has_whole_key: true,
         };
@@ -114,6 +119,7 @@ fn parse(file: Bytes) -> Option<Entry> {
         headers,
         body,
         moved_to: head.moved_to,
+        rendering: head.rendering,
         variant: Fingerprint(head.variant),
         cookie_names: head.cookie_names.map(Fingerprint),
         has_whole_key: head.has_whole_key,

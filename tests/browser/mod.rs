@@ -1,5 +1,8 @@
 //! Pages rendered in a real Chromium.
 
+mod reports;
+mod steps;
+
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -40,6 +43,16 @@ fn a_missing_or_broken_browser_is_explained() {
     let site = Site::serving("<p>ok");
     Project::new().with_env("PATH", "").crawl(&spider("render = true"), &site, &[]).exits(1).says("browser_path");
     Project::new().crawl(&spider("render = true"), &site, &["-s", "browser_path=false"]).exits(1).says("did not start");
+}
+
+#[test]
+fn an_old_browser_is_named_with_the_version_that_is_needed() {
+    let project = Project::new();
+    let answer = r#"head -c 1 <&3; printf '{"id":1,"result":{"product":"HeadlessChrome/90.0.1"}}\0' >&4"#;
+    project.write("old", format!("#!/bin/sh\n{answer}\n"));
+    std::fs::set_permissions(project.path("old"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let run = project.crawl(&spider("render = true"), &Site::serving("<p>ok"), &["-s", "browser_path=old"]);
+    run.exits(1).says("HeadlessChrome/90").says("112 or later");
 }
 
 #[test]
@@ -114,11 +127,50 @@ fn cookies_flow_both_ways_and_stay_in_their_jar() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn a_reused_tab_remembers_nothing() {
+fn a_reused_tab_remembers_only_the_local_storage_of_its_jar() {
     let site = Site::new();
     site.page("*", showing("[localStorage, sessionStorage].map(store => store.seen = (store.seen ?? '') + 'x')"));
-    let spider = spider("each = [1, 2, 3], query.n = '{{ this }}', render.wait_for = 'p'");
-    assert_eq!(Project::new().crawl(&spider, &site, &["-s", "browser_tabs=1"]).column("text"), ["x,x"; 3]);
+    for (keys, texts) in [("cookiejar = 'a'", ["x,x", "xx,x", "xxx,x"]), ("dont_merge_cookies = true", ["x,x"; 3])] {
+        let spider = spider(&format!("each = [1, 2, 3], query.n = '{{{{ this }}}}', {keys}, {WAITING}"));
+        let mut seen = Project::new().crawl(&spider, &site, &["-s", "browser_tabs=1"]).column("text");
+        seen.sort_by_key(|text| text.to_string());
+        assert_eq!(seen, texts);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_login_in_local_storage_outlasts_a_stopped_job() {
+    let site =
+        Site::serving("<script>localStorage.token = 'é\\'</'; localStorage.old = 1</script><a href=/second></a>");
+    site.page("/second", "<script>delete localStorage.old</script><a href=/third></a>");
+    site.page("/third", showing("encodeURI(Object.entries(localStorage))"));
+    let spider = "start = [{ url = 'SITE/', render = true }]
+        parse = { each = 'p', fields.text = '.', follow = { css = 'a', render = true } }";
+    let project = Project::new();
+    project.spider(spider, &site).run(&["s", "--job", "job", "-s", "closespider_pagecount=2"]);
+    assert_eq!(project.run(&["s", "--job", "job"]).column("text"), ["token,%C3%A9'%3C/"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn scripts_see_the_language_of_the_request() {
+    let site = Site::serving(showing("navigator.language + ' ' + navigator.languages"));
+    let spider = spider("headers.Accept-Language = 'de-CH, de;q=0.9, *;q=0.1', render = true");
+    assert_eq!(Project::new().crawl(&spider, &site, &[]).column("text"), ["de-CH de-CH,de"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_request_that_the_page_aborted_is_not_waited_for() {
+    let site =
+        Site::serving(showing("await fetch('/never', { signal: AbortSignal.timeout(200) }).catch(() => 'gave up')"));
+    site.route("/never", |_: &Hit| {
+        std::thread::sleep(std::time::Duration::from_secs(100));
+        ""
+    });
+    let run = Project::new().crawl(&spider("render = true"), &site, &[]).ok();
+    assert_eq!((run.column("text"), &run.stats["browser/never_quiet"]), (vec![json!("gave up")], &json!(null)));
 }
 
 #[test]
