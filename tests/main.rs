@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary against real sockets on loopback.
 
+mod archives;
 mod browser;
 mod cache;
 mod changes;

@@ -78,6 +78,7 @@ pub fn portable_body(page: &Response) -> (&'static str, Vec<u8>) {
         Format::Jsonl => ("jsonl", Syntax::Text),
         Format::Csv => ("csv", Syntax::Text),
         Format::Text => ("txt", Syntax::Text),
+        Format::Xlsx => return ("xlsx", page.body.to_vec()),
         Format::Binary => return ("bin", page.body.to_vec()),
     };
     let text = decode(&page.body, page.content_type(), syntax).0;

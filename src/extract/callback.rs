@@ -9,6 +9,7 @@ use super::record::{self, Record};
 use super::request::RequestSpec;
 use super::scope::Scope;
 use super::steps;
+use super::unpack::Unpack;
 use super::value::ValueSpec;
 use crate::model::{Failure, FailureKind, Item, Name, Output, Response};
 use crate::parse::{CsvOptions, Format};
@@ -20,6 +21,7 @@ pub struct Callback {
     pub kind: Name,
     pub format: Option<Format>,
     pub csv: CsvOptions,
+    pub unpack: Option<Unpack>,
     /// The program that does the work instead.
     pub exec: Option<Vec<String>>,
     /// The `page` table.

@@ -30,7 +30,7 @@ impl Extractor {
     pub fn exec_input(&self, response: &Response) -> String {
         let page = Page::new(response, None);
         let (key, content) = match page.format {
-            Format::Binary => ("body", BASE64_STANDARD.encode(&response.body)),
+            Format::Binary | Format::Xlsx => ("body", BASE64_STANDARD.encode(&response.body)),
             _ => ("text", page.text().to_string()),
         };
         let line = json!({

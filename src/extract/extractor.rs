@@ -110,7 +110,7 @@ impl Extractor {
         let mut extracted = Extracted::default();
         if let Some(callback) = callback {
             // A page that the rules search is of use without any JSON.
-            if !details.follow_rules {
+            if !details.follow_rules && callback.unpack.is_none() {
                 callback.check_body(&Scope::new(&context))?;
             }
             self.call(callback, &context, None, &mut extracted)?;
@@ -153,6 +153,11 @@ impl Extractor {
             let callback = callback?;
             if callback.exec.is_some() {
                 out.exec.push(callback.name.clone());
+                continue;
+            }
+            if let (Some(unpack), Some(page)) = (&callback.unpack, context.page) {
+                let gap = unpack.run(callback, page.response, context, &mut out.output)?;
+                out.gap = out.gap.take().or(gap);
                 continue;
             }
             let other_format = context

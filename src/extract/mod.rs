@@ -33,6 +33,7 @@ pub(crate) mod start_folder;
 pub(crate) mod steps;
 pub(crate) mod surroundings;
 mod unknown;
+pub(crate) mod unpack;
 pub(crate) mod value;
 
 pub use crate::template::is_template;

@@ -14,13 +14,15 @@ use super::ValueError;
 use super::data::{self, Element, null};
 use crate::document::{self, Decoded, Document, Syntax};
 use crate::model::{Failure, FailureKind, Response};
-use crate::parse::{CsvOptions, Format, LinkBase};
+use crate::parse::{self, ArchiveError, SheetOptions, WorkbookError, CsvOptions, Format, LinkBase};
 use crate::stats::Stats;
 
 /// One callback's or middleware's view of a response.
 pub struct Page<'r> {
     pub response: &'r Response,
     pub format: Format,
+    /// The name of the zip member that stands for the body.
+    pub member: Option<&'r str>,
     parsed: Arc<Parsed>,
     base: OnceCell<LinkBase>,
     /// A body that cannot be parsed fails only the callbacks that need it parsed.
@@ -73,6 +75,7 @@ impl<'r> Page<'r> {
         Self {
             response,
             format,
+            member: None,
             parsed,
             base: OnceCell::new(),
             needed_root: Cell::new(false),
@@ -132,10 +135,19 @@ impl<'r> Page<'r> {
         }
     }
 
-    fn csv(&self) -> Result<Value, ValueError> {
-        let (rows, left_out) = data::from_csv(self.text(), &self.parsed.csv)?;
+    fn csv(&self, text: &str) -> Result<Value, ValueError> {
+        let (rows, left_out) = data::from_csv(text, &self.parsed.csv)?;
         self.parsed.left_out_rows.get_or_init(|| left_out);
         Ok(rows)
+    }
+
+    fn sheet(&self) -> Result<String, Failure> {
+        let SheetOptions { name, max_size } = &self.parsed.csv.sheet;
+        parse::sheet_as_csv(&self.response.body, name.as_deref(), *max_size).map_err(|error| {
+            let is_too_large = matches!(error, WorkbookError::Archive(ArchiveError::TooLarge(_)));
+            let kind = if is_too_large { FailureKind::TooLarge } else { FailureKind::Parse };
+            Failure::new(kind, format!("the body cannot be read as a workbook: {error}"))
+        })
     }
 
     /// Why the body could not be read, if that was tried.
@@ -171,7 +183,8 @@ impl<'r> Page<'r> {
             _ if self.is_rightly_empty() => return Ok(null()),
             Format::Json => ("JSON", data::from_json_text(self.text())),
             Format::Jsonl => ("JSON Lines", self.json_lines()),
-            Format::Csv => ("CSV", self.csv()),
+            Format::Csv => ("CSV", self.csv(self.text())),
+            Format::Xlsx => ("a table", self.csv(&self.sheet()?)),
         };
         parsed.map_err(|why| Failure::new(FailureKind::Parse, format!("the body is not {name}: {why}")))
     }

@@ -20,6 +20,8 @@ pub enum Format {
     Jsonl,
     /// Rows under a header.
     Csv,
+    /// An Excel workbook, whose sheet is read like CSV.
+    Xlsx,
     /// Any other text.
     Text,
     /// No text at all: an image, an archive, a PDF.
@@ -28,24 +30,33 @@ pub enum Format {
 
 impl Format {
     /// What a callback's `format` may be.
-    pub const NAMES: &[&str] = &["html", "xml", "json", "jsonl", "csv", "text"];
+    pub const NAMES: &[&str] = &["html", "xml", "json", "jsonl", "csv", "xlsx", "text"];
 
     /// The format that a callback's `format` names.
     pub fn from_name(name: &str) -> Option<Self> {
-        let formats = [Self::Html, Self::Xml, Self::Json, Self::Jsonl, Self::Csv, Self::Text];
+        let formats = [Self::Html, Self::Xml, Self::Json, Self::Jsonl, Self::Csv, Self::Xlsx, Self::Text];
         Self::NAMES.iter().position(|known| *known == name).map(|at| formats[at])
     }
 
     /// Whether it takes `delimiter`, `header` and `skip_rows`.
     pub fn has_rows(self) -> bool {
-        self == Self::Csv
+        matches!(self, Self::Csv | Self::Xlsx)
     }
 
     /// Goes by the content type, then the URL's extension, then the content. Since `text/html` is what many
     /// servers call everything, a body that is plainly JSON or a feed is taken for that.
     pub fn detect(content_type: Option<&str>, url: &Url, body: &[u8]) -> Self {
+        Self::of(content_type, url.path(), body)
+    }
+
+    /// Goes by the name's extension, then the content.
+    pub fn of_file(name: &str, body: &[u8]) -> Self {
+        Self::of(None, name, body)
+    }
+
+    fn of(content_type: Option<&str>, path: &str, body: &[u8]) -> Self {
         let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii();
-        match content_type.and_then(Self::from_content_type).or_else(|| Self::from_extension(url)) {
+        match content_type.and_then(Self::from_content_type).or_else(|| Self::from_extension(path)) {
             Some(Self::Html) => Self::of_json(body).or_else(|| is_xml(body).then_some(Self::Xml)).unwrap_or(Self::Html),
             Some(Self::Json) => Self::of_json(body).unwrap_or(Self::Json),
             Some(format) => format,
@@ -66,19 +77,21 @@ impl Format {
             "csv" | "tab-separated-values" | "comma-separated-values" => Self::Csv,
             name if name == "json" || name.ends_with("+json") => Self::Json,
             name if name == "xml" || name.ends_with("+xml") => Self::Xml,
+            "vnd.openxmlformats-officedocument.spreadsheetml.sheet" => Self::Xlsx,
             "pdf" | "zip" => Self::Binary,
             _ if matches!(kind, "image" | "audio" | "video" | "font") => Self::Binary,
             _ => return None,
         })
     }
 
-    fn from_extension(url: &Url) -> Option<Self> {
-        Some(match url.path().rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+    fn from_extension(path: &str) -> Option<Self> {
+        Some(match path.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
             "html" | "htm" | "xhtml" => Self::Html,
             "xml" | "rss" | "atom" => Self::Xml,
             "json" | "geojson" => Self::Json,
             "jsonl" | "ndjson" | "jl" => Self::Jsonl,
             "csv" | "tsv" => Self::Csv,
+            "xlsx" | "xlsm" => Self::Xlsx,
             _ => return None,
         })
     }

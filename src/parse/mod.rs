@@ -26,7 +26,7 @@ mod url_list;
 mod workbook;
 
 pub use app_state::{AppStateError, app_state};
-pub use archive::{ArchiveError, MemberPattern};
+pub use archive::{ArchiveError, Member, MemberPattern};
 pub use budget::OverBudget;
 pub use convert::{Conversion, ConversionError, ConversionOptions, OptionError, Surroundings, TYPE_NAMES};
 pub use csv::{CsvError, CsvOptions, Header, csv_rows, csv_table, find_column, list_lines};
@@ -43,7 +43,7 @@ pub use postback::EVENT_TARGET;
 pub use sitemap::{SitemapEntry, sitemap};
 pub use table::{TableLayout, html_table, table_layout};
 pub use url_list::{ListedUrl, url_list};
-pub use workbook::{WorkbookError, sheet_as_csv};
+pub use workbook::{SheetOptions, WorkbookError, sheet_as_csv};
 
 /// Scraped text as an error shows it: quoted, with control codes escaped, and cut to a line's length.
 fn quote(text: &str) -> String {

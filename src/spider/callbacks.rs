@@ -11,7 +11,8 @@ use crate::extract::group::Group;
 use crate::extract::record::Record;
 use crate::extract::request;
 use crate::model::{Name, RequestOptions};
-use crate::parse::{CsvOptions, Format};
+use crate::extract::unpack::Unpack;
+use crate::parse::{CsvOptions, Format, MemberPattern, SheetOptions};
 use crate::template::{Diagnostic, Phase, Vocabulary};
 
 const CSV_OPTIONS: [&str; 3] = ["delimiter", "header", "skip_rows"];
@@ -45,7 +46,7 @@ pub fn declared_fields(spider: Table) -> Vec<Name> {
 }
 
 impl Compiler<'_> {
-    pub fn callbacks(&self, spider: Table, spider_name: &Name) -> Result<Vec<Callback>> {
+    pub fn callbacks(&self, spider: Table, spider_name: &Name, max_size: u64) -> Result<Vec<Callback>> {
         let mut vocabulary = self.vocabulary.at(Phase::Response);
         vocabulary.bound = requests(spider).flat_map(field_names).collect();
         let runs_program = |entry: &Entry| entry.value.get("exec").is_some();
@@ -59,19 +60,19 @@ impl Compiler<'_> {
                 return Err(errback.error("an `exec` callback needs a response, so it cannot be an errback".to_owned()));
             }
         }
-        let compiled = callback_entries(spider).map(|entry| self.callback(entry, spider_name, vocabulary.clone()));
+        let compiled = callback_entries(spider).map(|entry| self.callback(entry, spider_name, vocabulary.clone(), max_size));
         let mut callbacks = compiled.collect::<Result<Vec<_>>>()?;
         let flattened: Vec<_> = callbacks.iter().map(|callback| all_also(callback, &callbacks)).collect();
         callbacks.iter_mut().zip(flattened).for_each(|(callback, also)| callback.also = also);
         Ok(callbacks)
     }
 
-    fn callback(&self, entry: &Entry, spider_name: &Name, mut vocabulary: Vocabulary) -> Result<Callback> {
+    fn callback(&self, entry: &Entry, spider_name: &Name, mut vocabulary: Vocabulary, max_size: u64) -> Result<Callback> {
         let table = entry.value.table(&CALLBACK)?;
         let name = Name::from(entry.key.as_str());
         if table.has("exec") {
             table.refuse(
-                &["page", "each", "let", "when", "fields", "follow", "format", "group"],
+                &["page", "each", "let", "when", "fields", "follow", "format", "group", "unpack"],
                 "cannot go with `exec`",
             )?;
         }
@@ -113,7 +114,8 @@ impl Compiler<'_> {
                 .flatten()
                 .map_or_else(|| spider_name.clone(), Name::from),
             format,
-            csv: self.csv_options(table, format)?,
+            csv: CsvOptions { sheet: self.sheet_options(table, format, max_size)?, ..self.csv_options(table, format)? },
+            unpack: table.read("unpack", |pattern| self.unpack(pattern, max_size))?.flatten(),
             exec: table.read("exec", |command| self.command(command))?,
             page,
             each,
@@ -124,6 +126,20 @@ impl Compiler<'_> {
             follow_reads_lists: reads.has("records") || reads.has("items"),
             also: table.read_all("also", |also| also.check(request::callback(&self.callbacks, also.text()?)))?,
         })
+    }
+
+    fn unpack(&self, pattern: &Node, max_size: u64) -> Result<Option<Unpack>> {
+        let compile = |text: String| MemberPattern::new(&text).map_err(|_| pattern.error("this pattern is too long".to_owned()));
+        Ok(self.text_now(pattern)?.map(compile).transpose()?.map(|members| Unpack { members, max_size }))
+    }
+
+    fn sheet_options(&self, callback: Table, format: Option<Format>, max_size: u64) -> Result<SheetOptions> {
+        match format {
+            Some(Format::Xlsx) if cfg!(feature = "xlsx") => callback.refuse(&["delimiter"], "is for CSV, not a workbook")?,
+            Some(Format::Xlsx) => callback.refuse(&["format"], "needs a build of crawl with the cargo feature `xlsx`")?,
+            _ => callback.refuse(&["sheet"], r#"needs format = "xlsx""#)?,
+        }
+        Ok(SheetOptions { name: callback.read("sheet", |name| self.text_now(name))?.flatten(), max_size })
     }
 
     fn csv_options(&self, callback: Table, format: Option<Format>) -> Result<CsvOptions> {

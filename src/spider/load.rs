@@ -34,7 +34,8 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
     )?;
 
     let ((callbacks, rules, middlewares), reads) = compiler.watching(|| {
-        let callbacks = compiler.callbacks(spider, &name)?;
+        let max_size = if settings.download_maxsize == 0 { u64::MAX } else { settings.download_maxsize };
+        let callbacks = compiler.callbacks(spider, &name, max_size)?;
         Ok((
             callbacks,
             spider.read_all("rules", |rule| compiler.rule(rule))?,

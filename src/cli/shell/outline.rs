@@ -33,7 +33,7 @@ pub struct Outline {
 impl Outline {
     pub fn of(page: &Response, probe: &Probe) -> Self {
         let format = Format::detect(page.content_type(), page.url(), &page.body);
-        let is_data = matches!(format, Format::Json | Format::Jsonl | Format::Csv);
+        let is_data = matches!(format, Format::Json | Format::Jsonl | Format::Csv | Format::Xlsx);
         let text = |syntax| decode(&page.body, page.content_type(), syntax).0;
         let document = match format {
             Format::Html => Document::html(text(Syntax::Html)).ok(),

@@ -45,6 +45,7 @@ pub fn csv_options<'v>(option: impl Fn(&str) -> Option<&'v Value>) -> Result<Csv
         delimiter: option("delimiter").map(delimiter).transpose()?,
         header: option("header").map(header).transpose()?,
         skip_rows: option("skip_rows").map(skip_rows).transpose()?,
+        ..CsvOptions::default()
     })
 }
 

@@ -54,12 +54,13 @@ pub enum ResponsePart {
     Doc,
     Fetched,
     Screenshot,
+    Member,
     /// `response` itself: a table of all but the body.
     Whole,
 }
 
 impl ResponsePart {
-    pub const ALL: [(&str, Self); 8] = [
+    pub const ALL: [(&str, Self); 9] = [
         ("url", Self::Url),
         ("status", Self::Status),
         ("headers", Self::Headers),
@@ -68,6 +69,7 @@ impl ResponsePart {
         ("doc", Self::Doc),
         ("fetched", Self::Fetched),
         ("screenshot", Self::Screenshot),
+        ("member", Self::Member),
     ];
 }
 
@@ -188,6 +190,7 @@ impl<'a> Context<'a> {
             ResponsePart::Screenshot => {
                 page.response.rendering.as_ref().and_then(|seen| seen.screenshot.clone()).into()
             }
+            ResponsePart::Member => page.member.into(),
             ResponsePart::Whole => {
                 let parts = ResponsePart::ALL.into_iter().take_while(|(_, part)| !matches!(part, ResponsePart::Text));
                 Value::from_pairs(parts.map(|(name, part)| (name, self.response_part(part))))

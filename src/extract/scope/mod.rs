@@ -11,7 +11,7 @@ use minijinja::Value;
 pub use self::context::{Context, RequestPart, ResponsePart};
 pub use self::site::{EmptyField, Site};
 pub use self::structured::Structured;
-use super::data::{self, Element, null};
+use super::data::{self, null};
 use super::record::Binding;
 use crate::extract::ValueError;
 use crate::model::Name;

@@ -8,7 +8,7 @@ use csv::{Reader, ReaderBuilder, StringRecord};
 use serde_json::{Map, Value};
 
 use super::budget::{Budget, OverBudget, VALUE_BYTES};
-use super::quote;
+use super::{SheetOptions, quote};
 
 /// In order of preference where two fit equally well: the rarer in ordinary text, the more likely a separator.
 const SEPARATORS: [u8; 4] = *b"\t;,|";
@@ -26,6 +26,8 @@ pub struct CsvOptions {
     pub header: Option<Header>,
     /// How many lines stand above the table.
     pub skip_rows: Option<usize>,
+    /// For a workbook, whose sheet is read as CSV.
+    pub sheet: SheetOptions,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -402,7 +404,7 @@ mod tests {
     #[test]
     fn options_overrule_the_reader() {
         let read = |text, delimiter, header, skip_rows| {
-            let table = csv_table(text, &CsvOptions { delimiter, header, skip_rows }).unwrap();
+            let table = csv_table(text, &CsvOptions { delimiter, header, skip_rows, ..CsvOptions::default() }).unwrap();
             (Value::from(table.rows), table.left_out.len())
         };
         let named = |names: &[&str]| Some(Header::Names(names.iter().map(|name| name.to_string()).collect()));

@@ -172,7 +172,7 @@ mod tests {
 
     #[test]
     fn domains_must_be_the_sites_own_and_not_public() {
-        let domain = |line, url| parse(line, url).map(|cookie| (cookie.domain, cookie.is_host_only));
+        let domain = |line: &str, url| parse(line, url).map(|cookie| (cookie.domain, cookie.is_host_only));
         assert_eq!(domain("a=1; Domain=.Shop.co.uk", "http://www.shop.co.uk/"), Some(("shop.co.uk".into(), false)));
         assert_eq!(domain("a=1; Domain=localhost", "http://localhost/"), Some(("localhost".into(), true)));
         assert_eq!(domain("a=1; Domain=127.0.0.1", "http://127.0.0.1/"), Some(("127.0.0.1".into(), true)));

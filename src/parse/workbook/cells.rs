@@ -1,11 +1,12 @@
-//! A sheet of an Excel workbook as CSV, so that one reader finds the header of both.
+//! A sheet's cells as text.
 
 use std::fmt::Write;
 use std::io::{self, Cursor};
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::archive::{Archive, ArchiveError, list_names};
+use super::WorkbookError;
+use crate::parse::archive::{Archive, ArchiveError, list_names};
 
 /// How the old binary format starts, and also a workbook with a password.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
@@ -15,23 +16,6 @@ const MAX_COLUMNS: u32 = 1 << 14;
 /// Excel shows this many digits, which hides the noise of binary fractions.
 const DIGITS: usize = 15;
 const SECONDS_A_DAY: f64 = 86_400.0;
-
-/// Why a workbook cannot be read.
-#[derive(Debug, thiserror::Error)]
-pub enum WorkbookError {
-    #[error("it is an old .xls file or has a password; only plain .xlsx can be read")]
-    OldOrLocked,
-    #[error(transparent)]
-    Archive(#[from] ArchiveError),
-    #[error("{0}")]
-    Damaged(#[from] XlsxError),
-    #[error("its cells are out of order, or outside a sheet's bounds")]
-    Misplaced,
-    #[error("it has no sheet named `{wanted}`, only {names}")]
-    NoSuchSheet { wanted: String, names: String },
-    #[error("it has no visible sheet of cells")]
-    NoSheet,
-}
 
 /// The named sheet, or else the first visible one. Numbers have a decimal point, dates are in ISO 8601, and a formula
 /// gives its last result. The text starts with Excel's `sep=,` line. `max_size` bounds what is unpacked and the text.
@@ -122,7 +106,7 @@ impl SheetText {
     /// Every row is as wide as the widest, as when Excel saves CSV.
     fn finish(self) -> String {
         let mut csv = "sep=,\n".to_owned();
-        let mut next_number = self.rows.first().map_or(0, |row| row.number);
+        let mut next_number = 0;
         for row in &self.rows {
             csv.extend((next_number..row.number).map(|_| '\n'));
             csv.extend((self.first_column..row.first_column).map(|_| ','));
