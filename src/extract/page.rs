@@ -14,7 +14,7 @@ use super::ValueError;
 use super::data::{self, Element, null};
 use crate::document::{self, Decoded, Document, Syntax};
 use crate::model::{Failure, FailureKind, Response};
-use crate::parse::{self, ArchiveError, SheetOptions, WorkbookError, CsvOptions, Format, LinkBase};
+use crate::parse::{self, ArchiveError, CsvOptions, Format, LinkBase, SheetOptions, WorkbookError};
 use crate::stats::Stats;
 
 /// One callback's or middleware's view of a response.

@@ -10,8 +10,8 @@ use crate::extract::data;
 use crate::extract::group::Group;
 use crate::extract::record::Record;
 use crate::extract::request;
-use crate::model::{Name, RequestOptions};
 use crate::extract::unpack::Unpack;
+use crate::model::{Name, RequestOptions};
 use crate::parse::{CsvOptions, Format, MemberPattern, SheetOptions};
 use crate::template::{Diagnostic, Phase, Vocabulary};
 
@@ -60,14 +60,21 @@ impl Compiler<'_> {
                 return Err(errback.error("an `exec` callback needs a response, so it cannot be an errback".to_owned()));
             }
         }
-        let compiled = callback_entries(spider).map(|entry| self.callback(entry, spider_name, vocabulary.clone(), max_size));
+        let compiled =
+            callback_entries(spider).map(|entry| self.callback(entry, spider_name, vocabulary.clone(), max_size));
         let mut callbacks = compiled.collect::<Result<Vec<_>>>()?;
         let flattened: Vec<_> = callbacks.iter().map(|callback| all_also(callback, &callbacks)).collect();
         callbacks.iter_mut().zip(flattened).for_each(|(callback, also)| callback.also = also);
         Ok(callbacks)
     }
 
-    fn callback(&self, entry: &Entry, spider_name: &Name, mut vocabulary: Vocabulary, max_size: u64) -> Result<Callback> {
+    fn callback(
+        &self,
+        entry: &Entry,
+        spider_name: &Name,
+        mut vocabulary: Vocabulary,
+        max_size: u64,
+    ) -> Result<Callback> {
         let table = entry.value.table(&CALLBACK)?;
         let name = Name::from(entry.key.as_str());
         if table.has("exec") {
@@ -129,14 +136,19 @@ impl Compiler<'_> {
     }
 
     fn unpack(&self, pattern: &Node, max_size: u64) -> Result<Option<Unpack>> {
-        let compile = |text: String| MemberPattern::new(&text).map_err(|_| pattern.error("this pattern is too long".to_owned()));
+        let compile =
+            |text: String| MemberPattern::new(&text).map_err(|_| pattern.error("this pattern is too long".to_owned()));
         Ok(self.text_now(pattern)?.map(compile).transpose()?.map(|members| Unpack { members, max_size }))
     }
 
     fn sheet_options(&self, callback: Table, format: Option<Format>, max_size: u64) -> Result<SheetOptions> {
         match format {
-            Some(Format::Xlsx) if cfg!(feature = "xlsx") => callback.refuse(&["delimiter"], "is for CSV, not a workbook")?,
-            Some(Format::Xlsx) => callback.refuse(&["format"], "needs a build of crawl with the cargo feature `xlsx`")?,
+            Some(Format::Xlsx) if cfg!(feature = "xlsx") => {
+                callback.refuse(&["delimiter"], "is for CSV, not a workbook")?
+            }
+            Some(Format::Xlsx) => {
+                callback.refuse(&["format"], "needs a build of crawl with the cargo feature `xlsx`")?
+            }
             _ => callback.refuse(&["sheet"], r#"needs format = "xlsx""#)?,
         }
         Ok(SheetOptions { name: callback.read("sheet", |name| self.text_now(name))?.flatten(), max_size })
