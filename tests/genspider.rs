@@ -95,3 +95,141 @@ fn a_rendered_page_gives_a_spider_that_renders() {
     project.run(&["genspider", "app", &site.url, "-e", "name=Tea", "--render"]).ok();
     assert_eq!(project.run(&["app"]).column("name"), ["Cocoa", "Tea"]);
 }
+
+fn product(name: &str, price: &str, links: &str) -> String {
+    format!(
+        "<main><h1>{name}</h1><div class=buy>{price}</div><p>Some words about it.</p><div class=more>{links}</div></main>"
+    )
+}
+
+#[test]
+fn a_page_about_one_thing_is_compared_with_its_like() {
+    let (project, site) = (Project::new(), Site::new());
+    let links =
+        "<a href=/p/mate-2>Mate</a><a href=/p/add-3>Add</a><a href=/p/hidden-4>Hidden</a><a href=/about>About</a>";
+    site.page("/robots.txt", "User-agent: *\nDisallow: /p/hidden")
+        .page("/p/tea-1", product("Tea", "<span class='cheap amount'>$3</span>", links))
+        .page("/p/mate-2", product("Mate", "<span class=amount>$40</span>", links));
+    let run =
+        project.run(&["genspider", "s", &format!("{}/p/tea-1", site.url), "-e", "name=Tea", "-e", "cost=$3"]).ok();
+    assert!(project.read("spiders/s.toml").contains("cost = { css = \".amount\""), "{}", run.out);
+    assert!(
+        run.out.contains("2 items of 2 pages: name 100%, cost 100%") && !run.err.contains("all the evidence"),
+        "{run:?}"
+    );
+    assert_eq!(site.sorted_targets(), ["/p/mate-2", "/p/tea-1"]);
+}
+
+#[test]
+fn files_are_read_with_no_request_and_one_page_is_thin_evidence() {
+    let (project, site) = (Project::new(), Site::serving(""));
+    let canonical = format!("<link rel=canonical href={}/p/tea-1>", site.url);
+    project.write("tea.html", canonical + &product("Tea (Loose)", "<b>$3</b>", "<a href=/p/mate-2>Mate</a>"));
+    project.write("mate.html", product("Green mate", "<b>$4</b>", ""));
+    project.run(&["genspider", "one", "tea.html", "-e", "name=Tea"]).ok().says("one page is all the evidence");
+    assert!(project.read("spiders/one.toml").contains(&format!("[\"{}/p/tea-1\"]", site.url)));
+    assert!(
+        project.run(&["genspider", "two", "tea.html", "mate.html", "-e", "name=Tea"]).ok().out.contains("name 100%")
+    );
+    project.run(&["genspider", "lost", "mate.html"]).ok().says("--url");
+    project.run(&["genspider", "none", "absent.html"]).exits(2).says("cannot read absent.html");
+    assert_eq!(site.hit_count(), 0);
+}
+
+#[test]
+fn a_next_link_that_leads_to_no_more_records_is_not_followed() {
+    let (project, site) = (Project::new(), Site::new());
+    site.page("/", list(["Tea", "Cocoa"], "<a href=/2>Next</a>")).page("/2", "<h1>Our story</h1>");
+    project.run(&["genspider", "s", &site.url, "-e", "name=Tea"]).ok().says("is not followed");
+    assert!(!project.read("spiders/s.toml").contains("follow"));
+}
+
+#[test]
+fn an_example_on_the_records_own_page_makes_the_spider_follow_each_link() {
+    let (project, site) = (Project::new(), Site::new());
+    let names = ["Tea", "Mate", "Cocoa"];
+    site.page("/", names.map(|name| format!("<article><h2><a href=/p/{name}>{name}</a></h2></article>")).concat());
+    for name in names {
+        site.page(&format!("/p/{name}"), format!("<h1>{name}</h1><table><tr><th>Code<td>K-{name}</table>"));
+    }
+    project.run(&["genspider", "s", &site.url, "-e", "name=Mate", "-e", "code=K-Mate"]).ok().says("record's own page");
+    let items = project.run(&["s"]).items();
+    assert!(items.len() == 3 && items.contains(&json!({ "name": "Cocoa", "code": "K-Cocoa" })), "{items:?}");
+    project.run(&["genspider", "t", &site.url, "-e", "name=Mate", "-e", "code=X9"]).exits(1).says("nor is it on");
+}
+
+#[test]
+fn embedded_data_is_preferred_only_if_it_has_what_the_page_shows() {
+    let names = ["Tea", "Mate", "Cocoa"];
+    let cards =
+        names.map(|name| format!("<li class=drink><h2>{name}</h2><span class=price>${}.50</span></li>", name.len()));
+    for has_prices in [true, false] {
+        let entry = |name: &str| json!({ "name": name, "sku": name.to_uppercase() + "1", "price": has_prices.then(|| name.len() as f64 + 0.5) });
+        let data = json!({ "@type": "ItemList", "itemListElement": names.map(entry) });
+        let (project, site) = (
+            Project::new(),
+            Site::serving(format!("<script type=application/ld+json>{data}</script><ul>{}</ul>", cards.concat())),
+        );
+        project.run(&["genspider", "s", &site.url]).ok();
+        assert_eq!(project.read("spiders/s.toml").contains("jsonld('ItemList')"), has_prices);
+        assert_eq!(project.run(&["s"]).column("price"), [3.5, 4.5, 5.5]);
+        project.run(&["genspider", "codes", &site.url, "-e", "code=MATE1"]).ok();
+        assert_eq!(project.run(&["codes"]).column("code"), ["COCOA1", "MATE1", "TEA1"]);
+    }
+}
+
+#[test]
+fn an_application_shell_is_read_from_its_state() {
+    let drinks = ["Tea", "Mate", "Cocoa"].map(|name| json!({ "name": name, "stock": name.len() }));
+    let state = json!({ "props": { "pageProps": { "drinks": drinks } } });
+    for script in [
+        format!("<script id=__NEXT_DATA__ type=application/json>{state}</script>"),
+        format!("<script>window.STATE = {state};</script>"),
+    ] {
+        let (project, site) = (Project::new(), Site::serving(format!("<div id=app></div>{script}")));
+        project.run(&["genspider", "s", &site.url]).ok();
+        assert_eq!(project.run(&["s"]).column("name"), ["Cocoa", "Mate", "Tea"]);
+    }
+}
+
+#[test]
+fn an_api_is_paged_only_in_a_way_that_gives_more() {
+    let (project, site) = (Project::new(), Site::new());
+    let from =
+        |first: usize| json!({ "rows": (first..(first + 2).min(5)).map(|n| json!({ "n": n })).collect::<Vec<_>>() });
+    let number =
+        |hit: &crate::support::Hit, key: &str| hit.query(key).and_then(|text| text.parse::<usize>().ok()).unwrap_or(0);
+    site.route("/pages", move |hit| Reply::json(from((number(hit, "page").min(3) - 1) * 2)))
+        .route("/offsets", move |hit| Reply::json(from(number(hit, "offset"))))
+        .route("/deaf", move |_| Reply::json(from(0)));
+    for (name, query, count) in [("pages", "page=1", 5), ("offsets", "offset=0", 5), ("deaf", "page=1", 2)] {
+        project.run(&["genspider", name, &format!("{}/{name}?{query}", site.url)]).ok();
+        assert_eq!(project.run(&[name]).items().len(), count, "{}", project.read(&format!("spiders/{name}.toml")));
+    }
+    project.run(&["genspider", "cursor", &format!("{SHOP}/api/books")]).ok();
+    assert_eq!(project.run(&["cursor"]).items().len(), 200);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn examples_that_a_page_fetched_give_a_spider_for_its_api() {
+    let script = "<body><script>fetch('/api?page=1', { headers: { 'X-Shop': 'eu', Authorization: 'Bearer hush' } })
+        .then(answer => answer.json())
+        .then(data => document.body.innerHTML = data.rows.map(row => `<li class=drink><h2>${row.name}</h2>$${row.cost}`).join(''))</script>";
+    for needs_token in [false, true] {
+        let (project, site) = (Project::new(), Site::serving(script));
+        site.route("/api", move |hit| {
+            let names = if hit.query("page").as_deref() == Some("1") { &["Tea", "Cocoa"][..] } else { &["Mate"] };
+            let rows: Vec<_> = names.iter().map(|name| json!({ "name": name, "cost": name.len() })).collect();
+            let is_allowed = hit.header("x-shop").is_some() && (!needs_token || hit.header("authorization").is_some());
+            if is_allowed { Reply::json(json!({ "rows": rows })) } else { Reply::status(401) }
+        });
+        project
+            .run(&["genspider", "app", &site.url, "-e", "name=Tea", "-e", "price=$3", "--render"])
+            .ok()
+            .says("/api?page=1");
+        let spider = project.read("spiders/app.toml");
+        assert!(spider.contains("render = true") == needs_token && !spider.contains("hush"), "{spider}");
+        assert_eq!(project.run(&["app"]).items().len(), if needs_token { 2 } else { 3 });
+    }
+}

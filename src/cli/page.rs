@@ -135,12 +135,12 @@ impl Pages {
         })
     }
 
-    /// A page that a link leads to, if it can be had at the first try. Unlike a URL that the user gave, it is not trusted.
-    pub async fn look_at(&self, url: &Url) -> Option<Response> {
+    /// A page that another one leads to, if it can be had at the first try. Unlike a URL that the user gave, it is not
+    /// trusted with private addresses or credentials.
+    pub async fn look_at(&self, url: &Url, details: &RequestOptions) -> Option<Response> {
         log::info!("looking at {}", redact(url.as_str()));
-        let request =
-            Request::new(url.clone(), Arc::new(RequestOptions { dont_retry: true, ..RequestOptions::default() }));
-        let page = self.fetcher.fetch(self.prepare(request).await.ok()?, None).await;
+        let details = RequestOptions { dont_retry: true, hop_of: None, ..details.clone() };
+        let page = self.fetcher.fetch(Request::new(url.clone(), Arc::new(details)), None).await;
         let page = page.inspect_err(|failed| log::info!("{}: {}", failed.request.shown_url(), failed.failure)).ok()?;
         (page.status.is_success() && page.url().origin() == url.origin()).then_some(page)
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::text::{is_plain, regex};
+use super::text::{is_plain, regex, words};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ClassKind {
@@ -28,6 +28,13 @@ impl Class {
         Class { name: name.to_owned(), kind: classify(name) }
     }
 
+    /// Whether it says something that is true of this record today, as `price--on-sale` and `instock` do.
+    pub fn is_a_state(&self) -> bool {
+        const STATES: [&str; 10] =
+            ["sale", "instock", "outofstock", "available", "featured", "new", "has", "is", "with", "no"];
+        self.name.contains("--") || words(&self.name).iter().any(|word| STATES.contains(&word.as_str()))
+    }
+
     /// The part that the page's authors chose to say what the element is.
     pub fn given_name(&self) -> Option<&str> {
         match &self.kind {
@@ -48,12 +55,20 @@ pub fn classify(class: &str) -> ClassKind {
         duration cursor aspect self whitespace no hide hidden visible";
     const STYLES: &str = "row col flex grid block inline hidden relative absolute container wrapper inner clearfix left \
         right center bold border rounded shadow truncate group btn active current selected odd even first last small \
-        large columns column grow shrink underline uppercase transition";
+        large columns column grow shrink underline uppercase transition sans-serif serif normal italic";
     let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let prefix = class.split_once('-').map(|(prefix, _)| prefix);
     if prefix.is_some_and(|prefix| is_in(TOOLS, prefix)) {
         ClassKind::Generated
     } else if !is_plain(class) || is_in(STYLES, class) || prefix.is_some_and(|prefix| is_in(STYLE_PREFIXES, prefix)) {
+        ClassKind::Styling
+    } else if class.len() <= 7
+        && class.contains(|c: char| c.is_ascii_uppercase())
+        && words(class).iter().any(|word| word.len() < 3)
+        || class.len() < 3
+    {
+        ClassKind::Generated
+    } else if is_measure(class) {
         ClassKind::Styling
     } else if let Some((name, _)) = class.split_once("-sc-") {
         ClassKind::Hashed(name.to_owned())
@@ -68,6 +83,15 @@ pub fn classify(class: &str) -> ClassKind {
     } else {
         ClassKind::Generated
     }
+}
+
+/// Whether a class is a few letters and a size, as `mb2`, `span4` and `f7-l` are.
+fn is_measure(class: &str) -> bool {
+    let (letters, rest) = class.split_at(class.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(class.len()));
+    letters.len() <= 4
+        && rest.starts_with(|c: char| c.is_ascii_digit())
+        && rest.len() <= 4
+        && !rest[1..].starts_with(char::is_alphabetic)
 }
 
 /// Whether a name has digits or capitals where no word would.

@@ -2,17 +2,19 @@
 
 use foldhash::HashMap;
 use serde_json::Value;
+use url::Url;
 
 use super::text::{comparable, is_plain, snake_case};
-use super::{Example, Field, Plan, Source, Unsuited, names, types};
-use crate::document::{Document, Match, Node, Query};
+use super::{Doubt, Evidence, Example, Field, Plan, Source, Unsuited, names, paging, types, was_requested_as};
+use crate::document::{Document, Match, Node, Query, Syntax, decode};
+use crate::model::Response;
+use crate::parse::json;
 
 const MAX_FIELDS: usize = 40;
 /// How many levels of objects are searched for the fields of a record.
 const MAX_DEPTH: usize = 4;
 /// How many are searched for the records.
 const MAX_LIST_DEPTH: usize = 14;
-const NEXT_KEYS: [&str; 5] = ["next", "next_url", "next_page", "next_page_url", "next_link"];
 
 /// A value that records have, as its name, its source and its text in each.
 struct Column {
@@ -63,6 +65,11 @@ impl Columns {
     /// The column that has an example as a whole value.
     fn holding(&self, example: &Example) -> Option<&Column> {
         self.0.iter().find(|column| column.values.iter().any(|value| is_same_value(&example.text, value)))
+    }
+
+    /// Whether each example is a whole value of some column.
+    pub fn holds(&self, examples: &[Example]) -> bool {
+        examples.iter().all(|example| self.holding(example).is_some())
     }
 
     /// The columns that hold the examples, or with none, all of them.
@@ -154,44 +161,55 @@ impl<'v> JsonList<'v> {
 
     /// The longest list that has each example as a whole value.
     pub fn holding(json: &'v Value, examples: &[Example]) -> Option<JsonList<'v>> {
-        let holds = |list: &JsonList<'_>| {
-            let columns = Columns::of_json(&list.records);
-            examples.iter().all(|example| columns.holding(example).is_some())
-        };
+        let holds = |list: &JsonList<'_>| Columns::of_json(&list.records).holds(examples);
         JsonList::all_in(json).into_iter().filter(holds).rev().max_by_key(|list| list.records.len())
     }
 }
 
 /// The records are the list that has the examples, or else the longest; failing one, the document is the only record.
-pub fn json_plan(json: &Value, examples: &[Example]) -> Result<Plan, Unsuited> {
-    let whole = Columns::of_json(&[json]);
-    let is_outside_lists = !examples.is_empty() && examples.iter().all(|example| whole.holding(example).is_some());
+fn records_of<'v>(json: &'v Value, examples: &[Example]) -> Option<JsonList<'v>> {
     let longest = || {
-        let outer = JsonList::all_in(json).into_iter().filter(|list| !list.path.contains("[]") && !is_outside_lists);
+        let outer = JsonList::all_in(json).into_iter().filter(|list| !list.path.contains("[]"));
         outer.rev().max_by_key(|list| list.records.len())
     };
-    let list = (!examples.is_empty()).then(|| JsonList::holding(json, examples)).flatten().or_else(longest);
-    let mut outer = Vec::new();
-    leaves(json, &mut Vec::new(), &mut outer);
-    let is_next_link = |(path, value): &&(Vec<&str>, &Value)| {
-        let key = path.iter().rev().find(|key| !matches!(**key, "href" | "url"));
-        key.is_some_and(|key| NEXT_KEYS.contains(&snake_case(key).as_str()))
-            && value.as_str().is_some_and(|link| link.starts_with(['/', '?']) || link.starts_with("http"))
+    match examples {
+        [] => longest(),
+        _ => JsonList::holding(json, examples)
+            .or_else(|| longest().filter(|_| !Columns::of_json(&[json]).holds(examples))),
+    }
+}
+
+pub fn json_plan(json: &Value, examples: &[Example]) -> Result<Plan, Unsuited> {
+    let list = records_of(json, examples);
+    let columns = list.as_ref().map_or_else(|| Columns::of_json(&[json]), |list| Columns::of_json(&list.records));
+    Ok(Plan { fields: columns.fields(examples)?, each: list.map(|list| Source::Json(list.path)), ..Plan::default() })
+}
+
+/// Like [`json_plan`], and goes on to the next page. A guess at how is kept unless a look at that page disproves it.
+pub fn api_plan(evidence: &Evidence, examples: &[Example]) -> Result<Plan, Unsuited> {
+    let read = |page: &Response| {
+        json::parse(&decode(&page.body, page.content_type(), Syntax::Text).0).map_err(Unsuited::unreadable)
     };
-    Ok(Plan {
-        fields: list.as_ref().map_or(whole, |list| Columns::of_json(&list.records)).fields(examples)?,
-        follow: outer
-            .iter()
-            .find(is_next_link)
-            .filter(|_| list.is_some())
-            .map(|(path, _)| Source::Json(jmespath(path))),
-        each: list.map(|list| Source::Json(list.path)),
-        ..Plan::default()
-    })
+    let (page, json) = (&evidence.pages[0], read(&evidence.pages[0])?);
+    let mut plan = json_plan(&json, examples)?;
+    let Some(list) = records_of(&json, examples) else { return Ok(plan) };
+    let is_more = |next: &Response| {
+        let repeats = |next: &Value| JsonList::all_in(next).iter().any(|other| other.records == list.records);
+        read(next).is_ok_and(|next| !repeats(&next))
+    };
+    let holds_up = |guess: &Url| {
+        !evidence.lacks_next_page && evidence.pages.iter().filter(|page| was_requested_as(page, guess)).all(is_more)
+    };
+    let paging = paging::find(&json, page.url(), list.records.len()).filter(|_| page.request.method() == "GET");
+    match paging.filter(|paging| paging.guess.as_ref().is_none_or(holds_up)) {
+        Some(paging) => (plan.follow, plan.worth_a_look) = (Some(paging.follow), Vec::from_iter(paging.guess)),
+        None => plan.doubts.push(Doubt::NoPaging),
+    }
+    Ok(plan)
 }
 
 /// Everything but the objects, with the keys that lead to it.
-fn leaves<'v>(value: &'v Value, path: &mut Vec<&'v str>, found: &mut Vec<(Vec<&'v str>, &'v Value)>) {
+pub fn leaves<'v>(value: &'v Value, path: &mut Vec<&'v str>, found: &mut Vec<(Vec<&'v str>, &'v Value)>) {
     let Some(object) = value.as_object().filter(|_| path.len() < MAX_DEPTH) else {
         return found.push((path.clone(), value));
     };

@@ -29,7 +29,9 @@ struct Block {
 
 impl Block {
     fn source(&self, path: String) -> Source {
-        Source::Embedded(self.keys.iter().cloned().chain([("json", path)]).collect())
+        Source::Keys(
+            self.keys.iter().cloned().chain([("json", path)]).map(|(key, value)| (key.to_owned(), value)).collect(),
+        )
     }
 
     fn plan(&self, list: JsonList<'_>, examples: &[Example]) -> Option<Plan> {

@@ -17,6 +17,9 @@ use crate::document::collapse_whitespace;
 /// How many of an example's occurrences are tried, and how far above each a record is looked for.
 const MAX_OCCURRENCES: usize = 8;
 const MAX_CLIMB: usize = 14;
+/// How many elements with the same text around an example's are tried, and what it adds to a selector's cost to read one.
+const MAX_WRAPPERS: usize = 8;
+const COST_OF_A_WRAPPER: usize = 3;
 /// On a page that is one record, JSON-LD is read in place of a selector that costs more than this.
 const COST_OF_JSON_LD: usize = 8;
 
@@ -44,7 +47,7 @@ fn likeliest<'s, 'p>(sought: &'s Sought<'_, 'p>) -> impl Iterator<Item = &'s Sig
 struct Level<'p> {
     records: Records<'p>,
     model: Element<'p>,
-    /// How many records have the examples' fields, where one that has half of them counts half.
+    /// How many records have the examples' fields. One that lacks some counts for less, and one that has none against.
     filled: f64,
     /// How many of the records differ in those fields.
     distinct: f64,
@@ -72,10 +75,11 @@ impl<'p> Level<'p> {
         let strangers: HashSet<_> = peers.sample().zip(&rows).filter(is_stranger).map(|(peer, _)| peer).collect();
         let scale = peers.len() as f64 / rows.len() as f64;
         let found = rows.iter().filter(|row| !row.is_empty());
+        let worth = |row: &Vec<String>| if row.is_empty() { -0.5 } else { row.len() as f64 / sought.len() as f64 };
         let on_first_page =
             peers.sample().zip(&rows).filter(|(peer, row)| model.page.root().contains(*peer) && !row.is_empty());
         (on_first_page.count() > 1).then(|| Level {
-            filled: scale * found.clone().map(|row| 0.5 + 0.5 * row.len() as f64 / sought.len() as f64).sum::<f64>(),
+            filled: scale * (rows.iter().map(worth).sum::<f64>() + 0.5 * strangers.len() as f64),
             distinct: scale * found.collect::<HashSet<_>>().len() as f64,
             fit: sightings.iter().map(|sighting| sighting.fit).max().unwrap_or(Fit::Text),
             records: Records::new(peers.members.iter().copied().filter(|peer| !strangers.contains(peer)).collect()),
@@ -84,30 +88,35 @@ impl<'p> Level<'p> {
     }
 
     fn merit(&self) -> f64 {
-        self.distinct * self.model.region().weight() * if self.fit.is_partial() { 0.3 } else { 1.0 }
-    }
-
-    fn text_length(&self) -> usize {
-        self.records.members.iter().map(|record| self.records.text_length(*record)).sum()
+        let is_quoted = self.model.lineage().any(|above| above.tag() == "blockquote");
+        self.distinct.min(self.filled.max(1.0))
+            * self.model.region().weight()
+            * if self.fit.is_partial() || is_quoted { 0.3 } else { 1.0 }
     }
 
     /// Whether its records have one value each, as the lines of a card or the cells of a row do.
     fn is_of_lines(&self) -> bool {
         let contents = self.records.contents(self.model).into_iter();
         let is_cell = self.model.lineage().take(3).any(|step| step.tag() == "td") && self.model.subtree().len() < 6;
-        is_cell || contents.filter(|element| element.own_length() > 0).count() < 2 || self.model.tag() == "p"
+        is_cell
+            || contents.filter(|element| element.own_length() > 0 || element.tag() == "img").count() < 2
+            || self.model.tag() == "p"
     }
 
     fn is_better_than(&self, inner: &Level<'p>) -> bool {
         // Some sites have each record twice, for narrow screens and for wide ones.
         let merges_copies = self.distinct >= inner.distinct * 0.98 && self.distinct >= self.filled * 0.9;
         let holds_the_lines = || {
+            let lines = inner.records.members.iter().filter(|line| self.model.contains(**line));
             inner.is_of_lines()
                 && self.filled >= 3.0_f64.min(inner.filled / 2.0)
                 && self.filled * 8.0 > inner.filled
-                && inner.text_length() * 10 < self.text_length() * 7
+                && lines.map(|line| inner.records.text_length(*line)).sum::<usize>() * 10
+                    < self.records.text_length(self.model) * 7
         };
-        self.filled > inner.filled * 1.02 && self.distinct > inner.distinct
+        self.filled > inner.filled * 1.02
+            && (self.distinct > inner.distinct
+                || self.records.len() <= inner.records.len() && self.distinct >= inner.distinct)
             || merges_copies && self.filled < inner.filled * 0.7
             || self.filled < inner.filled && holds_the_lines()
             || self.fit < inner.fit && self.filled >= inner.filled
@@ -155,7 +164,9 @@ fn describes_the_page<'p>(sought: &[Sought<'_, 'p>], list: &Level<'p>) -> bool {
     let sightings = sought.iter().flat_map(|each| &each.sightings);
     let title = sightings.filter(|sighting| !sighting.fit.is_partial() || !is_sure_list).find_map(page_title);
     let is_also_outside = |each: &Sought<'_, 'p>| each.sightings.iter().any(|other| !is_in_list(other.spot.element));
+    let with_h1 = list.records.sample().filter(|record| record.subtree().any(|inner| inner.tag() == "h1")).count();
     match (title, sought) {
+        _ if with_h1 > 2 => false,
         // A lead story may have the page's `h1`, but the blocks of a page are not alike.
         (Some(title), _) if is_in_list(title) => {
             let is_alike = |record: Element<'p>| record.shape().likeness(list.model.shape()) > 0.6;
@@ -192,7 +203,7 @@ pub fn list_plan<'p>(list: &List<'p>, sought: &[Sought<'_, 'p>]) -> Result<Plan,
     let mut plan = list.plan();
     for each in sought {
         let (sighting, reading) = best_reading(&list.records, list.model, each).ok_or(Unsuited::NoSelector)?;
-        add_field(&mut plan, &list.records, each, sighting, &reading);
+        add_field(&mut plan, &list.records, each, &sighting, &reading);
     }
     Ok(plan)
 }
@@ -202,11 +213,11 @@ pub fn page_plan<'p>(pages: &'p [Page], sought: &[Sought<'_, 'p>], embedded: &Em
     let (records, mut plan) = (Records::whole(pages), Plan::default());
     for each in sought {
         let best = best_reading(&records, pages[0].root(), each);
-        let is_frail = |(_, reading): &(&Sighting<'_>, Reading)| reading.penalty > COST_OF_JSON_LD;
+        let is_frail = |(_, reading): &(Sighting<'_>, Reading)| reading.penalty > COST_OF_JSON_LD;
         let in_data = embedded.field(each.example, best.is_some()).filter(|_| best.as_ref().is_none_or(is_frail));
         match (in_data, best) {
             (Some(field), _) => plan.fields.push(field),
-            (None, Some((sighting, reading))) => add_field(&mut plan, &records, each, sighting, &reading),
+            (None, Some((sighting, reading))) => add_field(&mut plan, &records, each, &sighting, &reading),
             (None, None) => return Err(Unsuited::not_found(each.example)),
         }
     }
@@ -214,25 +225,36 @@ pub fn page_plan<'p>(pages: &'p [Page], sought: &[Sought<'_, 'p>], embedded: &Em
 }
 
 /// Of an example's sightings in `model`, the one that is read best in all the records.
-fn best_reading<'s, 'p>(
+fn best_reading<'p>(
     records: &Records<'p>,
     model: Element<'p>,
-    sought: &'s Sought<'_, 'p>,
-) -> Option<(&'s Sighting<'p>, Reading)> {
+    sought: &Sought<'_, 'p>,
+) -> Option<(Sighting<'p>, Reading)> {
     let (parts, name) = (records.parts(model), sought.example.field.as_str());
-    let mut best: Option<(&Sighting<'p>, Reading)> = None;
-    for sighting in sightings_in(sought, &parts).take(MAX_OCCURRENCES + 4) {
-        let Sighting { spot, fit } = sighting;
-        let cost = standing(spot, *fit, model, &sought.example.text);
-        if best.as_ref().is_some_and(|(_, best)| best.penalty <= cost) {
+    let sightings: Vec<_> = sightings_in(sought, &parts).take(MAX_OCCURRENCES + 4).collect();
+    // Other records may lack the innermost element, such as the link of a member who has left, and have its wrapper.
+    let wrappers =
+        sightings.iter().filter(|sighting| sighting.spot.part == Part::Text).flat_map(|Sighting { spot, fit }| {
+            let around = spot.element.path_in(model).skip(1).take(MAX_WRAPPERS);
+            let same_text = around.take_while(|outer| outer.text_length() == spot.element.text_length());
+            same_text.filter(|outer| outer.is_named() || outer.is_heading()).map(|outer| {
+                (
+                    Sighting { spot: Spot::text(outer), fit: *fit },
+                    if outer.is_heading() { 0 } else { COST_OF_A_WRAPPER },
+                )
+            })
+        });
+    let mut best: Option<(Sighting<'p>, Reading)> = None;
+    for (sighting, cost) in sightings.iter().map(|sighting| ((*sighting).clone(), 0)).chain(wrappers) {
+        let spot = &sighting.spot;
+        let cost = cost + standing(spot, sighting.fit, model, &sought.example.text);
+        if best.as_ref().is_some_and(|(_, best)| best.penalty <= cost + 1) {
             continue;
         }
         let Some(mut reading) = (Wanted { records, model, spot, name, may_be_list: false }).read() else { continue };
-        // A title that is cut short is as good as missing.
-        let whole = reading.values.iter().filter(|value| !value.ends_with("...") && !value.ends_with('…')).count();
         let sampled = records.sample().count();
         let repeated = reading.values.len() - reading.distinct_values();
-        reading.penalty += cost + (100 * (sampled - whole) + 10 * repeated) / sampled;
+        reading.penalty += cost + (100 * (sampled - reading.whole_values()) + 10 * repeated) / sampled;
         if best.as_ref().is_none_or(|(_, best)| reading.penalty < best.penalty) {
             best = Some((sighting, reading));
         }

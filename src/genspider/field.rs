@@ -32,6 +32,11 @@ impl Reading {
         }
     }
 
+    /// How many of the values are not cut short with an ellipsis.
+    pub fn whole_values(&self) -> usize {
+        self.values.iter().filter(|value| !value.ends_with("...") && !value.ends_with('…')).count()
+    }
+
     pub fn distinct_values(&self) -> usize {
         self.values.iter().collect::<foldhash::HashSet<_>>().len()
     }

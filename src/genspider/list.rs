@@ -34,7 +34,8 @@ impl<'p> List<'p> {
         let (selection, model) = learnt.min_by_key(|(selection, model)| {
             let is_content = |inner: &Element<'_>| inner.own_length() > 0 || matches!(inner.tag(), "a" | "img");
             let content = selection.records.contents(*model).into_iter().filter(is_content).count();
-            (selection.errors, Reverse(content), selection.selector.cost)
+            let is_made_for_records = matches!(model.tag(), "article" | "li" | "tr");
+            (selection.errors, Reverse(content), selection.selector.cost + if is_made_for_records { 0 } else { 2 })
         })?;
         Some(List { each: selection.selector, records: selection.records, model })
     }
@@ -61,7 +62,9 @@ impl<'p> List<'p> {
                 title.is_some_and(|title| link.contains(title) || title.contains(*link) && title.text_length() < 200);
             let is_heading = link.lineage().take(3).chain(link.subtree()).any(Element::is_heading);
             let repeats = targets.iter().filter(|target| **target == link.link()).count();
-            Reverse((is_title, is_heading, repeats, link.text_length().min(60)))
+            // A post's own address is on its date, and the links that it repeats lead to its author.
+            let is_permalink = link.subtree().any(|inner| inner.tag() == "time");
+            Reverse((is_title, is_permalink && title.is_none(), is_heading, repeats, link.text_length().min(60)))
         });
         let sampled = self.records.sample().count();
         let is_each_records_own =

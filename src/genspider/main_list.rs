@@ -47,10 +47,24 @@ pub struct Rated<'p> {
     has_prices: bool,
     has_dates: bool,
     has_links: bool,
+    has_pictures: bool,
     /// Its share of the text of the page's content.
     share: f64,
     /// How much of its text is in what `article()` takes for the main content, from 0 to 1.
     in_article: f64,
+}
+
+impl<'p> Rated<'p> {
+    /// Whether these are rows or sections, with little in them but several records of the `inner` list each.
+    fn only_groups(&self, inner: &Rated<'p>) -> bool {
+        let is_inside =
+            |record: &&Element<'p>| self.records.parts(self.model).iter().any(|part| part.contains(**record));
+        let inside = || inner.records.members.iter().filter(is_inside).map(|record| inner.records.text_length(*record));
+        inner.variety > 1
+            && inner.records.len() > self.records.len() * 2
+            && inner.score > self.score * 0.3
+            && inside().sum::<usize>() * 10 > self.records.text_length(self.model) * 7
+    }
 }
 
 /// The likeliest lists, best first; none if the page is about one thing.
@@ -67,8 +81,10 @@ pub fn candidates(pages: &[Page]) -> Vec<Rated<'_>> {
             lists.extend(rate(Records::like(model, &pages[..1]), page_text, &article));
         }
     }
+    let groups: Vec<_> = lists.iter().map(|outer| lists.iter().any(|inner| outer.only_groups(inner))).collect();
+    lists.iter_mut().zip(groups).filter(|(_, is_group)| *is_group).for_each(|(list, _)| list.score *= 0.3);
     lists.sort_by(|a, b| b.score.total_cmp(&a.score));
-    for Rated { records, model, score, variety, has_prices, has_dates, has_links, share, in_article } in
+    for Rated { records, model, score, variety, has_prices, has_dates, has_links, share, in_article, .. } in
         lists.iter().take(8)
     {
         let (count, tag, classes) = (records.len(), model.tag(), model.attr("class").unwrap_or_default());
@@ -77,7 +93,7 @@ pub fn candidates(pages: &[Page]) -> Vec<Rated<'_>> {
             model.region()
         );
     }
-    if lists.first().is_some_and(|best| is_beside_the_point(best, page)) { Vec::new() } else { lists }
+    if lists.first().is_some_and(|best| is_beside_the_point(best, page, &article)) { Vec::new() } else { lists }
 }
 
 /// One of each kind of element that occurs several times, those with the most inside them first.
@@ -139,14 +155,17 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
     let (model, model_spots) = typical.get(typical.len() * 3 / 4)?;
 
     let lengths: Vec<_> = records.members.iter().map(|record| records.text_length(*record)).collect();
+    let in_article =
+        sample.iter().map(|(record, _)| f64::from(article.share_of_content(record.node()))).sum::<f64>() / size;
     let mut seen = HashSet::default();
     let distinct =
         records.members.iter().zip(&lengths).filter(|(record, length)| seen.insert((record.squeezed_text(), **length)));
-    let text: f64 =
-        distinct.map(|(record, length)| record.region().weight() * (ENOUGH_TEXT.min(*length) + 30) as f64).sum();
+    let text: f64 = distinct
+        .map(|(record, length)| record.region().weight().max(in_article * 0.4) * (ENOUGH_TEXT.min(*length) + 30) as f64)
+        .sum();
     let variety = variety(&sample);
-    let in_article =
-        sample.iter().map(|(record, _)| f64::from(article.share_of_content(record.node()))).sum::<f64>() / size;
+    let is_nested = |record: Element<'p>| record.lineage().skip(1).any(|above| records.has(above));
+
     let bonus = |has: bool, factor: f64| if has { factor } else { 1.0 };
     let score = text
         * (seen.len() as f64).min(20.0).ln_1p()
@@ -158,7 +177,8 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         * bonus(has_links, 1.5)
         * bonus(has_pictures, 1.2)
         * bonus(share_that(&|_, spots| spots.iter().any(|spot| spot.element.text().ends_with('?'))) > 0.7, 0.3)
-        * bonus(holds_a_list(model_spots), 0.4);
+        * bonus(holds_a_list(model_spots), 0.4)
+        * bonus(records.sample().any(is_nested), 0.6);
     let is_list = variety + usize::from(has_links) > 1
         && !(is_property_row(first) && !has_links && records.len() < 30)
         && !(first.tag() == "tr" && is_header_row(*model))
@@ -172,6 +192,7 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         has_prices,
         has_dates,
         has_links,
+        has_pictures,
         share,
         in_article,
     })
@@ -229,7 +250,7 @@ fn is_lopsided(records: &Records<'_>, lengths: &[usize]) -> bool {
 }
 
 /// Whether the page is about one thing, such as a product or an article, and only mentions those of its best list.
-fn is_beside_the_point(list: &Rated<'_>, page: &Page) -> bool {
+fn is_beside_the_point(list: &Rated<'_>, page: &Page, article: &Article) -> bool {
     let root = page.root();
     let is_outside = |element: Element<'_>| !element.lineage().any(|above| list.records.has(above));
     let (objects, _) = parse::jsonld(&page.document, &[]);
@@ -240,12 +261,21 @@ fn is_beside_the_point(list: &Rated<'_>, page: &Page) -> bool {
         root.select("meta[property='og:type']").first().and_then(|meta| meta.attr("content")).unwrap_or_default();
     let is_product = (count_of(&["Product"]) == 1 || kind == "product" || kind == "og:product")
         && count_of(&["ItemList", "CollectionPage"]) == 0;
+    let after_title = root.subtree().skip_while(|element| element.tag() != "h1").take(60);
+    let is_price = |element: &Element<'_>| {
+        element.text_length() < 16 && element.region() == Region::Content && types::is_money(element.text())
+    };
+    let has_own_price = after_title.take_while(|element| is_outside(*element)).any(|element| is_price(&element));
     let is_article = count_of(&["Article", "BlogPosting", "Recipe"]) > 0 || kind == "article";
     let is_paragraph = |element: &Element<'_>| {
         element.tag() == "p" && element.own_length() > 80 && element.region() == Region::Content
     };
-    let prose: usize =
-        root.subtree().filter(is_paragraph).filter(|paragraph| is_outside(*paragraph)).map(Element::text_length).sum();
+    let prose: usize = root
+        .subtree()
+        .filter(is_paragraph)
+        .filter(|paragraph| is_outside(*paragraph) && article.share_of_content(paragraph.node()) > 0.5)
+        .map(Element::text_length)
+        .sum();
     let listed: usize = list.records.members.iter().map(|record| list.records.text_length(*record)).sum();
     // The sections of an article have a heading and text, but no date, price or page of their own.
     let is_linked_title = |inner: Element<'_>| {
@@ -253,19 +283,27 @@ fn is_beside_the_point(list: &Rated<'_>, page: &Page) -> bool {
             && inner.lineage().take(3).chain(inner.subtree()).any(|near| near.tag() == "a" && near.link().is_some())
     };
     let are_sections = listed > list.records.len() * 400
+        && (is_article || !list.has_links || listed > list.records.len() * 900)
         && list.variety < 4
         && !list.has_dates
         && !list.has_prices
         && list.model.tag() != "dt"
         && list.records.contents(list.model).into_iter().any(Element::is_heading)
         && !list.records.contents(list.model).into_iter().any(is_linked_title);
-    let is_menu = list.model.region() == Region::Boilerplate && list.variety < 3;
+    let is_menu = list.model.region() == Region::Boilerplate && list.variety < 3 && list.in_article < 0.5;
+    // A shop's category may be marked up as a product, and have an essay for search engines below it.
+    let is_catalogue =
+        list.has_prices && list.records.len() >= 12 && list.share > 0.3 && list.model.region() == Region::Content;
+    if is_catalogue {
+        return false;
+    }
     log::debug!(
         "the page: product {is_product}, article {is_article}, prose {prose}, listed {listed}, sections {are_sections}"
     );
     is_menu
         || are_sections
-        || is_product && list.share < 0.6
+        || (is_product || has_own_price) && list.share < 0.6
+        || list.in_article < 0.1 && list.share < 0.3 && !list.has_prices
         || prose
             > listed
                 * if is_article {
@@ -276,5 +314,5 @@ fn is_beside_the_point(list: &Rated<'_>, page: &Page) -> bool {
                     2
                 }
         || list.share < 0.1 && !list.has_prices
-        || list.variety < 2 && list.share < 0.4
+        || list.variety < 2 && !list.has_pictures && list.share < 0.4
 }

@@ -10,6 +10,7 @@ mod counterparts;
 mod data;
 mod embedded;
 mod examples;
+mod fetched;
 mod field;
 mod html;
 mod list;
@@ -17,6 +18,7 @@ mod main_list;
 mod names;
 mod next_page;
 mod page;
+mod paging;
 mod pattern;
 mod proposal;
 mod record_selector;
@@ -35,6 +37,7 @@ use std::fmt::Display;
 
 use url::Url;
 
+pub use self::fetched::{api_request, records_with};
 pub use self::html::{are_of_one_kind, was_requested_as};
 use self::selector_candidates::{Candidate, GENERATED};
 pub use self::template::{Site, Template};
@@ -59,6 +62,8 @@ pub struct Evidence {
     pub pages: Vec<Response>,
     /// The pages at the `record_links` of an [`Unsuited::NotFound`].
     pub record_pages: Vec<Response>,
+    /// Whether the next page that a plan thought worth a look could not be had.
+    pub lacks_next_page: bool,
 }
 
 /// Why no spider can be learnt from a page.
@@ -105,6 +110,8 @@ pub enum Doubt {
     Uncut(String),
     #[error("the link to {0} is not followed: it looks like the next page, but has no further records")]
     NotNextPage(Url),
+    #[error("no way to the API's next page was found; if it has one, add a `follow`")]
+    NoPaging,
 }
 
 impl Doubt {
@@ -146,8 +153,8 @@ enum Source {
     Xpath(String),
     Json(String),
     Template(&'static str),
-    /// The keys that read data out of a page, with their values.
-    Embedded(Vec<(&'static str, String)>),
+    /// Several keys of a table, with their values.
+    Keys(Vec<(String, String)>),
 }
 
 #[derive(Debug)]
@@ -185,9 +192,7 @@ pub fn plan(template: Template, evidence: &Evidence, examples: &[Example]) -> Re
         (Template::Csvfeed, Format::Csv | Format::Text) => {
             data::json_plan(&parse::csv_rows(&text(Syntax::Text)).map_err(Unsuited::unreadable)?.into(), examples)
         }
-        (Template::Api, Format::Json) => {
-            data::json_plan(&parse::json::parse(&text(Syntax::Text)).map_err(Unsuited::unreadable)?, examples)
-        }
+        (Template::Api, Format::Json) => data::api_plan(evidence, examples),
         (Template::Api, Format::Jsonl) => {
             let text = text(Syntax::Text);
             let lines = parse::json::read_lines(&text, |line| parse::json::parse(&text[line]));

@@ -30,6 +30,34 @@ pub const COMMON: [&str; 18] = [
     "tag",
 ];
 
+/// Words in the classes around the name of whoever wrote a record.
+pub const PEOPLE: [&str; 6] = ["author", "user", "username", "byline", "person", "poster"];
+/// Words in a class that say nothing of what its element holds.
+const EMPTY_WORDS: [&str; 22] = [
+    "wrapper",
+    "wrap",
+    "container",
+    "inner",
+    "item",
+    "link",
+    "links",
+    "div",
+    "only",
+    "reset",
+    "normal",
+    "display",
+    "small",
+    "large",
+    "caption",
+    "box",
+    "block",
+    "field",
+    "value",
+    "main",
+    "info",
+    "url",
+];
+
 /// A name for what a spot of `record` holds, unlike those of the `earlier` fields.
 pub fn of_spot<'p>(
     spot: &Spot<'p>,
@@ -40,8 +68,7 @@ pub fn of_spot<'p>(
 ) -> String {
     let element = spot.element;
     let around = || std::iter::once(element).chain(element.path_in(record).skip(1)).take(3);
-    let labels = around().filter_map(|step| Some(label(step)?.1)).chain(inner_label(element));
-    let label = { labels }.find(|label| reading.selector.css.contains(label));
+    let mut labels = around().filter_map(|step| Some(label(step)?.1)).chain(inner_label(element));
     let class_words: Vec<_> = around()
         .map(Element::names)
         .find(|names| !names.is_empty())
@@ -50,17 +77,33 @@ pub fn of_spot<'p>(
         .map(|name| words(name))
         .collect();
     let named = |name: &str, is_so: bool| is_so.then(|| name.to_owned());
-    let common = COMMON.iter().find(|common| class_words.iter().flatten().any(|word| word == *common));
+    let is_money = reading.values.iter().all(|value| types::is_money(value));
+    let is_struck = |step: Element<'p>| {
+        matches!(step.tag(), "s" | "del") || step.is_called(&["was", "old", "compare", "strikethrough", "rrp"])
+    };
+    let is_date = types::infer("", &reading.values, false, None).is_some_and(|typed| typed.name.starts_with("date"));
+    let is_long = reading.values.iter().map(String::len).sum::<usize>() > reading.values.len() * 60;
+    let is_telling = |word: &&String| {
+        word.len() > 2 && word.chars().all(char::is_alphabetic) && !EMPTY_WORDS.contains(&word.as_str())
+    };
     let guesses = [
         column_heading(element, record),
-        label.map(str::to_owned),
-        element.attr("itemprop"),
-        named("title", is_title && !matches!(common, Some(&("author" | "username" | "name")))),
-        common.map(|word| (*word).to_owned()),
-        named("date", element.tag() == "time"),
-        named("price", reading.values.iter().all(|value| types::is_money(value))),
-        named("text", element.text_length() > 300),
-        class_words.first().and_then(|words| words.last().cloned()),
+        named("title", is_title),
+        labels.find(|label| reading.selector.css.contains(label) || element.tag() == "dd").map(str::to_owned),
+        named("old_price", is_money && around().any(is_struck)),
+        element.attr("itemprop").filter(|name| name != "url" && name != "name"),
+        named("date", is_date && !element.is_called(&["joined", "updated"]) || element.tag() == "time"),
+        COMMON
+            .iter()
+            .find(|common| class_words.iter().flatten().any(|word| word == *common))
+            .map(|word| (*word).to_owned()),
+        named("price", is_money),
+        named(
+            "author",
+            !is_long && around().any(|step| step.is_called(&PEOPLE)) && around().any(|step| step.tag() == "a"),
+        ),
+        named("text", is_long && element.subtree().len() > 1),
+        class_words.iter().find_map(|words| words.last().filter(is_telling).cloned()),
         named("title", earlier.is_empty()),
         named("description", matches!(element.tag(), "p" | "dd")),
     ];

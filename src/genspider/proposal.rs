@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::counterparts::Spot;
+use foldhash::HashSet;
+
+use super::counterparts::{self, Spot};
 use super::field::Reading;
 use super::list::List;
 use super::page::{Element, Page};
@@ -13,6 +15,11 @@ use super::{Field, Plan, Source, Template, main_list, names, spots, types};
 const MAX_TEXT_FIELDS: usize = 12;
 /// How many of a record's values are tried as fields.
 const MAX_SPOTS: usize = 30;
+/// Words in the classes of text that is not shown, and only repeats or labels what is.
+const FOR_SCREEN_READERS: [&str; 5] = ["sr", "reader", "visuallyhidden", "visually", "offscreen"];
+/// Fields that can be the same all down one page, and differ on the next.
+const MAY_BE_CONSTANT: [&str; 9] =
+    ["availability", "stock", "status", "category", "brand", "vendor", "author", "location", "date"];
 
 /// A list, its plan, and the values of the fields that matter most.
 pub struct Proposal<'p> {
@@ -53,7 +60,9 @@ fn propose(list: List<'_>) -> Option<Proposal<'_>> {
         let name = names::of_spot(spot, list.model, reading, number == 0 && title.is_some(), &plan.fields);
         let typed = types::infer(&name, &reading.all_values(&list.records), false, types::language(list.model.page));
         let typed = typed.filter(|_| !types::has_raised_cents(spot.element));
-        if number == 0 || importance(spot) >= 3 && reading.values.len() == list.records.sample().count() {
+        let is_well_filled =
+            reading.values.len() * 5 >= list.records.sample().count() * 4 && reading.distinct_values() > 1;
+        if number == 0 || importance(spot) >= 2 && is_well_filled {
             key_columns.push(reading.values.clone());
         }
         plan.fields.push(Field { is_list: reading.is_list, typed, ..Field::new(&name, reading.source()) });
@@ -72,51 +81,89 @@ fn propose(list: List<'_>) -> Option<Proposal<'_>> {
 }
 
 /// The texts that are fields, in the order of the page. Where there are too many, the least important are left out.
-fn text_columns<'p>(list: &List<'p>, mut spots: Vec<Spot<'p>>) -> Vec<(Spot<'p>, Reading)> {
+fn text_columns<'p>(list: &List<'p>, spots: Vec<Spot<'p>>) -> Vec<(Spot<'p>, Reading)> {
     let is_label = |element: Element<'p>| {
         element.tag() != "th" && element != list.model && element.next().and_then(label).is_some()
     };
-    spots.retain(|spot| !is_label(spot.element));
+    let is_unseen = |spot: &Spot<'p>| spot.element.is_called(&FOR_SCREEN_READERS) && !types::is_money(&spot.value());
+    let mut spots = with_whole_bodies(list, spots);
+    spots.retain(|spot| !is_label(spot.element) && !is_unseen(spot));
     let longest = spots.iter().map(|spot| spot.element.text_length()).max().unwrap_or(0);
     spots.sort_by_cached_key(|spot| Reverse(if spot.element.text_length() == longest { 4 } else { importance(spot) }));
-    let sampled = list.records.sample().count();
     let mut columns: Vec<(Spot<'p>, Reading)> = Vec::new();
     let mut listed: Vec<Element<'p>> = Vec::new();
     for spot in spots.into_iter().take(MAX_SPOTS) {
-        let element = spot.element;
-        if columns.len() == MAX_TEXT_FIELDS || listed.contains(&element) {
+        if columns.len() == MAX_TEXT_FIELDS || listed.contains(&spot.element) {
             continue;
         }
-        let Some(reading) = list.read(&spot, importance(&spot) < 3) else { continue };
-        let is_constant = reading.values.len() > 1 && reading.distinct_values() == 1;
-        let is_control =
-            element.path_in(list.model).any(|step| matches!(step.tag(), "a" | "label" | "button" | "form"));
-        let is_wording = is_constant
-            && importance(&spot) < 3
-            && (is_control || !element.is_named() || reading.values[0].ends_with(':'))
-            || reading.values.iter().all(|value| !value.contains(char::is_alphanumeric));
-        // Only a name can tell an optional field from an accident of one record's markup.
-        let rarest = if element.is_named() { 4 } else { 2 };
-        if is_wording
-            || reading.values.len() * rarest < sampled
-            || columns.iter().any(|(_, other)| other.values == reading.values)
-        {
+        let Some(reading) = list.read(&spot, importance(&spot) < 3).map(|reading| uncut(list, &spot, reading)) else {
             continue;
+        };
+        if is_a_field(list, &spot, &reading) && columns.iter().all(|(_, other)| other.values != reading.values) {
+            if reading.is_list {
+                listed.extend(list.model.select(&reading.selector.css));
+            }
+            columns.push((spot, reading));
         }
-        if reading.is_list {
-            listed.extend(list.model.select(&reading.selector.css));
-        }
-        columns.push((spot, reading));
     }
     columns.sort_by_key(|(spot, _)| spot.element.index);
     columns
+}
+
+/// Replaces paragraphs by the element around them, if that has more of them in some records than in others.
+fn with_whole_bodies<'p>(list: &List<'p>, mut spots: Vec<Spot<'p>>) -> Vec<Spot<'p>> {
+    let is_paragraph = |element: &Element<'p>| element.tag() == "p" && !element.is_named();
+    let paragraphs = spots.iter().flat_map(|spot| spot.element.path_in(list.model).take(3).find(is_paragraph));
+    let mut bodies: Vec<_> = paragraphs.filter_map(Element::parent).filter(|body| !body.contains(list.model)).collect();
+    bodies.dedup();
+    for body in bodies.into_iter().take(4).filter(|body| !body.children().next().is_some_and(Element::is_heading)) {
+        let counterparts = counterparts::find(&list.records, list.records.spread(20), list.model, &Spot::text(body));
+        let counts =
+            counterparts.iter().filter_map(|each| Some(each.elements.first()?.children().filter(is_paragraph).count()));
+        if counts.collect::<HashSet<_>>().len() > 2 {
+            spots.retain(|spot| !body.contains(spot.element));
+            spots.push(Spot::text(body));
+        }
+    }
+    spots
+}
+
+/// A title that is cut short in some records is often whole in the tooltip.
+fn uncut<'p>(list: &List<'p>, spot: &Spot<'p>, reading: Reading) -> Reading {
+    let start = spot.element.text().trim_end_matches(['.', '…', ' ']);
+    let has_tooltip = |element: &Element<'p>| element.attr("title").is_some_and(|tooltip| tooltip.starts_with(start));
+    let holder = spot.element.subtree().take(2).chain(spot.element.parent()).find(has_tooltip);
+    let whole = holder
+        .filter(|_| reading.whole_values() < reading.values.len())
+        .and_then(|holder| list.read(&Spot::attribute(holder, "title"), false));
+    whole.filter(|whole| whole.whole_values() > reading.whole_values()).unwrap_or(reading)
+}
+
+/// Whether a text is data, and not wording that every record has or an accident of one record's markup.
+fn is_a_field<'p>(list: &List<'p>, spot: &Spot<'p>, reading: &Reading) -> bool {
+    let (element, values) = (spot.element, &reading.values);
+    let is_constant = values.len() > 1 && reading.distinct_values() == 1;
+    let is_control = element.path_in(list.model).any(|step| matches!(step.tag(), "a" | "label" | "button" | "form"));
+    let may_be_constant = importance(spot) == 3 && !element.is_heading()
+        || element.tag() == "td"
+        || !is_control && element.is_named() && (values.len() < 5 || element.is_called(&MAY_BE_CONSTANT));
+    let is_noise = |value: &String| {
+        !value.contains(|c: char| c.is_numeric()) && value.chars().filter(|c| c.is_alphabetic()).count() < 2
+    };
+    // Only a name can tell an optional field from an accident.
+    let rarest = if element.is_named() { 4 } else { 2 };
+    (!is_constant || may_be_constant)
+        && (element.tag() == "td" || !values.iter().all(is_noise))
+        && values.len() * rarest >= list.records.sample().count()
 }
 
 fn importance(spot: &Spot<'_>) -> usize {
     let near = || spot.element.lineage().take(3);
     if near().any(Element::is_heading) || spot.element.tag() == "time" || types::is_money(&spot.value()) {
         3
-    } else if near().any(|element| element.is_called(&names::COMMON)) || near().any(|element| element.tag() == "td") {
+    } else if near().any(|element| element.is_called(&names::COMMON) || element.is_called(&names::PEOPLE))
+        || near().any(|element| element.tag() == "td")
+    {
         2
     } else {
         usize::from(spot.element.is_named() || spot.element.tag() == "a")
@@ -130,11 +177,13 @@ fn title<'p>(list: &List<'p>, columns: &[(Spot<'p>, Reading)]) -> Option<usize> 
         let is_heading = near().any(|step| step.is_heading() || step.tag() == "dt");
         let is_called_title = near().take(2).any(|step| step.is_called(&["title", "name", "headline"]));
         let is_link = near().any(|step| step.tag() == "a");
+        let is_person = spot.element.path_in(list.model).take(5).any(|step| step.is_called(&names::PEOPLE));
         let is_own = reading.distinct_values() * 2 > reading.values.len()
             && reading.values.len() * 2 > list.records.sample().count();
         let length = reading.values.iter().map(String::len).sum::<usize>() / reading.values.len().max(1);
         let is_in_table = list.model.tag() == "tr" && names::column_heading(spot.element, list.model).is_some();
         (is_own
+            && !is_person
             && !is_in_table
             && !reading.is_list
             && (is_heading || is_called_title || is_link)

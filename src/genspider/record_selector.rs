@@ -93,7 +93,8 @@ impl<'p> Rule<'p> {
                 rule.own += &format!(":not({css})");
             }
             Condition::Has(mark) => {
-                let css = add(mark, 5);
+                // A record on another page may lack what all of these have.
+                let css = add(mark, if mark.is_tag() { 3 } else { 11 });
                 rule.own += &format!(":has({css})");
             }
             Condition::Outside(mark) => {
@@ -130,6 +131,10 @@ enum Condition<'p> {
 }
 
 impl Condition<'_> {
+    fn is_anchor(self) -> bool {
+        matches!(self, Condition::Inside(mark) | Condition::Parent(mark) | Condition::Grandparent(mark, _) if mark.selector.cost <= 4)
+    }
+
     fn holds(self, element: Element<'_>) -> bool {
         let above = |steps: usize, mark: &Mark| element.lineage().nth(steps).is_some_and(|above| mark.matches(above));
         let is_inside = |mark: &Mark| element.lineage().skip(1).any(|above| mark.matches(above));
@@ -156,8 +161,11 @@ fn best_rule<'p>(wanted: &Records<'p>, model: Element<'p>, pages: &'p [Page]) ->
         if best.as_ref().is_some_and(|(penalty, _)| *penalty <= least_penalty) {
             break;
         }
-        for rule in first_rules(mark, model, pages) {
-            let rule = refine(rule, wanted, model);
+        let first = first_rule(mark, model, pages);
+        // The one condition that shuts out the most is often a worse start than the name of the list around the records.
+        let anchored = refine(first.clone(), wanted, model, Condition::is_anchor);
+        let starts = (anchored.css() != first.css()).then_some(anchored).into_iter().chain([first]);
+        for rule in starts.map(|rule| refine(rule, wanted, model, |_| true)) {
             best = best.into_iter().chain([(rule.penalty(wanted), rule)]).min_by_key(|(penalty, _)| *penalty);
         }
     }
@@ -165,7 +173,7 @@ fn best_rule<'p>(wanted: &Records<'p>, model: Element<'p>, pages: &'p [Page]) ->
 }
 
 /// A mark with the model's tag before it. A `div` or `span` says nothing, so it is left out where that will do.
-fn first_rules<'p>(mark: &'p Mark, model: Element<'p>, pages: &'p [Page]) -> Vec<Rule<'p>> {
+fn first_rule<'p>(mark: &'p Mark, model: Element<'p>, pages: &'p [Page]) -> Rule<'p> {
     let Candidate { css, cost } = mark.selector.clone();
     let all = pages.iter().flat_map(|page| page.root().subtree().skip(1));
     let is_named = !mark.is_tag() || css == "article" || css.contains('-');
@@ -173,21 +181,28 @@ fn first_rules<'p>(mark: &'p Mark, model: Element<'p>, pages: &'p [Page]) -> Vec
     let bare = Rule { own: css, cost, is_named, selected, ..Rule::default() };
     let tag = selector_candidates::tag(model);
     if mark.is_tag() || tag == "*" {
-        return vec![bare];
+        return bare;
     }
     let mut tagged = Rule { own: format!("{tag}{}", bare.own), ..bare.clone() };
     tagged.selected.retain(|element| element.tag() == tag);
-    vec![if matches!(tag, "div" | "span") && tagged.selected.len() == bare.selected.len() { bare } else { tagged }]
+    if matches!(tag, "div" | "span") && tagged.selected.len() == bare.selected.len() { bare } else { tagged }
 }
 
-fn refine<'p>(mut rule: Rule<'p>, wanted: &Records<'p>, model: Element<'p>) -> Rule<'p> {
+fn refine<'p>(
+    mut rule: Rule<'p>,
+    wanted: &Records<'p>,
+    model: Element<'p>,
+    is_allowed: fn(Condition<'p>) -> bool,
+) -> Rule<'p> {
     for _ in 0..MAX_CONDITIONS {
         let unwanted: Vec<_> = rule.selected.iter().copied().filter(|element| !wanted.has(*element)).collect();
         if unwanted.is_empty() && rule.is_named {
             break;
         }
         let spares_the_records = |condition: &Condition<'p>| {
-            condition.holds(model) && wanted.spread(12).filter(|record| !condition.holds(*record)).count() <= 1
+            is_allowed(*condition)
+                && condition.holds(model)
+                && wanted.spread(12).filter(|record| !condition.holds(*record)).count() <= 1
         };
         let rules =
             conditions(model, &unwanted).into_iter().filter(spares_the_records).filter_map(|each| rule.with(each));

@@ -23,14 +23,7 @@ pub struct Records<'p> {
 impl<'p> Records<'p> {
     pub fn new(members: Vec<Element<'p>>) -> Records<'p> {
         let set: HashSet<_> = members.iter().copied().collect();
-        let is_followed = |member: &&Element<'p>| {
-            let mut trailers = member.later().take(MAX_TRAILERS).take_while(|next| !set.contains(next));
-            trailers.any(|trailer| trailer.text_length() > 0)
-        };
-        let followed = members.iter().filter(is_followed).count();
-        // A term may share its definition with the next term.
-        let least_share = if members.first().is_some_and(|first| first.tag() == "dt") { 0.3 } else { 0.75 };
-        let have_trailers = followed > 1 && followed as f64 > least_share * members.len() as f64;
+        let have_trailers = have_trailers(&members, &set);
         Records { members, set, have_trailers }
     }
 
@@ -94,6 +87,30 @@ impl<'p> Records<'p> {
     }
 }
 
+fn have_trailers<'p>(members: &[Element<'p>], set: &HashSet<Element<'p>>) -> bool {
+    let trailers = |member: Element<'p>| {
+        let siblings = member.later().take(MAX_TRAILERS).take_while(|next| !set.contains(next));
+        siblings.filter(|trailer| trailer.text_length() > 0)
+    };
+    let Some(&first) = members.first() else { return false };
+    let followed = members.iter().filter(|member| trailers(**member).next().is_some()).count();
+    // A term may share its definition with the next term.
+    let least_share = if first.tag() == "dt" { 0.3 } else { 0.75 };
+    // Where each has a parent of its own, that parent is the record.
+    let parents: HashSet<_> = members.iter().map(|member| member.parent()).collect();
+    // The second rows of records that have two must not be joined to the first rows of the next.
+    let before = first.earlier().find(|before| before.text_length() > 0).zip(trailers(first).last());
+    let is_out_of_step = first.tag() != "dt"
+        && !first.is_heading()
+        && before.is_some_and(|(before, last)| {
+            are_styled_alike(before, last) && before.shape().likeness(last.shape()) > 0.6
+        });
+    followed > 1
+        && followed as f64 > least_share * members.len() as f64
+        && parents.len() * 4 <= members.len() * 3
+        && !is_out_of_step
+}
+
 /// Whether `other`, which has the same tag, is a record of the same list as `model`.
 fn is_peer(model: Element<'_>, other: Element<'_>) -> bool {
     let is_styled_alike = are_styled_alike(model, other);
@@ -111,6 +128,7 @@ fn is_peer(model: Element<'_>, other: Element<'_>) -> bool {
         is_styled_alike
             && (model.is_named() || model.tag() == "article" || model.subtree().len() > 8 && likeness() >= 0.8)
             && model.subtree().len() > 3
+            && model.style().likeness(other.style()) >= 0.4
             && likeness() >= 0.55
             && other.region() <= model.region()
             && (model.tag() == "li" || !model.contains(other) && !other.contains(model))

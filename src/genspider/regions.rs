@@ -4,7 +4,7 @@ use super::page::Element;
 use super::text::words;
 
 const BOILERPLATE: &str = "nav navbar navigation menu megamenu submenu dropdown breadcrumb breadcrumbs footer sidebar \
-    pagination pager cookie cookies consent modal drawer popup filter filters facet facets minicart toc navbox";
+    pagination pager cookie cookies consent modal drawer popup filter filters facet facets minicart toc navbox onetrust";
 const SECONDARY: &str = "related recommended recommendation recommendations similar upsell upsells crosssell recently \
     carousel slider swiper slick splide faq faqs accordion testimonial testimonials references reflist trending";
 /// A name that starts with one of these describes a state, as `has-sidebar` does.
@@ -33,6 +33,10 @@ impl Region {
         // Layout wrappers have names such as `sidebar-layout`, and hold the content too.
         let holds_the_content = || {
             let is_most = element.unlinked_length() * 3 > element.page.root().unlinked_length() * 2;
+            let main = element.lineage().find(|above| above.tag() == "main");
+            let is_most = is_most
+                || main
+                    .is_some_and(|main| element.subtree().len() * 2 > main.subtree().len() && element.tag() != "aside");
             is_most && element.tag() != "nav" || element.subtree().any(|inner| inner.tag() == "main")
         };
         if own > around && !holds_the_content() { own } else { around }

@@ -96,6 +96,7 @@ impl Mark {
         for class in element.classes().filter(|class| is_plain(&class.name)).take(12) {
             let whole = |cost| mark(format!(".{}", class.name), cost, Test::Class(class.name.clone()));
             match &class.kind {
+                ClassKind::Meaningful if class.is_a_state() => marks.push(whole(6)),
                 ClassKind::Meaningful => marks.push(whole(2)),
                 ClassKind::Hashed(name) => {
                     marks.extend([
@@ -235,5 +236,5 @@ pub fn exact_path<'p>(element: Element<'p>, top: Element<'p>) -> Candidate {
     let below_top = element.path_in(top).take_while(|step| step.tag() != "html");
     let mut steps: Vec<String> = below_top.map(|step| format!("> {}", position(step).css)).collect();
     steps.reverse();
-    Candidate::new(steps.join(" "), 10 + 6 * steps.len())
+    Candidate::new(steps.join(" "), 16 + 9 * steps.len())
 }

@@ -35,6 +35,7 @@ impl Fit {
     }
 }
 
+#[derive(Clone)]
 pub struct Sighting<'p> {
     pub spot: Spot<'p>,
     pub fit: Fit,

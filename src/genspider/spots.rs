@@ -35,13 +35,7 @@ pub fn of_record<'p>(records: &Records<'p>, record: Element<'p>) -> Vec<Spot<'p>
             spots.push(exact);
             skipped = Some(element);
         } else if !taken.is_some_and(|outer| outer.contains(element)) && is_one_text(element, element == record) {
-            // A title that is cut short is often whole in the tooltip.
-            let start = element.text().trim_end_matches(['.', '…', ' ']);
-            let tooltip = attribute(&["title"]).filter(|tooltip| {
-                let whole = tooltip.value();
-                whole == element.text() || whole.starts_with(start) && start != element.text()
-            });
-            spots.push(tooltip.unwrap_or(Spot::text(element)));
+            spots.push(Spot::text(element));
             taken = Some(element);
             skipped = Some(element).filter(|element| element.text_length() > 200).or(skipped);
         }
@@ -57,15 +51,27 @@ fn is_one_text(element: Element<'_>, is_record: bool) -> bool {
         |part: &Element<'_>| matches!(part.tag(), "div" | "p" | "ul" | "time" | "table") || part.is_heading();
     match parts[..] {
         [] => own_length > 0,
-        _ if element.text_length() < 16 && parts.len() + own_length > 1 && types::is_money(element.text()) => true,
+        _ if is_one_price(element, &parts) => true,
         _ if !is_record && is_prose(element, &parts) => true,
         _ if parts.iter().any(is_block) => false,
+        _ if element.tag() == "td"
+            && element.parent().is_some_and(|row| row.children().count() > 3)
+            && parts.iter().all(|part| part.style() == parts[0].style()) =>
+        {
+            true
+        }
         [only] if matches!(element.tag(), "a" | "dt" | "td" | "th") || element.is_heading() => {
             let is_wrapper = only.tag() != "a" && only.subtree().filter(|inner| inner.own_length() > 0).count() == 1;
             own_length > 0 || is_wrapper
         }
         _ => own_length > 40 || own_length > 3 && !parts.iter().any(|part| part.is_named()),
     }
+}
+
+/// Whether an element has a price in pieces, such as `$<b>12</b><sup>.99</sup>`.
+fn is_one_price(element: Element<'_>, parts: &[Element<'_>]) -> bool {
+    let is_price = |text: &str| types::is_money(text.trim_end_matches([' ', '–', '-', '*']));
+    element.text_length() < 16 && is_price(element.text()) && !parts.iter().any(|part| is_price(part.text()))
 }
 
 /// Whether an element holds running text, such as the body of a post with its paragraphs and quotations.
@@ -77,8 +83,9 @@ fn is_prose(element: Element<'_>, parts: &[Element<'_>]) -> bool {
         "div" => part.is_called(&["quote", "code", "codebox", "spoiler", "lightbox", "table"]),
         _ => part.style().is_empty() || element.own_length() > 40,
     };
-    let has_title = parts[0].is_heading() && element.own_length() == 0
-        || parts.iter().any(|part| part.is_heading() && part.unlinked_length() == 0);
+    let has_title =
+        parts[0].subtree().any(Element::is_heading) && parts[0].tag() != "aside" && element.own_length() == 0
+            || parts.iter().any(|part| part.is_heading() && part.unlinked_length() == 0);
     let has_text = match parts {
         _ if element.own_length() > 40 => true,
         _ if element.own_length() > 0 => parts.iter().any(|part| matches!(part.tag(), "blockquote" | "pre" | "div")),

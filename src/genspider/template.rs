@@ -4,7 +4,7 @@ use url::Url;
 
 use super::{Field, Plan, RecordPage, Source, format_of};
 use crate::document::is_xpath;
-use crate::model::Response;
+use crate::model::{RequestOptions, Response};
 use crate::parse::Format;
 
 /// A field with one of these names is taken for a misplaced key unless it is written as a table.
@@ -38,6 +38,8 @@ pub struct Site<'a> {
     pub final_url: &'a Url,
     /// Whether its pages are loaded in a browser.
     pub render: bool,
+    /// The method, headers and body of the start request, if it is an API's.
+    pub request: Option<&'a RequestOptions>,
     /// The path from the spider file to the project's JSON Schema, if there is one.
     pub schema: Option<&'a str>,
     /// The file that it extends.
@@ -98,10 +100,11 @@ impl Template {
     fn start(self, site: &Site<'_>) -> Vec<String> {
         let mut lines = Vec::from_iter(site.base.map(|base| format!("extends = {}", string(base))));
         let urls: Vec<_> = std::iter::once(site.url).chain(site.further_urls).map(url_string).collect();
+        let is_plain = request_keys(site).is_empty() && site.after_login.is_none();
         if self == Template::Sitemap {
             let robots = site.final_url.join("/robots.txt").ok().filter(|_| !is_sitemap(site.url));
             lines.push(format!("sitemap_urls = [{}]", url_string(robots.as_ref().unwrap_or(site.url))));
-        } else if !site.render && site.after_login.is_none() {
+        } else if is_plain {
             lines.push(format!("start_urls = [{}]", urls.join(", ")));
         }
         if matches!(self, Template::Crawl | Template::Sitemap) {
@@ -110,7 +113,7 @@ impl Template {
             domains.dedup();
             lines.push(format!("allowed_domains = [{}]", domains.join(", ")));
         }
-        for url in urls.iter().filter(|_| site.render || site.after_login.is_some()) {
+        for url in urls.iter().filter(|_| !is_plain) {
             lines.extend((!lines.is_empty()).then(String::new));
             lines.push(match site.after_login {
                 // The login may have led to this very page.
@@ -119,7 +122,7 @@ impl Template {
                 }
                 None => format!("[[start]]\nurl = {url}"),
             });
-            lines.extend(site.render.then(|| "render = true".to_owned()));
+            lines.extend(request_keys(site));
         }
         lines
     }
@@ -145,7 +148,7 @@ impl Template {
         };
         let each = plan.each.as_ref().map(|each| format!("each = {}", value(each, Vec::new(), false)));
         let follow = match &plan.follow {
-            Some(link) => Some(format!("follow = {}", value(link, render_key(site), false))),
+            Some(link) => Some(format!("follow = {}", value(link, request_keys(site), false))),
             None if self == Template::Api => {
                 Some("# To page through it: follow = { url = \"?cursor={{ json('next') }}\" }".to_owned())
             }
@@ -166,8 +169,19 @@ impl Template {
     }
 }
 
-fn render_key(site: &Site<'_>) -> Vec<String> {
-    Vec::from_iter(site.render.then(|| "render = true".to_owned()))
+/// The keys that each of the spider's requests has.
+fn request_keys(site: &Site<'_>) -> Vec<String> {
+    let mut keys = Vec::from_iter(site.render.then(|| "render = true".to_owned()));
+    if let Some(RequestOptions { method, headers, body, .. }) = site.request {
+        keys.extend(method.iter().map(|method| format!("method = {}", string(method))));
+        keys.extend(
+            headers
+                .iter()
+                .filter_map(|(name, value)| Some(format!("headers.{} = {}", key(name), string(value.as_ref()?)))),
+        );
+        keys.extend((!body.is_empty()).then(|| format!("body = {}", string(&String::from_utf8_lossy(body)))));
+    }
+    keys
 }
 
 /// The sections of a spider that carries a list's fields to each record's own page, and makes the item there.
@@ -176,10 +190,10 @@ fn through_record_pages(site: &Site<'_>, plan: &Plan, record_page: &RecordPage) 
     let mut to_record = header();
     to_record.extend(plan.each.iter().map(|each| format!("each = {}", value(each, Vec::new(), false))));
     to_record.extend(
-        [keys_of(&record_page.link), vec!["callback = \"parse_record\"".to_owned()], render_key(site)].concat(),
+        [keys_of(&record_page.link), vec!["callback = \"parse_record\"".to_owned()], request_keys(site)].concat(),
     );
     to_record.extend(plan.fields.iter().map(|field| format!("fields.{}", definition(field, false))));
-    let to_next_page = plan.follow.iter().flat_map(|link| [header(), keys_of(link), render_key(site)].concat());
+    let to_next_page = plan.follow.iter().flat_map(|link| [header(), keys_of(link), request_keys(site)].concat());
     let fields = record_page.fields.iter().map(|field| definition(field, false));
     vec![to_record, to_next_page.collect(), std::iter::once("[parse_record.fields]".to_owned()).chain(fields).collect()]
 }
@@ -206,7 +220,7 @@ fn value(source: &Source, keys: Vec<String>, needs_table: bool) -> String {
         Source::Css(css) => Some(css.as_str()),
         Source::Xpath(xpath) => is_xpath(xpath).then_some(xpath.as_str()),
         Source::Template(template) => Some(*template),
-        Source::Json(_) | Source::Embedded(_) => None,
+        Source::Json(_) | Source::Keys(_) => None,
     };
     match bare.filter(|_| keys.is_empty() && !needs_table) {
         Some(text) => string(text),
@@ -221,7 +235,7 @@ fn keys_of(source: &Source) -> Vec<String> {
         Source::Xpath(xpath) => vec![line("xpath", xpath)],
         Source::Json(query) => vec![line("json", query)],
         Source::Template(template) => vec![line("value", template)],
-        Source::Embedded(keys) => keys.iter().map(|(key, text)| line(key, text)).collect(),
+        Source::Keys(keys) => keys.iter().map(|(key, text)| line(key, text)).collect(),
     }
 }
 

@@ -15,6 +15,7 @@ fn inferred(page: &str, examples: &[(&str, &str)]) -> Result<String, String> {
         further_urls: &[],
         final_url: &url,
         render: false,
+        request: None,
         schema: None,
         base: None,
         after_login: None,

@@ -10,9 +10,9 @@ use super::regions::Region;
 use super::text::{has_digit, regex, words};
 use crate::model::Response;
 
-const PAGE_KEYS: &str = "page paged pg pag p pn pagina seite pageno pagenum pagenumber pageindex currentpage";
-const OFFSET_KEYS: &str = "start offset skip from first st startindex startrow";
-const CURSOR_KEYS: &str = "cursor after before next token continue continuation marker";
+pub const PAGE_KEYS: &str = "page paged pg pag p pn pagina seite pageno pagenum pagenumber pageindex currentpage";
+pub const OFFSET_KEYS: &str = "start offset skip from first st startindex startrow";
+pub const CURSOR_KEYS: &str = "cursor after before next token continue continuation marker";
 /// A number under one of these names says which thing a page is about.
 const SUBJECT_KEYS: &str = "id t tid p topic topics thread threads post posts article articles product products item items \
     chapter view goto date day week month year";
@@ -22,7 +22,7 @@ const ACTIONS: &str = "logout logoff signout out delete remove cancel unsubscrib
 /// How many pages of the same kind are looked at.
 const LIKE_PAGES: usize = 3;
 
-fn is_in(list: &str, word: &str) -> bool {
+pub fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 

@@ -1,5 +1,7 @@
 //! Gathers the pages that a spider is learnt from: those that were given, and those that put the first plan to the test.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, bail};
 use url::Url;
 
@@ -8,7 +10,7 @@ use crate::cli::hints;
 use crate::cli::page::{self, Pages, Place};
 use crate::engine::Misuse;
 use crate::genspider::{self, Evidence, Plan, Template, Unsuited};
-use crate::model::{Request, Response};
+use crate::model::{Request, RequestOptions, Response};
 
 /// What a file stands for when nothing says where it came from.
 const UNKNOWN_ADDRESS: &str = "http://localhost/";
@@ -21,6 +23,8 @@ pub struct Learnt {
     pub starts: Vec<Url>,
     pub evidence: Evidence,
     pub render: bool,
+    /// How the API behind a rendered page is asked, if the spider is to read that.
+    pub api: Option<Arc<RequestOptions>>,
 }
 
 pub async fn learn(args: &Args, places: &[Place], pages: &Pages) -> Result<Learnt> {
@@ -43,9 +47,12 @@ pub async fn learn(args: &Args, places: &[Place], pages: &Pages) -> Result<Learn
     }
     let template = args.template.or(evidence.pages.first().map(Template::for_page)).unwrap_or(Template::Basic);
     let render = args.options.how.render && can_render(template);
-    let mut learnt = Learnt { template, plan: None, starts, evidence, render };
+    let mut learnt = Learnt { template, plan: None, starts, evidence, render, api: None };
     if learnt.evidence.pages.is_empty() {
         return Ok(learnt);
+    }
+    if args.template.is_none() && places.len() == 1 {
+        learnt.prefer_api(args, pages).await;
     }
     // A file's links are never followed: it may have been saved from a site that cannot or must not be asked now.
     let may_look = matches!(places[0], Place::Url(_));
@@ -65,13 +72,42 @@ pub async fn learn(args: &Args, places: &[Place], pages: &Pages) -> Result<Learn
 }
 
 impl Learnt {
+    /// Takes the API that a rendered page got the examples from in place of the page, if it answers a plain request too.
+    async fn prefer_api(&mut self, args: &Args, pages: &Pages) {
+        let page = &self.evidence.pages[0];
+        let Some(request) = genspider::api_request(page, &args.examples) else { return };
+        // The spider will not have the cookies that the page was given, unless it logs in for them.
+        let session = &page.request.details;
+        let cookiejar = if pages.logins().is_empty() { Some("no browser".into()) } else { session.cookiejar.clone() };
+        let details = RequestOptions { cookiejar, proxy: session.proxy.clone(), ..(*request.details).clone() };
+        let answer = pages.look_at(&request.url, &details).await;
+        let has_examples = |answer: &Response| {
+            genspider::records_with(&String::from_utf8_lossy(&answer.body), &args.examples).is_some()
+        };
+        let Some(answer) = answer.filter(|answer| has_examples(answer) && Template::for_page(answer) == Template::Api)
+        else {
+            return log::info!(
+                "the examples come from {}, but only the browser can get them there",
+                request.shown_url()
+            );
+        };
+        log::info!(
+            "the examples come from {}, so the spider reads that with no browser; -t basic reads the page",
+            request.shown_url()
+        );
+        self.evidence.pages = vec![answer];
+        (self.template, self.render, self.starts, self.api) =
+            (Template::Api, false, vec![request.url], Some(request.details));
+    }
+
     /// With `pages`, it looks at the further pages that the plan calls for, and plans again.
     async fn examine(&mut self, args: &Args, pages: Option<&Pages>) -> Result<Plan, Unsuited> {
         let plan = |evidence: &Evidence| genspider::plan(self.template, evidence, &args.examples);
         let evidence = &mut self.evidence;
+        let like_the_first = evidence.pages[0].request.details.clone();
         let first = match (plan(evidence), pages) {
             (Err(Unsuited::NotFound { example, record_links }), Some(pages)) if !record_links.is_empty() => {
-                let Some(own) = pages.look_at(&record_links[0]).await else {
+                let Some(own) = pages.look_at(&record_links[0], &like_the_first).await else {
                     return Err(Unsuited::NotFound { example, record_links: Vec::new() });
                 };
                 evidence.record_pages = with_its_like(own, &record_links[1..], pages).await;
@@ -86,10 +122,14 @@ impl Learnt {
         };
         let Some(pages) = pages.filter(|_| evidence.pages.len() == 1) else { return Ok(first) };
         match &first.worth_a_look[..] {
-            [next] if first.is_for_a_list() => evidence.pages.extend(pages.look_at(next).await),
+            [] => return Ok(first),
+            [next] if first.is_for_a_list() => {
+                evidence.pages.extend(pages.look_at(next, &like_the_first).await);
+                evidence.lacks_next_page = evidence.pages.len() == 1;
+            }
             like => evidence.pages = with_its_like(evidence.pages[0].clone(), like, pages).await,
         }
-        if evidence.pages.len() == 1 { Ok(first) } else { plan(evidence) }
+        plan(evidence)
     }
 }
 
@@ -97,7 +137,7 @@ impl Learnt {
 async fn with_its_like(page: Response, urls: &[Url], pages: &Pages) -> Vec<Response> {
     let mut all = vec![page];
     for url in urls {
-        let other = pages.look_at(url).await;
+        let other = pages.look_at(url, &all[0].request.details).await;
         all.extend(other.filter(|other| other.body != all[0].body && genspider::are_of_one_kind(&all[0], other)));
     }
     all

@@ -91,7 +91,7 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
     let logins = pages.logins().to_vec();
     pages.close().await;
     let learnt = learnt?;
-    let Learnt { template, plan, starts, evidence, render } = &learnt;
+    let Learnt { template, plan, starts, evidence, render, api } = &learnt;
 
     let like = args.options.spider.as_ref().map(|name| project.find(name)).transpose()?;
     let base = like.map(|file| Base::of(&file, &args.name, &logins, *template)).transpose()?.flatten();
@@ -100,6 +100,7 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
         further_urls: &starts[1..],
         final_url: evidence.pages.first().map_or(&starts[0], |page| page.url()),
         render: *render,
+        request: api.as_deref(),
         schema: root.join("spider.schema.json").is_file().then_some("../spider.schema.json"),
         base: base.as_ref().map(|base| base.file_name.as_str()),
         after_login: base.as_ref().and_then(|base| base.after_login),
