@@ -81,6 +81,7 @@ FILES = (
     CARDS
     + 'file = { css = "img::attr(src)", type = "url" }\n[[pipelines]]\ntype = "files"\nfield = "file"\nstore = "files"\n'
 )
+FILES_TO_S3 = FILES.replace('store = "files"', 'store = "STORE"')
 SQL = RECORDS + '[[pipelines]]\ntype = "sql"\nurl = "STORE"\ntable = "cards"\nkey = "url"\n'
 API = """start_urls = "ORIGIN/api.json"
 parse.each = { json = "rows" }
@@ -126,6 +127,11 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
             for f in ("json", "csv", "xml")
         ),
         records("Feed: gzip", arguments="-O items.jsonl.gz", peer_arguments=gzipped),
+        records("Feed: Parquet", arguments="-O items.parquet", peer=None),
+        records("Feed: xlsx", arguments="-O items.xlsx", peer=None),
+        shop("Feed: a file for each page", arguments="-O pages/%(url_path)s.md", peer=None),
+        records("Feed: to S3", arguments="-O STORE/items.jsonl", store="s3", peer=None),
+        shop("Files to S3", unit="files", spider=FILES_TO_S3, store="s3", peer=None),
         records("Feed: -o onto as many", arguments="-o items.json", peer=None, is_second_run=True),
         records("SQLite", spider=SQL, arguments="", store="sqlite", peer=None),
         records("MariaDB", spider=SQL, arguments="", store="mysql", peer=None),

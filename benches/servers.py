@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import json
 import os
 import shutil
 import socket
@@ -9,9 +10,11 @@ import subprocess
 import tempfile
 import threading
 import time
+import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 
 def free_port() -> int:
@@ -108,6 +111,27 @@ def distant(root: Path, latency: float) -> Iterator[str]:
 
 
 @contextmanager
+def seaweed(port: int) -> Iterator[None]:
+    """Runs SeaweedFS with the bucket `data`, and points this process's children at it."""
+    services = [f"{name}.port{protocol}" for name in ("master", "volume", "filer") for protocol in ("", ".grpc")]
+    ports = {service: free_port() for service in [*services, "s3.port.grpc"]}
+    endpoint = f"http://127.0.0.1:{port}"
+    variables = {"AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench", "AWS_ENDPOINT_URL_S3": endpoint}
+    identity = {"name": "bench", "credentials": [{"accessKey": "bench", "secretKey": "bench"}], "actions": ["Admin"]}
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as config:
+        json.dump({"identities": [identity]}, config)
+        config.flush()
+        server = f"""{os.environ.get("CRAWL_TEST_WEED", "weed")} server -dir=DIR -ip=127.0.0.1 -ip.bind=127.0.0.1
+            -master.telemetry=false -master.volumeSizeLimitMB=256 -volume.max=100 -volume.preStopSeconds=0
+            -s3 -s3.port={port} -s3.port.iceberg=0 -s3.config={config.name}"""
+        server += "".join(f" -{service}={number}" for service, number in ports.items())
+        with running(port, server), mock.patch.dict(os.environ, variables):
+            bucket = f"http://127.0.0.1:{ports['filer.port']}/buckets/data/"
+            urllib.request.urlopen(urllib.request.Request(bucket, method="POST")).close()
+            yield
+
+
+@contextmanager
 def store(kind: str) -> Iterator[str]:
     """Yields the URL of an empty database of that kind."""
     port = free_port()
@@ -122,6 +146,9 @@ def store(kind: str) -> Iterator[str]:
         setup = f"{programs}/initdb -D DIR/data -U postgres -A trust -E UTF8 --no-locale"
         with running(port, setup, f"{programs}/postgres -D DIR/data -k DIR -h 127.0.0.1 -p {port}", user="postgres"):
             yield f"postgres://postgres@127.0.0.1:{port}/postgres"
+    elif kind == "s3":
+        with seaweed(port):
+            yield "s3://data/bench"
     elif kind == "redis":
         with running(port, f"redis-server --bind 127.0.0.1 --port {port} --appendonly yes"):
             yield f"redis://127.0.0.1:{port}"

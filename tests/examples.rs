@@ -163,6 +163,7 @@ fn xpath_selects_by_rating_and_price() {
 }
 
 #[test]
+#[cfg(feature = "images")]
 fn images_stores_the_covers() {
     let project = Project::new();
     let items = project.run(&["images"]).ok().items();

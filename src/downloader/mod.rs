@@ -270,7 +270,8 @@ impl Downloader {
             return self.obey(action, outgoing.request, None);
         }
         let is_file = sink.is_some();
-        if is_file {
+        if let Some(sink) = &sink {
+            sink.ask_for_rest(&mut outgoing.headers);
             outgoing.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
         let (limit, sink) = (SizeLimit::refuse_over(self.settings.download_maxsize), sink.map(|sink| sink as _));

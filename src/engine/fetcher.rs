@@ -96,6 +96,10 @@ impl Fetcher {
 
 #[async_trait]
 impl Fetch for Fetcher {
+    fn set_referrer(&self, page: &Response, request: &mut Request) {
+        self.downloader.set_referrers(page, std::slice::from_mut(request));
+    }
+
     async fn fetch(
         &self,
         mut request: Request,

@@ -17,6 +17,7 @@ mod seeder;
 mod shared;
 mod shared_hosts;
 mod sinks;
+mod stored_files;
 mod threads;
 mod verdict;
 mod worker;

@@ -92,6 +92,11 @@ impl Crawl {
     }
 
     async fn process(&self, Lease { request, ticket, permit }: Lease) -> Result<()> {
+        if request.details.stored_by.is_some() {
+            // The stage waits for the host by itself.
+            self.scheduler.release(permit, Default::default());
+            return self.scheduler.commit(ticket, Box::pin(self.retry_file(request)).await?).await;
+        }
         let (was_get, is_from_rule) = (request.details.method.is_none(), request.details.from_rule);
         let host_slot = shared_hosts::acquire(self.host_sharing.as_ref(), request.host(), &permit).await;
         let (attempt, feedback) = self.attempt_within_budget(request).await;
@@ -151,7 +156,7 @@ impl Crawl {
     }
 
     /// Runs the callback into `outcome`, or returns what is to happen instead.
-    async fn read(&self, response: Response, outcome: &mut Outcome) -> Result<Option<Attempt>> {
+    async fn read(&self, mut response: Response, outcome: &mut Outcome) -> Result<Option<Attempt>> {
         let extracted =
             self.shared.threads.extract(response.body.len(), || self.extractor.run(&response, &self.stats)).await;
         let mut extracted = match extracted {
@@ -180,18 +185,20 @@ impl Crawl {
         outcome.is_partial = given_up.is_some() && !output.items.is_empty();
         outcome.failed.extend(given_up.filter(|_| !outcome.is_partial));
         self.downloader.set_referrers(&response, &mut output.requests);
-        let page = { response }.request;
-        self.deliver(output, &page, outcome).await.map(|()| None)
+        response.body = Default::default();
+        self.deliver(output, &response, outcome).await.map(|()| None)
     }
 
-    async fn deliver(&self, output: Output, page: &Request, outcome: &mut Outcome) -> Result<()> {
+    async fn deliver(&self, output: Output, page: &Response, outcome: &mut Outcome) -> Result<()> {
         let cost = budget::cost_of_output(&output);
         budget::hold(cost);
         outcome.is_handled = true;
         outcome.requests = output.requests.into_iter().filter_map(|request| self.admit_link(request)).collect();
-        duplicates::drop_repeats(&mut outcome.requests, page, &self.stats);
+        duplicates::drop_repeats(&mut outcome.requests, &page.request, &self.stats);
         if !output.items.is_empty() {
-            outcome.pending_items = self.pipeline.process(output.items).await?;
+            let failed_files;
+            (outcome.pending_items, failed_files) = self.pipeline.process(output.items, page).await?;
+            self.give_up_files(failed_files, outcome);
             // A stage that downloads files has given the share back.
             budget::hold(cost);
         }
@@ -222,11 +229,13 @@ impl Crawl {
         if let Some(response) = &failed.response {
             self.downloader.set_referrers(response, &mut output.requests);
         }
-        self.deliver(output, &failed.request, outcome).await
+        self.deliver(output, &failed.response.unwrap_or_else(|| Response::saved(failed.request, "")), outcome).await
     }
 
-    fn record_failure(&self, mut request: Request, failure: &Failure, loss: Loss) -> GivenUp {
+    pub(super) fn record_failure(&self, mut request: Request, failure: &Failure, loss: Loss) -> GivenUp {
         let what = match loss {
+            Loss::Gap if request.details.stored_by.is_some() => "files failed",
+            _ if request.details.stored_by.is_some() => "files skipped",
             Loss::Gap => "requests failed",
             Loss::Refused => "links refused",
             Loss::Absent | Loss::Skipped => "requests skipped",

@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use http::{HeaderMap, StatusCode};
 
 use super::{Failed, Request, Response};
 
@@ -12,14 +13,20 @@ use super::{Failed, Request, Response};
 pub trait Fetch: Send + Sync {
     /// With a `sink`, a 2xx body is streamed there, exempt from `download_maxsize`, and the response's is empty.
     async fn fetch(&self, request: Request, sink: Option<&mut dyn BodySink>) -> Result<Response, Box<Failed>>;
+
+    /// Gives `request` the `Referer` that a link on `page` would have.
+    fn set_referrer(&self, _page: &Response, _request: &mut Request) {}
 }
 
 /// Where a streamed body goes, decompressed.
 pub trait BodySink: Send {
-    /// Discards what an earlier attempt wrote.
-    fn restart(&mut self) -> io::Result<()>;
+    /// Adds the headers with which an attempt asks only for what earlier ones did not get.
+    fn ask_for_rest(&self, headers: &mut HeaderMap);
 
-    /// Takes the next piece.
+    /// Starts on the body of a 2xx response, which replaces or continues what it has.
+    fn begin(&mut self, status: StatusCode, headers: &HeaderMap);
+
+    /// Takes the next piece. An error that holds a [`Failure`](super::Failure) ends this download, and any other the crawl.
     fn write(&mut self, bytes: &[u8]) -> io::Result<()>;
 }
 

@@ -117,6 +117,9 @@ pub struct RequestOptions {
     /// The fingerprint of the form whose answer redirected here. Not inherited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hop_of: Option<[u8; Fingerprint::SIZE]>,
+    /// The `files` or `images` stage that stores the body, in place of a callback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored_by: Option<Name>,
     /// Load the page in a browser.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub render: Option<Render>,

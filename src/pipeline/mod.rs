@@ -30,7 +30,7 @@ pub use stage::StageKind;
 pub use stage::{Stage, StageSpec, Verdict};
 
 use crate::job::JobTable;
-use crate::model::{Fetch, FingerprintSet, Item, ItemSchema, PendingItem, Row};
+use crate::model::{Failed, Fetch, FingerprintSet, Item, ItemSchema, PendingItem, Request, Response, Row};
 use crate::settings::Settings;
 use crate::stats::{Counter, Family, Stats};
 use changes::Changes;
@@ -66,6 +66,7 @@ pub struct Pipeline {
 enum Step {
     Stage(Arc<dyn Stage>),
     Dedupe(Dedupe),
+    Media(Box<media::Media>),
     Sql {
         table: JobTable,
         spec: SqlSpec,
@@ -110,7 +111,7 @@ impl Pipeline {
                     schemas: schemas.iter().filter(|schema| spec.takes_kind(&schema.kind)).cloned().collect(),
                 },
                 StageKind::Changes(_) => Step::Changes(None),
-                StageKind::Media(media) => Step::Stage(Arc::new(media::Media::new(media.clone(), &context)?)),
+                StageKind::Media(media) => Step::Media(Box::new(media::Media::new(media.clone(), &mut unique, &context)?)),
                 StageKind::Exec { command } => {
                     Step::Stage(Arc::new(exec::Exec(Process::spawn(command, &context.folder, &context.settings)?)))
                 }
@@ -122,8 +123,23 @@ impl Pipeline {
         Ok(Self { steps, context })
     }
 
-    /// Passes one page's items through every stage. An error ends the crawl.
-    pub async fn process(&self, items: Vec<Item>) -> anyhow::Result<Vec<PendingItem>> {
+    /// Stores a file that failed in an earlier run, and tells if it failed again.
+    pub(crate) async fn store_again(&self, request: Request) -> anyhow::Result<Option<Failed>> {
+        for (_, step) in &self.steps {
+            if let Step::Media(media) = step
+                && request.details.stored_by.as_ref() == Some(&media.name)
+            {
+                return media.store_again(request).await;
+            }
+        }
+        let reason = "failed files not retried, as their stage is gone";
+        self.context.stats.skip("file_status_count/failed", reason, request.shown_url());
+        Ok(None)
+    }
+
+    /// Passes the items of `page` through every stage, and also returns the files that failed. An error ends the crawl.
+    pub async fn process(&self, items: Vec<Item>, page: &Response) -> anyhow::Result<(Vec<PendingItem>, Vec<Failed>)> {
+        let mut failed_files = Vec::new();
         let mut pending_items: Vec<_> = items.into_iter().map(PendingItem::from).collect();
         // `[expect]` judges an item as it reaches the feeds or, before that, a `changes` stage for its kind.
         let mut judged_by = Vec::new();
@@ -132,10 +148,10 @@ impl Pipeline {
                 self.judge(&pending_items, |item| spec.takes_kind(&item.kind));
                 judged_by.push(spec);
             }
-            self.run_step(spec, step, &mut pending_items).await?;
+            failed_files.extend(self.run_step(spec, step, &mut pending_items, Some(page)).await?);
         }
         self.judge(&pending_items, |item| !judged_by.iter().any(|spec| spec.takes_kind(&item.kind)));
-        Ok(pending_items)
+        Ok((pending_items, failed_files))
     }
 
     fn judge(&self, pending_items: &[PendingItem], is_due: impl Fn(&Item) -> bool) {
@@ -146,7 +162,7 @@ impl Pipeline {
         self.context.stats.field_coverage.count(items);
     }
 
-    async fn run_step(&self, spec: &StageSpec, step: &Step, pending_items: &mut [PendingItem]) -> anyhow::Result<()> {
+    async fn run_step(&self, spec: &StageSpec, step: &Step, pending_items: &mut [PendingItem], page: Option<&Response>) -> anyhow::Result<Vec<Failed>> {
         let is_taken = |item: &Item| spec.takes(item, &self.context.stats);
         let taken = pending_items.iter_mut().filter(|pending| pending.item.as_ref().is_some_and(is_taken));
         match step {
@@ -154,6 +170,7 @@ impl Pipeline {
                 let passes: Vec<_> = taken.map(|pending| self.pass(&**stage, pending)).collect();
                 stream::iter(passes).buffer_unordered(ITEMS_AT_ONCE).try_collect::<()>().await?;
             }
+            Step::Media(media) => return media.process(taken.filter_map(|pending| pending.item.as_mut()).collect(), page).await,
             Step::Dedupe(dedupe) => taken.for_each(|pending| {
                 let verdict = dedupe.claim(pending);
                 self.carry_out(verdict, pending);
@@ -172,7 +189,7 @@ impl Pipeline {
                 }
             }
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     /// Ends every stage, and returns the first error.

@@ -48,7 +48,7 @@ fn sees_final_items<'s>(stage: &StageSpec, later: impl IntoIterator<Item = &'s S
 }
 
 impl Pipeline {
-    /// Gives each table the name that the job knows it by, and reads the past of each `changes` stage.
+    /// Gives each table the name that the job knows it by, reads the past of each `changes` stage, and checks each store.
     pub(crate) async fn open(&mut self, subject: &Subject<'_>) -> Result<()> {
         let mut in_job = subject.job.map_or(&[][..], |job| &job.tables).iter().cloned();
         for (stage, step) in &mut self.steps {
@@ -60,6 +60,7 @@ impl Pipeline {
                         in_job.next().unwrap_or_else(|| JobTable { name: name.as_str().into(), ..JobTable::default() });
                     *opened = Some(Arc::new(Changes::open(spec, &name, table, subject, self.context.clone()).await?));
                 }
+                (Step::Media(media), _) => media.open().await?,
                 _ => {}
             }
         }
@@ -107,7 +108,7 @@ impl Pipeline {
             for places in stage.missing().await?.chunks(ITEMS_AT_ONCE) {
                 let mut removed = stage.removed(places)?;
                 for (spec, step) in &self.steps[at + 1..] {
-                    self.run_step(spec, step, &mut removed).await?;
+                    self.run_step(spec, step, &mut removed, None).await?;
                 }
                 commit(removed).await?;
             }

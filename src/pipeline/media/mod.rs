@@ -1,42 +1,45 @@
 //! The `files` and `images` stages.
 
+mod download;
+mod file_type;
+#[cfg(feature = "images")]
 mod images;
+mod partial;
+mod recent;
 mod store;
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
-use async_trait::async_trait;
-use foldhash::HashMap;
+use anyhow::{Context as _, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use url::Url;
 
-pub use images::ImageOptions;
-
-use super::{Context, Stage, Verdict, excerpt};
-use crate::model::{BodySink, Fetch, Item, Name, Request, Response};
+use self::download::Download;
+use self::recent::Recent;
+use self::store::{Store, Stored};
+use super::{Context, ITEMS_AT_ONCE, excerpt};
+use crate::model::{Failed, Failure, FailureKind, Fetch, Item, Name, Request, RequestOptions, Response};
+use crate::settings::Settings;
 use crate::stats::Stats;
-use store::{Checksum, NewFile};
 
 /// How many of one item's files may be under way at once.
 const FILES_AT_ONCE: usize = 32;
-/// How many images may be in memory at once, from their request to their last thumbnail.
-const IMAGES_AT_ONCE: usize = 64;
+/// How many times a download that breaks off goes on, while each time brings more of it.
+const MAX_RESUMPTIONS: u32 = 100;
 
 /// A `files` or `images` stage.
 #[derive(Clone, Debug)]
 pub struct MediaSpec {
     /// The field that holds a URL, or a list of them.
     pub field: Name,
-    /// The folder to store them in.
+    /// The folder to store them in, or an `s3://` address.
     pub store: PathBuf,
     /// The field that gets the results.
     pub into: Name,
@@ -44,135 +47,237 @@ pub struct MediaSpec {
     pub images: Option<ImageOptions>,
 }
 
+/// What an `images` stage adds to a `files` stage.
+#[derive(Clone, Debug, Default)]
+pub struct ImageOptions {
+    /// Narrower images are left out.
+    pub min_width: u32,
+    /// Lower images are left out.
+    pub min_height: u32,
+    /// The folder of each thumbnail, and the width and height that it is shrunk to fit.
+    pub thumbs: Vec<(String, (u32, u32))>,
+}
+
 pub struct Media {
+    /// What a job's failed downloads know the stage by.
+    pub name: Name,
     spec: MediaSpec,
-    expires: Duration,
+    store: Store,
+    #[cfg(feature = "images")]
+    images: Option<images::Images>,
     fetch: Arc<dyn Fetch>,
+    settings: Arc<Settings>,
     stats: Arc<Stats>,
-    /// By the SHA-1 of the URL, so that each is tried once however many items name it.
-    outcomes: Mutex<HashMap<[u8; 20], Arc<Outcome>>>,
-    image_slots: Semaphore,
-    /// Decoding takes a core and much memory.
-    decoders: Semaphore,
+    /// By the SHA-1 of the URL, so that items which name the same one share a download.
+    outcomes: Mutex<Recent<[u8; 20], Outcome>>,
 }
 
-type Outcome = OnceCell<Option<Stored>>;
-
-#[derive(Clone, Copy)]
-struct Stored {
-    checksum: Checksum,
-    status: &'static str,
-}
+type Outcome = Arc<OnceCell<Option<Stored>>>;
 
 /// Why a file was not stored.
 enum Miss {
     /// The site's doing. The item goes on without it.
-    Skipped(String),
+    Failed(Failure, Option<Box<Response>>),
+    /// It is not what the stage asks for, so nothing is lost.
+    #[cfg_attr(not(feature = "images"), expect(dead_code))]
+    Unwanted(&'static str),
     /// The store cannot be written.
-    Fatal(io::Error),
+    Fatal(anyhow::Error),
 }
 
-impl From<io::Error> for Miss {
-    fn from(error: io::Error) -> Self {
-        Self::Fatal(error)
+impl Miss {
+    fn bad_body(message: impl Into<String>) -> Self {
+        Self::Failed(Failure::new(FailureKind::Body, message), None)
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Miss {
+    fn from(error: E) -> Self {
+        Self::Fatal(error.into())
     }
 }
 
 impl Media {
-    pub fn new(spec: MediaSpec, context: &Context) -> anyhow::Result<Self> {
-        std::fs::create_dir_all(&spec.store)
-            .with_context(|| format!("cannot make the folder {}", spec.store.display()))?;
+    /// `unique` tells its name from those of the stages before it.
+    pub fn new(spec: MediaSpec, unique: impl FnOnce(String) -> String, context: &Context) -> Result<Self> {
+        anyhow::ensure!(
+            cfg!(feature = "images") || spec.images.is_none(),
+            "an `images` stage needs the cargo feature `images`, which this build of crawl lacks"
+        );
         let settings = &context.settings;
-        let days = if spec.images.is_some() { settings.images_expires } else { settings.files_expires };
+        let (what, days) = match spec.images {
+            Some(_) => ("images", settings.images_expires),
+            None => ("files", settings.files_expires),
+        };
         Ok(Self {
+            name: unique(format!("{what} of {}", spec.field)).into(),
+            store: Store::new(&spec.store, Duration::from_secs(u64::from(days) * 86_400), settings)?,
+            #[cfg(feature = "images")]
+            images: spec.images.clone().map(images::Images::new),
             spec,
-            expires: Duration::from_secs(u64::from(days) * 86_400),
             fetch: context.fetch.clone(),
+            settings: settings.clone(),
             stats: context.stats.clone(),
             outcomes: Mutex::default(),
-            image_slots: Semaphore::new(IMAGES_AT_ONCE),
-            decoders: Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4))),
         })
     }
 
-    async fn result(&self, link: &Value) -> anyhow::Result<Option<Value>> {
+    /// Fails if the store cannot be used, and clears away what killed crawls left in it.
+    pub async fn open(&self) -> Result<()> {
+        self.store.open().await
+    }
+
+    /// Stores the files of `items`, which came from `page`, and returns the downloads that failed.
+    ///
+    /// The items that a `changes` stage calls removed have no page, and their files are no loss.
+    pub async fn process(&self, items: Vec<&mut Item>, page: Option<&Response>) -> Result<Vec<Failed>> {
+        let passes: Vec<_> = items.into_iter().map(|item| self.process_item(item, page)).collect();
+        let mut failures: Vec<_> = stream::iter(passes).buffer_unordered(ITEMS_AT_ONCE).try_concat().await?;
+        if page.is_none() {
+            for Failed { request, failure, .. } in failures.drain(..) {
+                let reason = format!("files of removed items not stored: {failure}");
+                self.stats.skip("file_status_count/removed", &reason, request.shown_url());
+            }
+        }
+        Ok(failures)
+    }
+
+    /// Stores a file that failed in an earlier run.
+    pub async fn store_again(&self, request: Request) -> Result<Option<Failed>> {
+        Ok(self.store(&request.url.clone(), || request).await?.1)
+    }
+
+    async fn process_item(&self, item: &mut Item, page: Option<&Response>) -> Result<Vec<Failed>> {
+        let links = match item.fields.get(&self.spec.field) {
+            Some(Value::Array(links)) => links.as_slice(),
+            link => link.map(std::slice::from_ref).unwrap_or_default(),
+        };
+        let urls = links.iter().filter(|link| !link.is_null()).filter_map(|link| self.url(link));
+        let downloads: Vec<_> = urls.map(|url| self.result(url, page)).collect();
+        let outcomes: Vec<_> = stream::iter(downloads).buffered(FILES_AT_ONCE).try_collect().await?;
+        let (results, failures): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
+        item.fields.set(self.spec.into.clone(), results.into_iter().flatten().collect());
+        Ok(failures.into_iter().flatten().collect())
+    }
+
+    /// Stores the file that `request` asks for. It returns a failure only to the first caller that meets it.
+    async fn store(&self, url: &Url, request: impl FnOnce() -> Request) -> Result<(Option<Stored>, Option<Failed>)> {
+        let id: [u8; 20] = Sha1::digest(url.as_str()).into();
+        let (outcome, mut failed) = (self.outcomes.lock().get_or_default(id).clone(), None);
+        let first_try = || async {
+            let request = request();
+            match Box::pin(self.obtain(&request, &store::hex(&id))).await {
+                Ok(stored) => {
+                    self.stats.add_named("file_count", 1);
+                    self.stats.add_named(&format!("file_status_count/{}", stored.status), 1);
+                    return Ok(Some(stored));
+                }
+                Err(Miss::Failed(failure, response)) => {
+                    self.stats.add_named("file_status_count/failed", 1);
+                    failed = Some(Failed { request, failure, response: response.map(|response| *response) });
+                }
+                Err(Miss::Unwanted(reason)) => self.skip(reason, request.shown_url()),
+                Err(Miss::Fatal(error)) => {
+                    let what = format!("cannot store {} in {}", request.shown_url(), self.spec.store.display());
+                    return Err(error.context(what));
+                }
+            }
+            Ok(None)
+        };
+        let stored = outcome.get_or_try_init(first_try).await?.clone();
+        Ok((stored, failed))
+    }
+
+    fn url(&self, link: &Value) -> Option<Url> {
         let url =
             link.as_str().and_then(|link| Url::parse(link).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
-        let Some(url) = url else {
+        if url.is_none() {
             self.skip("not an absolute http(s) URL, which `type = \"url\"` makes of a link", excerpt(link));
-            return Ok(None);
-        };
-        let id: [u8; 20] = Sha1::digest(url.as_str()).into();
-        let name = store::hex(&id) + if self.spec.images.is_some() { ".jpg" } else { extension(&url) };
-        let outcome = self.outcomes.lock().entry(id).or_default().clone();
-        let stored = outcome.get_or_try_init(|| self.settle(Request::get(url.clone()), &name)).await?;
-        Ok(stored.map(|Stored { checksum, status }| {
-            json!({ "url": url, "path": format!("full/{name}"), "checksum": store::hex(&checksum), "status": status })
-        }))
+        }
+        url
     }
 
-    async fn settle(&self, request: Request, name: &str) -> anyhow::Result<Option<Stored>> {
-        let shown = request.shown_url().into_owned();
-        match self.obtain(request, name).await {
-            Ok(stored) => {
-                self.stats.add_named("file_count", 1);
-                self.stats.add_named(&format!("file_status_count/{}", stored.status), 1);
-                Ok(Some(stored))
+    async fn result(&self, url: Url, page: Option<&Response>) -> Result<(Option<Value>, Option<Failed>)> {
+        let (stored, failed) = self.store(&url, || self.request(url.clone(), page)).await?;
+        let describe = |Stored { file_name, checksum, status }| json!({ "url": url, "path": format!("full/{file_name}"), "checksum": checksum, "status": status });
+        Ok((stored.map(describe), failed))
+    }
+
+    /// A file is asked for as its page was, or the site would see another visitor.
+    fn request(&self, url: Url, page: Option<&Response>) -> Request {
+        let mut details = RequestOptions { stored_by: Some(self.name.clone()), ..RequestOptions::default() };
+        let Some(page) = page else { return Request::new(url, Arc::new(details)) };
+        let RequestOptions { proxy, cookiejar, pool_entry, meta, .. } = &*page.request.details;
+        (details.proxy, details.cookiejar) = (proxy.clone(), cookiejar.clone());
+        (details.pool_entry, details.meta) = (*pool_entry, meta.clone());
+        let mut request = Request::new(url, Arc::new(details));
+        self.fetch.set_referrer(page, &mut request);
+        request
+    }
+
+    async fn obtain(&self, request: &Request, id: &str) -> Result<Stored, Miss> {
+        let _slot = self.store.admit().await;
+        #[cfg(feature = "images")]
+        if let Some(images) = &self.images {
+            let max_size = Some(self.settings.download_maxsize).filter(|&size| size > 0).unwrap_or(u64::MAX);
+            return images.obtain(&self.store, id, self.download(request, max_size)).await;
+        }
+        let promised = file_type::of_url(&request.url);
+        let known = match promised {
+            Some(extension) => Some(format!("{id}.{extension}")),
+            None => self.store.find(id).await?,
+        };
+        if let Some(file_name) = known
+            && let Some(stored) = self.store.fresh(file_name).await?
+        {
+            return Ok(stored);
+        }
+        let (download, response) = self.download(request, u64::MAX).await?;
+        let extension = promised.map(str::to_owned).or_else(|| file_type::of_response(&response));
+        let (file, checksum) = download.finish()?;
+        if let Some(failure) = file_type::page_in_its_place(file.as_file(), extension.as_deref(), &response)? {
+            return Err(Miss::Failed(failure, None));
+        }
+        let file_name = extension.map_or_else(|| id.to_owned(), |extension| format!("{id}.{extension}"));
+        self.store.put(file, &format!("full/{file_name}"), &checksum).await?;
+        Ok(Stored { file_name, checksum, status: "downloaded" })
+    }
+
+    /// Gets the whole body. When the downloader has no retry left, this still goes on for as long as it gets further.
+    async fn download(&self, request: &Request, max_size: u64) -> Result<(Download, Response), Miss> {
+        let may_retry = self.settings.retry_enabled && self.settings.retry_times > 0;
+        let mut download = Download::new(self.store.work_folder(), max_size);
+        let (mut resumptions, mut has_started_over) = (0, false);
+        loop {
+            let before = download.resumable_length();
+            let fetched = self.fetch(request, &mut download).await;
+            download.check()?;
+            let is_refused = matches!(&fetched, Err(Miss::Failed(_, Some(response))) if response.status == 416);
+            if (is_refused || download.is_misaligned()) && !std::mem::replace(&mut has_started_over, true) {
+                download.start_over();
+                continue;
             }
-            Err(Miss::Skipped(reason)) => {
-                self.skip(&reason, shown);
-                Ok(None)
-            }
-            Err(Miss::Fatal(error)) => {
-                Err(error).with_context(|| format!("cannot store {shown} in {}", self.spec.store.display()))
+            let is_futile = matches!(&fetched, Err(Miss::Failed(failure, _)) if failure.kind == FailureKind::TooLarge);
+            let goes_on = (may_retry || fetched.is_ok()) && !is_futile && download.resumable_length() > before;
+            match fetched {
+                Ok(_) if download.is_whole() && download.is_empty() => return Err(Miss::bad_body("an empty body")),
+                Ok(response) if download.is_whole() => return Ok((download, response)),
+                _ if goes_on && resumptions < MAX_RESUMPTIONS => resumptions += 1,
+                Ok(_) => return Err(Miss::bad_body("the server sent only a part of it")),
+                Err(miss) => return Err(miss),
             }
         }
     }
 
-    async fn obtain(&self, request: Request, name: &str) -> Result<Stored, Miss> {
-        let path = self.spec.store.join("full").join(name);
-        let thumbs = self.spec.images.iter().flat_map(|options| &options.thumbs);
-        let thumb_paths: Vec<_> =
-            thumbs.map(|(thumb, _)| self.spec.store.join("thumbs").join(thumb).join(name)).collect();
-        let (known, known_thumbs, expires) = (path.clone(), thumb_paths.clone(), self.expires);
-        let fresh = move || {
-            Ok(known_thumbs
-                .iter()
-                .all(|thumb| thumb.exists())
-                .then(|| store::fresh_checksum(&known, expires))
-                .flatten())
-        };
-        if let Some(checksum) = blocking(fresh).await? {
-            return Ok(Stored { checksum, status: "uptodate" });
-        }
-        let checksum = match self.spec.images.clone() {
-            None => self.download_file(request, path).await?,
-            Some(options) => {
-                let _slot = self.image_slots.acquire().await;
-                let body = self.download(request, None).await?.body;
-                let _decoder = self.decoders.acquire().await;
-                blocking(move || images::store(&body, &options, path, thumb_paths)).await?
-            }
-        };
-        Ok(Stored { checksum, status: "downloaded" })
-    }
-
-    async fn download_file(&self, request: Request, path: PathBuf) -> Result<Checksum, Miss> {
-        let mut file = NewFile::new(path);
-        let response = self.download(request, Some(&mut file)).await;
-        file.check()?;
-        response?;
-        blocking(move || file.finish()?.ok_or_else(|| Miss::Skipped("an empty body".to_owned()))).await
-    }
-
-    async fn download(&self, request: Request, sink: Option<&mut dyn BodySink>) -> Result<Response, Miss> {
-        let response = self.fetch.fetch(request, sink).await.map_err(|failed| Miss::Skipped(failed.failure.message))?;
+    async fn fetch(&self, request: &Request, download: &mut Download) -> Result<Response, Miss> {
+        let response = self.fetch.fetch(request.clone(), Some(download)).await;
+        let response = response.map_err(|failed| Miss::Failed(failed.failure, failed.response.map(Box::new)))?;
         // `httperror_allowed_codes` lets error pages through, and those are not the file.
         if response.status.is_success() {
-            Ok(response)
-        } else {
-            Err(Miss::Skipped(format!("HTTP {}", response.status)))
+            return Ok(response);
         }
+        let failure = Failure::new(FailureKind::Http, format!("HTTP {}", response.status));
+        Err(Miss::Failed(failure.as_gap(), Some(Box::new(response))))
     }
 
     fn skip(&self, reason: &str, example: impl std::fmt::Display) {
@@ -181,53 +286,6 @@ impl Media {
     }
 }
 
-#[async_trait]
-impl Stage for Media {
-    async fn process(&self, item: &mut Item) -> anyhow::Result<Verdict> {
-        let links = match item.fields.get(&self.spec.field) {
-            Some(Value::Array(links)) => links.as_slice(),
-            link => link.map(std::slice::from_ref).unwrap_or_default(),
-        };
-        let results: Vec<_> = links.iter().filter(|link| !link.is_null()).map(|link| self.result(link)).collect();
-        let results: Vec<_> = stream::iter(results).buffered(FILES_AT_ONCE).try_collect().await?;
-        item.fields.set(self.spec.into.clone(), results.into_iter().flatten().collect());
-        Ok(Verdict::Keep)
-    }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Miss> + Send + 'static) -> Result<T, Miss> {
-    spawn_blocking(work).await.map_err(io::Error::other)?
-}
-
-/// The extension, with its dot, of the URL's path or else of its query. That of a server's script says nothing.
-fn extension(url: &Url) -> &str {
-    const SCRIPTS: [&str; 8] = ["php", "asp", "aspx", "ashx", "jsp", "cgi", "cfm", "do"];
-    let is_plausible = |dotted: &&str| {
-        let extension = &dotted[1..];
-        extension.len() <= 5
-            && extension.bytes().all(|byte| byte.is_ascii_alphanumeric())
-            && extension.bytes().any(|byte| byte.is_ascii_alphabetic())
-            && !SCRIPTS.iter().any(|script| script.eq_ignore_ascii_case(extension))
-    };
-    let endings = [Some(url.path()), url.query()].into_iter().flatten();
-    endings.filter_map(|text| Some(&text[text.rfind('.')?..])).find(is_plausible).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_plain_extension_reaches_the_path() {
-        for (target, expected) in [
-            ("/a.tar.gz?v=1.2", ".gz"),
-            ("/get.php?file=a.pdf", ".pdf"),
-            ("/get.php?id=3", ""),
-            ("/v1.2/report", ""),
-            ("/abs/2401.01234", ""),
-            ("/a.%2F..%2Fb", ""),
-        ] {
-            assert_eq!(extension(&format!("http://e.test{target}").parse().unwrap()), expected);
-        }
-    }
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    spawn_blocking(work).await.context("the work on a file was cut short")
 }

@@ -1,97 +1,128 @@
-//! Stored files, which appear whole or not at all.
+//! A stage's folder or bucket, laid out as Scrapy's is: `full/NAME` and `thumbs/SIZE/NAME`.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
+use anyhow::{Context, Result};
 use md5::{Digest, Md5};
 use tempfile::NamedTempFile;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::model::BodySink;
+use super::{blocking, partial};
+use crate::settings::Settings;
+use crate::sink::storage::{self, Storage};
 
-/// Small, since each file under way has one; larger pieces go straight to the disk.
-const BUFFER: usize = 16 << 10;
+/// How many files may be under way to a bucket. Else a site that is quicker than it would fill the disk.
+const REMOTE_AT_ONCE: usize = 128;
 
-/// An MD5 digest.
-pub type Checksum = [u8; 16];
-
-/// A file under way. It takes no descriptor until its first bytes come, as many may be waiting for their host.
-pub struct NewFile {
-    path: PathBuf,
-    temporary: Option<BufWriter<NamedTempFile>>,
-    digest: Md5,
-    error: Option<io::Error>,
+pub struct Store {
+    root: PathBuf,
+    storage: Arc<dyn Storage>,
+    /// Where files are written before they get their names.
+    work_folder: Arc<Path>,
+    /// An older file is fetched again.
+    fresh_since: SystemTime,
+    slots: Semaphore,
 }
 
-impl NewFile {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, temporary: None, digest: Md5::new(), error: None }
+#[derive(Clone)]
+pub struct Stored {
+    pub file_name: String,
+    /// Its MD5.
+    pub checksum: String,
+    pub status: &'static str,
+}
+
+impl Store {
+    pub fn new(root: &Path, expires: Duration, settings: &Settings) -> Result<Self> {
+        let example = root.join("full/file");
+        let storage = storage::open(&example, settings)?;
+        let is_remote = storage::is_remote(&root.to_string_lossy())?;
+        Ok(Self {
+            slots: Semaphore::new(if is_remote { REMOTE_AT_ONCE } else { Semaphore::MAX_PERMITS }),
+            work_folder: storage.local_path(&example).with_file_name("").into(),
+            fresh_since: SystemTime::now().checked_sub(expires).unwrap_or(SystemTime::UNIX_EPOCH),
+            root: root.to_owned(),
+            storage,
+        })
     }
 
-    /// Returns the error of an earlier write, which a downloader reports as just another failure.
-    pub fn check(&mut self) -> io::Result<()> {
-        self.error.take().map_or(Ok(()), Err)
+    pub async fn open(&self) -> Result<()> {
+        self.storage.check(&self.root.join("full/file")).await?;
+        let (full, thumbs) = (self.work_folder.clone(), self.root.join("thumbs"));
+        let sweep = move || {
+            partial::sweep(&full);
+            fs::read_dir(thumbs).into_iter().flatten().flatten().for_each(|size| partial::sweep(&size.path()));
+            full.parent().map_or(Ok(()), fs::create_dir_all)
+        };
+        blocking(sweep).await?.with_context(|| format!("cannot make the folder {}", self.root.display()))
     }
 
-    /// Puts the file in its place, unless it is empty.
-    pub fn finish(self) -> io::Result<Option<Checksum>> {
-        let Some(temporary) = self.temporary else { return Ok(None) };
-        temporary.into_inner()?.persist(&self.path)?;
-        Ok(Some(self.digest.finalize().into()))
+    /// Waits until a further file may start on its way.
+    pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
+        self.slots.acquire().await.ok()
     }
 
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let temporary = match &mut self.temporary {
-            Some(temporary) => temporary,
-            None if bytes.is_empty() => return Ok(()),
-            None => {
-                let folder = self.path.parent().unwrap_or(Path::new("."));
-                fs::create_dir_all(folder)?;
-                let file = tempfile::Builder::new()
-                    .prefix(".partial-")
-                    .permissions(Permissions::from_mode(0o666))
-                    .tempfile_in(folder)?;
-                self.temporary.insert(BufWriter::with_capacity(BUFFER, file))
+    pub fn work_folder(&self) -> Arc<Path> {
+        self.work_folder.clone()
+    }
+
+    /// The name of the file that is called `id` with any extension.
+    pub async fn find(&self, id: &str) -> Result<Option<String>> {
+        let found = self.storage.find(&self.root.join("full").join(id)).await?;
+        Ok(found.and_then(|name| Some(name.file_name()?.to_str()?.to_owned())))
+    }
+
+    #[cfg(feature = "images")]
+    pub async fn has(&self, path: &str) -> Result<bool> {
+        Ok(self.storage.stat(&self.root.join(path)).await?.is_some())
+    }
+
+    /// The file of that name, unless it is missing or has expired.
+    pub async fn fresh(&self, file_name: String) -> Result<Option<Stored>> {
+        let name = self.root.join("full").join(&file_name);
+        let stat = self.storage.stat(&name).await?.filter(|stat| stat.size > 0 && stat.modified >= self.fresh_since);
+        let checksum = match stat.map(|stat| stat.md5) {
+            None => return Ok(None),
+            Some(Some(known)) => known,
+            Some(None) => {
+                let file = self.storage.read(&name).await?;
+                blocking(move || checksum(file)).await??
             }
         };
-        self.digest.update(bytes);
-        temporary.write_all(bytes)
+        Ok(Some(Stored { file_name, checksum, status: "uptodate" }))
     }
-}
 
-impl BodySink for NewFile {
-    fn restart(&mut self) -> io::Result<()> {
-        (self.temporary, self.digest) = (None, Md5::new());
+    pub async fn put(&self, file: NamedTempFile, path: &str, checksum: &str) -> Result<()> {
+        self.storage.put(file.path(), &self.root.join(path), Some(checksum)).await?;
+        file.keep()?;
         Ok(())
     }
 
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.append(bytes).inspect_err(|error| self.error = Some(io::Error::new(error.kind(), error.to_string())))
+    /// Stores `bytes`, and returns their checksum.
+    #[cfg(feature = "images")]
+    pub async fn put_bytes(&self, bytes: bytes::Bytes, path: &str) -> Result<String> {
+        let folder = self.storage.local_path(&self.root.join(path)).with_file_name("");
+        let write = move || {
+            let mut file = partial::create(&folder)?;
+            io::Write::write_all(&mut file, &bytes).map(|()| (file, hex(&Md5::digest(&bytes))))
+        };
+        let (file, checksum) = blocking(write).await??;
+        self.put(file, path, &checksum).await.map(|()| checksum)
     }
 }
 
-pub fn save(path: PathBuf, bytes: &[u8]) -> io::Result<Checksum> {
-    let mut file = NewFile::new(path);
-    file.append(bytes)?;
-    Ok(file.finish()?.unwrap_or_default())
-}
-
-/// The checksum of the file at `path`, if there is one that has not expired.
-pub fn fresh_checksum(path: &Path, expires: Duration) -> Option<Checksum> {
-    let file = File::open(path).ok()?;
-    let metadata = file.metadata().ok()?;
-    if metadata.len() == 0 || metadata.modified().ok()?.elapsed().unwrap_or_default() >= expires {
-        return None;
-    }
-    let (mut reader, mut digest) = (BufReader::with_capacity(BUFFER, file), Md5::new());
-    while let bytes @ [_, ..] = reader.fill_buf().ok()? {
+fn checksum(file: File) -> io::Result<String> {
+    let (mut reader, mut digest) = (BufReader::with_capacity(64 << 10, file), Md5::new());
+    while let bytes @ [_, ..] = reader.fill_buf()? {
         digest.update(bytes);
         let length = bytes.len();
         reader.consume(length);
     }
-    Some(digest.finalize().into())
+    Ok(hex(&digest.finalize()))
 }
 
 pub fn hex(bytes: &[u8]) -> String {

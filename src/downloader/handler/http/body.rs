@@ -64,15 +64,21 @@ pub async fn receive(
     incoming: Incoming,
     reply: &mut Reply,
     &Exchange { limit, url, .. }: &Exchange<'_>,
-    sink: Option<&mut (dyn BodySink + '_)>,
+    mut sink: Option<&mut (dyn BodySink + '_)>,
     stats: &Stats,
 ) -> Result<bool, Error> {
     let mut pieces = Pieces { connection, incoming, received: 0, damage: None };
+    if let Some(sink) = &mut sink {
+        sink.begin(reply.status, &reply.headers);
+    }
     let codings = Codings::take_from(&mut reply.headers, pieces.connection.is_http2());
     let (decoded_size, decoding_damage) = match sink {
         Some(sink) => {
             let stored = Box::pin(store(&mut pieces, &codings, limit, sink)).await;
-            stored.map_err(|error| Error::Fatal(anyhow::Error::new(error).context("cannot store a downloaded file")))?
+            stored.map_err(|error| match error.downcast::<Failure>() {
+                Ok(refusal) => Error::Lasting(refusal),
+                Err(error) => Error::Fatal(anyhow::Error::new(error).context("cannot store a downloaded file")),
+            })?
         }
         None => {
             let mut damage;
@@ -197,7 +203,6 @@ async fn store(
     limit: SizeLimit,
     sink: &mut dyn BodySink,
 ) -> io::Result<(u64, Option<Failure>)> {
-    sink.restart()?;
     if codings.is_empty() {
         while let Some(piece) = pieces.next().await {
             sink.write(&piece)?;
@@ -208,6 +213,8 @@ async fn store(
     let mut spool = tempfile::tempfile()?;
     while let Some(piece) = pieces.next().await {
         spool.write_all(&piece)?;
+        // Shows that the download is not silent.
+        sink.write(&[])?;
     }
     spool.rewind()?;
     let limit = limit.bytes.max(pieces.received.saturating_mul(MAX_EXPANSION));

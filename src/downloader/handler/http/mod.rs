@@ -11,6 +11,7 @@ mod handler;
 mod http1_repair;
 mod pool;
 mod proxy;
+mod silence;
 mod sniff;
 mod socket;
 mod tls;
@@ -86,11 +87,18 @@ impl Transport {
         address::check_literal(&exchange)?;
         let route = Route::of(&exchange, self.connector.tls.has_client_certificate() && (exchange.gets_credentials)());
         let limit = exchange.timeout.unwrap_or(Duration::MAX);
-        let mut exchanging = std::pin::pin!(self.exchange(&exchange, route, sink));
-        let timed = tokio::time::timeout(limit, &mut exchanging).await;
-        if timed.is_err() && crate::budget::is_waiting() {
-            return exchanging.await;
-        }
+        let timed = if let Some(sink) = sink {
+            let activity = tokio::sync::Notify::new();
+            let mut sink = silence::Watched::new(sink, &activity);
+            silence::unless_silent(limit, &activity, self.exchange(&exchange, route, Some(&mut sink))).await
+        } else {
+            let mut exchanging = std::pin::pin!(self.exchange(&exchange, route, None));
+            let timed = tokio::time::timeout(limit, &mut exchanging).await;
+            if timed.is_err() && crate::budget::is_waiting() {
+                return exchanging.await;
+            }
+            timed
+        };
         timed.unwrap_or_else(|_| {
             // A shared HTTP/2 connection that has gone silent would stall every later request too.
             self.pool.forget(route);

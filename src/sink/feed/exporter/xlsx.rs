@@ -6,7 +6,7 @@ use std::io::BufReader;
 
 use anyhow::{Result, ensure};
 use calamine::Reader;
-use rust_xlsxwriter::{Format, Workbook, Worksheet};
+use rust_xlsxwriter::{Format, FormatAlign, Workbook, Worksheet};
 use serde_json::Value;
 
 use super::csv::flat_text;
@@ -41,6 +41,8 @@ struct Xlsx {
 }
 
 struct Formats {
+    /// Without one, some versions of LibreOffice show 1 and 0.
+    boolean: Format,
     date: Format,
     time: Format,
     local: Format,
@@ -64,6 +66,7 @@ fn start(output: Output, layout: &Layout) -> Result<Box<dyn Exporter>> {
     let showing = |pattern: &str| Format::new().set_num_format(pattern);
     let places = |count: usize| showing(format!("0.{}", "0".repeat(count)).trim_end_matches('.'));
     let formats = Formats {
+        boolean: showing(r#""TRUE";"TRUE";"FALSE""#),
         date: showing("yyyy-mm-dd"),
         time: showing("hh:mm:ss"),
         local: showing("yyyy-mm-dd hh:mm:ss"),
@@ -89,10 +92,22 @@ impl Xlsx {
         let sheet = self.workbook.add_worksheet_with_constant_memory()?;
         sheet.set_name(if self.sheets == 1 { "Items".to_owned() } else { format!("Items {}", self.sheets) })?;
         sheet.set_freeze_panes(1, 0)?;
-        let bold = Format::new().set_bold();
         for (at, (name, column)) in (0..).zip(self.columns.iter()) {
             sheet.set_column_width(at, (name.chars().count().max(width(column)).min(MAX_WIDTH) + 2) as f64)?;
-            sheet.write_string_with_format(0, at, &**name, &bold)?;
+            // A heading stands over its values, and only text is set to the left.
+            let side = match column.value_type {
+                ValueType::Text
+                | ValueType::Unknown
+                | ValueType::Nested
+                | ValueType::List(_)
+                | ValueType::Object(_) => FormatAlign::Left,
+                ValueType::Bool
+                | ValueType::Number(_)
+                | ValueType::Date
+                | ValueType::Time
+                | ValueType::Datetime { .. } => FormatAlign::Right,
+            };
+            sheet.write_string_with_format(0, at, &**name, &Format::new().set_bold().set_align(side))?;
         }
         self.rows = 1;
         // Only a workbook this large can pass the 4 GiB of a plain zip, and some readers refuse the other kind.
@@ -106,7 +121,7 @@ impl Xlsx {
         for (at, ((name, column), value)) in (0..).zip(self.columns.iter().zip(values)) {
             match self.formats.cell(value, &column.value_type) {
                 Cell::Empty => {}
-                Cell::Bool(flag) => _ = sheet.write_boolean(row, at, flag)?,
+                Cell::Bool(flag) => _ = sheet.write_boolean_with_format(row, at, flag, &self.formats.boolean)?,
                 Cell::Number(number, None) => _ = sheet.write_number(row, at, number)?,
                 Cell::Number(number, Some(format)) => _ = sheet.write_number_with_format(row, at, number, format)?,
                 Cell::Text(text) => {
@@ -179,21 +194,23 @@ impl Formats {
         let typed = match value {
             Value::Null => Some(Cell::Empty),
             Value::Bool(flag) => Some(Cell::Bool(*flag)),
-            Value::Number(number) => {
-                self.number(Numeral::new(number), matches!(value_type, ValueType::Number(all) if all.is_decimal))
-            }
+            Value::Number(number) => self.number(Numeral::new(number), value_type),
             Value::String(text) => self.time(text, value_type),
             Value::Array(_) | Value::Object(_) => None,
         };
         typed.unwrap_or_else(|| Cell::Text(flat_text(value)))
     }
 
-    fn number(&self, number: Numeral, is_decimal: bool) -> Option<Cell<'_>> {
-        if !is_decimal && !number.is_integer() {
+    fn number(&self, number: Numeral, value_type: &ValueType) -> Option<Cell<'_>> {
+        let places = match value_type {
+            ValueType::Number(all) if all.is_decimal => Some(all.scale),
+            _ => None,
+        };
+        if places.is_none() && !number.is_integer() {
             return number.fits_f64().then(|| Cell::Number(number.to_f64(), None));
         }
         // The general format would drop the zero of 19.90, and show a barcode as 9.78E+12.
-        let format = self.fixed.get(number.scale() as usize)?;
+        let format = self.fixed.get(places.unwrap_or(0) as usize).or(self.fixed.get(number.scale() as usize))?;
         let fits = (number.whole_digits() + number.scale()) as usize <= FLOAT_DIGITS;
         fits.then(|| Cell::Number(number.to_f64(), Some(format)))
     }
@@ -217,6 +234,7 @@ impl Formats {
 fn width(column: &Column) -> usize {
     match column.value_type {
         ValueType::Datetime { has_zoned: true, .. } => "YYYY-MM-DD HH:MM:SS UTC".len(),
+        ValueType::Number(all) if all.is_decimal => (all.whole_digits + all.scale) as usize + "-.".len(),
         _ => column.width,
     }
 }
