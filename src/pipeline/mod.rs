@@ -111,7 +111,9 @@ impl Pipeline {
                     schemas: schemas.iter().filter(|schema| spec.takes_kind(&schema.kind)).cloned().collect(),
                 },
                 StageKind::Changes(_) => Step::Changes(None),
-                StageKind::Media(media) => Step::Media(Box::new(media::Media::new(media.clone(), &mut unique, &context)?)),
+                StageKind::Media(media) => {
+                    Step::Media(Box::new(media::Media::new(media.clone(), &mut unique, &context)?))
+                }
                 StageKind::Exec { command } => {
                     Step::Stage(Arc::new(exec::Exec(Process::spawn(command, &context.folder, &context.settings)?)))
                 }
@@ -162,7 +164,13 @@ impl Pipeline {
         self.context.stats.field_coverage.count(items);
     }
 
-    async fn run_step(&self, spec: &StageSpec, step: &Step, pending_items: &mut [PendingItem], page: Option<&Response>) -> anyhow::Result<Vec<Failed>> {
+    async fn run_step(
+        &self,
+        spec: &StageSpec,
+        step: &Step,
+        pending_items: &mut [PendingItem],
+        page: Option<&Response>,
+    ) -> anyhow::Result<Vec<Failed>> {
         let is_taken = |item: &Item| spec.takes(item, &self.context.stats);
         let taken = pending_items.iter_mut().filter(|pending| pending.item.as_ref().is_some_and(is_taken));
         match step {
@@ -170,7 +178,9 @@ impl Pipeline {
                 let passes: Vec<_> = taken.map(|pending| self.pass(&**stage, pending)).collect();
                 stream::iter(passes).buffer_unordered(ITEMS_AT_ONCE).try_collect::<()>().await?;
             }
-            Step::Media(media) => return media.process(taken.filter_map(|pending| pending.item.as_mut()).collect(), page).await,
+            Step::Media(media) => {
+                return media.process(taken.filter_map(|pending| pending.item.as_mut()).collect(), page).await;
+            }
             Step::Dedupe(dedupe) => taken.for_each(|pending| {
                 let verdict = dedupe.claim(pending);
                 self.carry_out(verdict, pending);
