@@ -76,6 +76,7 @@ price = "{{ css('.price') | to('number') * 1.2 | round(2) }}"
 band = "{{ 'dear' if price > 1000 else 'cheap' }}"
 """
 )
+CHANGES = RECORDS + '[[pipelines]]\ntype = "changes"\nkey = "url"\nemit = ["new", "changed", "removed", "same"]\n'
 DATES = CARDS + 'day = { css = "time", type = "date" }\n'
 FILES = (
     CARDS
@@ -133,6 +134,8 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
         records("Feed: to S3", arguments="-O STORE/items.jsonl", store="s3", peer=None),
         shop("Files to S3", unit="files", spider=FILES_TO_S3, store="s3", peer=None),
         records("Feed: -o onto as many", arguments="-o items.json", peer=None, is_second_run=True),
+        records("Changes: first run", spider=CHANGES, peer=None),
+        records("Changes: a later run", spider=CHANGES, peer=None, is_second_run=True),
         records("SQLite", spider=SQL, arguments="", store="sqlite", peer=None),
         records("MariaDB", spider=SQL, arguments="", store="mysql", peer=None),
         records("PostgreSQL", spider=SQL, arguments="", store="postgres", peer=None),

@@ -1,7 +1,7 @@
 //! A long-lived program that answers each line with a line, in order, while later lines are already on their way.
 
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -24,11 +24,40 @@ const GRACE: Duration = Duration::from_secs(2);
 
 type Waiter = oneshot::Sender<String>;
 
+/// How a program broke the protocol. Each reads on from the program's name.
+#[derive(Clone, Debug, thiserror::Error)]
+enum Fault {
+    #[error("did not end its answer with a line break")]
+    NoLineBreak,
+    #[error("wrote an answer that cannot be read: {0}")]
+    Unreadable(String),
+    #[error("wrote a line of more than {} MiB", MAX_ANSWER >> 20)]
+    TooLong,
+    #[error("wrote more lines than it was given: {0}; other output goes to standard error")]
+    Unasked(String),
+    #[error("failed ({0})")]
+    Failed(ExitStatus),
+    #[error("was lost: {0}")]
+    Lost(String),
+    #[error("did not exit when its input ended")]
+    NoExit,
+    #[error(
+        "answered only after its input was closed, {0} s on: it must end each answer with a line break and flush it \
+         (if it is just slow, raise exec_timeout)"
+    )]
+    Buffered(f64),
+    #[error("gave no answer in {0} s: it must write one line for each that it reads (see exec_timeout)")]
+    Silent(f64),
+    /// With the last line of its standard error.
+    #[error("{0}; it last said: {1}")]
+    Explained(Box<Fault>, String),
+}
+
 /// A running `exec` program.
 pub struct Process {
     name: String,
     calls: Mutex<Option<mpsc::Sender<(String, Waiter)>>>,
-    outcome: watch::Receiver<Option<Result<(), String>>>,
+    outcome: watch::Receiver<Option<Result<(), Fault>>>,
 }
 
 impl Process {
@@ -110,11 +139,11 @@ enum Stop {
     NoMoreCalls,
     OutputClosed,
     Silent,
-    Fault(String),
+    Fault(Fault),
 }
 
 impl Supervisor {
-    async fn run(mut self, stdin: ChildStdin, queue: mpsc::Receiver<(String, Waiter)>) -> Result<(), String> {
+    async fn run(mut self, stdin: ChildStdin, queue: mpsc::Receiver<(String, Waiter)>) -> Result<(), Fault> {
         let (announce, waiters) = mpsc::unbounded_channel();
         let writing = async {
             write_lines(stdin, queue, announce).await;
@@ -135,8 +164,7 @@ impl Supervisor {
             kill_process_group(group, Signal::KILL).ok();
         }
         let complaint = timeout(GRACE, self.last_complaint).await.ok().and_then(Result::ok).unwrap_or_default();
-        outcome
-            .map_err(|fault| if complaint.is_empty() { fault } else { format!("{fault}; it last said: {complaint}") })
+        outcome.map_err(|fault| if complaint.is_empty() { fault } else { Fault::Explained(Box::new(fault), complaint) })
     }
 
     async fn read_answers(&mut self, mut waiters: mpsc::UnboundedReceiver<Waiter>) -> Stop {
@@ -150,11 +178,9 @@ impl Supervisor {
             let mut line = String::new();
             match timeout(self.patience, (&mut self.stdout).take(MAX_ANSWER).read_line(&mut line)).await {
                 Err(_) if line.is_empty() => return Stop::Silent,
-                Err(_) => return Stop::Fault("did not end its answer with a line break".to_owned()),
-                Ok(Err(error)) => return Stop::Fault(format!("wrote an answer that cannot be read: {error}")),
-                Ok(Ok(length)) if length as u64 == MAX_ANSWER => {
-                    return Stop::Fault(format!("wrote a line of more than {} MiB", MAX_ANSWER >> 20));
-                }
+                Err(_) => return Stop::Fault(Fault::NoLineBreak),
+                Ok(Err(error)) => return Stop::Fault(Fault::Unreadable(error.to_string())),
+                Ok(Ok(length)) if length as u64 == MAX_ANSWER => return Stop::Fault(Fault::TooLong),
                 Ok(Ok(0)) => return Stop::OutputClosed,
                 Ok(Ok(_)) => line.truncate(line.trim_end().len()),
             }
@@ -162,40 +188,35 @@ impl Supervisor {
         }
     }
 
-    async fn await_exit(&mut self, patience: Duration) -> Result<(), String> {
+    async fn await_exit(&mut self, patience: Duration) -> Result<(), Fault> {
         let exit = async {
             tokio::select! {
                 biased;
                 Some(fault) = async { unasked(self.stdout.fill_buf().await) } => Err(fault),
                 status = self.child.wait() => match status {
                     Ok(status) if status.success() => Ok(()),
-                    Ok(status) => Err(format!("failed ({status})")),
-                    Err(error) => Err(format!("was lost: {error}")),
+                    Ok(status) => Err(Fault::Failed(status)),
+                    Err(error) => Err(Fault::Lost(error.to_string())),
                 },
             }
         };
-        timeout(patience, exit).await.unwrap_or_else(|_| Err("did not exit when its input ended".to_owned()))
+        timeout(patience, exit).await.unwrap_or(Err(Fault::NoExit))
     }
 
     /// A program that buffers its output gives it up once its input has ended.
-    async fn explain_silence(&mut self) -> String {
+    async fn explain_silence(&mut self) -> Fault {
         let seconds = self.patience.as_secs_f64();
         match timeout(GRACE, self.stdout.fill_buf()).await {
-            Ok(Ok([_, ..])) => format!(
-                "answered only after its input was closed, {seconds} s on: it must end each answer with a line break \
-                 and flush it (if it is just slow, raise exec_timeout)"
-            ),
-            _ => format!(
-                "gave no answer in {seconds} s: it must write one line for each that it reads (see exec_timeout)"
-            ),
+            Ok(Ok([_, ..])) => Fault::Buffered(seconds),
+            _ => Fault::Silent(seconds),
         }
     }
 }
 
 /// The fault in `output` that came when no answer was due, unless it is just the end.
-fn unasked(output: std::io::Result<&[u8]>) -> Option<String> {
+fn unasked(output: std::io::Result<&[u8]>) -> Option<Fault> {
     let output = String::from_utf8_lossy(output.ok().filter(|output| !output.is_empty())?);
-    Some(format!("wrote more lines than it was given: {}; other output goes to standard error", excerpt(&output)))
+    Some(Fault::Unasked(excerpt(&output).to_string()))
 }
 
 /// A write that fails is not reported here: its waiter gets no answer, and the reader finds out why.

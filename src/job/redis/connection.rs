@@ -21,8 +21,6 @@ use crate::model::{Secret, redact};
 
 /// How long the server may stay away before the worker gives up.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// The same, for a worker that has been asked to stop.
-const HURRIED_PATIENCE: Duration = Duration::from_secs(3);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 /// The errors of a server that is starting, busy, failing over or handing the job's slot to another node.
 const PASSING_ERRORS: [&str; 9] =
@@ -33,8 +31,8 @@ type Node = (String, u16);
 pub struct RedisConnection {
     info: ConnectionInfo,
     state: Mutex<State>,
-    is_hurried: watch::Sender<bool>,
-    /// Set once a hurried worker has waited in vain, so that its other calls do not each wait as long again.
+    patience: watch::Sender<Duration>,
+    /// Set once the worker has waited in vain, so that its other calls do not each wait as long again.
     is_abandoned: AtomicBool,
     /// The URL without its credentials.
     pub shown: String,
@@ -60,17 +58,17 @@ impl RedisConnection {
         let shown = redact(url.expose()).into_owned();
         let info = url.expose().into_connection_info();
         let info = info.map_err(|error| WrongJob(format!("{shown} is no Redis URL: {error}")))?;
-        let (state, is_hurried, is_abandoned) = Default::default();
-        let this = Self { info, state, is_hurried, is_abandoned, shown };
+        let (state, is_abandoned) = Default::default();
+        let this = Self { info, state, patience: watch::Sender::new(PATIENCE), is_abandoned, shown };
         this.connection().await.map_err(|error| anyhow!("cannot connect to {}: {error}", this.shown))?;
         let nodes = this.shards().await.concat();
         this.state.lock().await.nodes = nodes.into();
         Ok(this)
     }
 
-    /// From now on, a server that is silent or away is given up after a few seconds.
-    pub fn hurry(&self) {
-        self.is_hurried.send_replace(true);
+    /// From now on, a server that is silent or away is given up after at most this long.
+    pub fn limit_patience(&self, most: Duration) {
+        self.patience.send_modify(|patience| *patience = most.min(*patience));
     }
 
     pub async fn connection(&self) -> Result<MultiplexedConnection, RedisError> {
@@ -109,19 +107,25 @@ impl RedisConnection {
         self.unless_frozen(async { command.query_async(&mut self.connection().await?).await }).await
     }
 
-    /// Waits for `call`, but not for long once the worker is hurried.
+    /// Waits for `call`, as long as the worker's patience lasts.
     pub async fn unless_frozen<T>(&self, call: impl Future<Output = Result<T, RedisError>>) -> Result<T, RedisError> {
         let gives_up = async {
-            if !self.is_abandoned.load(Relaxed) {
-                let _is_never_closed = self.is_hurried.subscribe().wait_for(|&is_hurried| is_hurried).await.is_ok();
-                tokio::time::sleep(HURRIED_PATIENCE).await;
-                self.is_abandoned.store(true, Relaxed);
+            let mut patience = self.patience.subscribe();
+            while !self.is_abandoned.load(Relaxed) {
+                let limit = *patience.borrow_and_update();
+                if tokio::time::timeout(limit, patience.changed()).await.is_err() {
+                    self.is_abandoned.store(true, Relaxed);
+                }
             }
         };
+        if self.is_abandoned.load(Relaxed) {
+            return Err(no_answer());
+        }
+        // The answer goes first, since this process may be the one that was suspended.
         tokio::select! {
             biased;
-            () = gives_up => Err(io::Error::new(io::ErrorKind::TimedOut, "it does not answer").into()),
             answer = call => answer,
+            () = gives_up => Err(no_answer()),
         }
     }
 
@@ -133,7 +137,7 @@ impl RedisConnection {
             || error.code().is_some_and(|code| PASSING_ERRORS.contains(&code))
             || error.detail().is_some_and(|detail| detail.contains("-NOREPLICAS") || detail.contains("-READONLY"));
         let is_first = retries.since.is_none();
-        let patience = if *self.is_hurried.borrow() { HURRIED_PATIENCE } else { PATIENCE };
+        let patience = *self.patience.borrow();
         let has_waited = retries.since.get_or_insert_with(Instant::now).elapsed() > patience;
         if !is_passing || has_waited || self.is_abandoned.load(Relaxed) {
             self.is_abandoned.fetch_or(has_waited, Relaxed);
@@ -191,6 +195,10 @@ impl RedisConnection {
             .map(|range| range.iter().skip(2).filter_map(node).collect())
             .collect()
     }
+}
+
+fn no_answer() -> RedisError {
+    io::Error::new(io::ErrorKind::TimedOut, "it does not answer").into()
 }
 
 fn parse_node(address: &str) -> Option<Node> {

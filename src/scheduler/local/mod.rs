@@ -1,6 +1,8 @@
 //! The scheduler of one process. It works in memory; with a job folder, it also journals each batch of commits.
 
 mod batch;
+mod entries;
+mod flush;
 mod hosts;
 mod large_options;
 mod offers;
@@ -25,27 +27,19 @@ use tokio::task::JoinHandle;
 use self::batch::Batch;
 use self::hosts::Hosts;
 use self::large_options::OptionsFile;
-use self::offers::Offers;
-use self::queue::{Popped, Queue};
+use self::queue::Queue;
 use self::resume::Resume;
 use self::spill::SpillFile;
 use self::state::State;
 use super::pace::Politeness;
 use super::{Candidate, Closed, HostPermit, Lease, Outcome, Scheduler, Seeds, Ticket};
-use crate::job::folder::{self, Changes, Journal, entry};
+use crate::job::folder::{self, Changes, Journal};
 use crate::job::item_log::replay;
-use crate::job::stored_request::{self, Encoder};
+use crate::job::stored_request::Encoder;
 use crate::job::{Batches, Job, JobOptions, Subscription, Tally};
 use crate::model::{Fingerprint, FingerprintSet, HostFeedback, Item, Name, PendingItem, Request};
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
-
-/// Commits are flushed this often, which is the most work that a kill can undo.
-const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
-/// A batch of this weight is flushed early.
-const FULL_BATCH: usize = 1 << 20;
-/// At this weight, commits wait for the flush.
-const OVERFULL_BATCH: usize = 2 * FULL_BATCH;
 
 /// The name of a channel, and where its items go.
 type Subscriber = (Name, mpsc::Sender<Arc<[Item]>>);
@@ -159,35 +153,6 @@ impl Local {
         }
     }
 
-    /// Journals each batch, and only then lets the feeds and tables have its items.
-    async fn keep_flushing(self: Arc<Self>, mut item_room: u64) {
-        loop {
-            let _timed_out = tokio::time::timeout(FLUSH_INTERVAL, self.batch_full.notified()).await;
-            let (batch, tally, is_last) = {
-                let mut state = self.state.lock();
-                (state.batch.take(), state.tally, state.is_closed)
-            };
-            self.batch_taken.notify_waiters();
-            if let (Some(journal), Some(changes)) = (&self.journal, &batch.changes)
-                && let Err(error) = journal.append(changes, tally, is_last).await
-            {
-                self.fail(error.context("cannot write to the job"));
-                break;
-            }
-            let subscribers = self.subscribers.lock().clone();
-            for (channel, items) in batch::sort_out(batch.pending_items, &mut item_room) {
-                let items: Arc<[Item]> = items.into();
-                for (_, subscriber) in subscribers.iter().filter(|(wanted, _)| *wanted == channel) {
-                    let _has_left = subscriber.send(items.clone()).await;
-                }
-            }
-            if is_last {
-                break;
-            }
-        }
-        self.subscribers.lock().clear();
-    }
-
     fn fail(&self, error: anyhow::Error) {
         self.fault.get_or_init(|| format!("{error:#}"));
         self.stop(None);
@@ -196,93 +161,6 @@ impl Local {
 
     fn check(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |fault| Err(anyhow!("{fault}")))
-    }
-
-    /// Encodes the candidates that may be new. Returns them, and the duplicates.
-    fn prepare(&self, mut candidates: Vec<Candidate>, encoder: &mut Encoder) -> Result<(Offers, Vec<Candidate>)> {
-        let seen = self.seen.read();
-        let is_duplicate = |candidate: &mut Candidate| {
-            !candidate.is_forced
-                && candidate.if_seen.is_none()
-                && candidate.fingerprint.is_some_and(|fingerprint| seen.contains(fingerprint))
-        };
-        let duplicates = candidates.extract_if(.., is_duplicate).collect();
-        drop(seen);
-        let offers = Offers::encode(candidates, encoder)?;
-        if !offers.large_options.is_empty() {
-            let retained = self.options_file.lock().retain(&offers.large_options, offers.options_of_unqueued());
-            retained.context("cannot move the queue to a temporary file")?;
-        }
-        Ok((offers, duplicates))
-    }
-
-    /// Queues the candidates that are new, in one step with `apply`, which tells whether duplicates are worth counting.
-    /// Returns the weight of the batch.
-    fn admit(&self, candidates: Vec<Candidate>, apply: impl FnOnce(&mut State) -> bool) -> Result<usize> {
-        let (mut offers, duplicates) = self.prepare(candidates, &mut Encoder::default())?;
-        let mut state = self.state.lock();
-        let first_id = state.next_id;
-        if !offers.list.is_empty() {
-            state.admit(&mut offers, &mut self.seen.write());
-        }
-        let counts_duplicates = apply(&mut state);
-        let (admitted, weight) = (state.next_id - first_id, state.batch.weight());
-        self.spill_and_announce(state)?;
-
-        if !offers.large_options.is_empty() {
-            let mut file = self.options_file.lock();
-            offers.options_of_unqueued().for_each(|key| file.release(key));
-        }
-        self.stats.add(Counter::Enqueued, admitted);
-        if counts_duplicates {
-            let refused = || duplicates.iter().chain(offers.refused());
-            self.stats.add(Counter::Duplicates, refused().count() as u64);
-            for candidate in refused().filter(|candidate| candidate.carries_fields()) {
-                self.stats.skip_duplicate_with_fields(candidate.request.shown_url());
-            }
-        }
-        Ok(weight)
-    }
-
-    fn spill_and_announce(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
-        // The file is locked before the state is let go, so that a worker who is sent to it waits for the entries.
-        let spill = state.hosts.spill_if_large().map(|spill| (spill, self.spill_file.write()));
-        self.announce(state);
-        let written = spill.map_or(Ok(()), |(spill, mut file)| file.write(spill));
-        written.context("cannot move the queue to a temporary file")
-    }
-
-    /// Waits for as long as the batch, which was of this `weight`, is too heavy.
-    async fn wait_for_room(&self, mut weight: usize) -> Result<()> {
-        if weight >= FULL_BATCH {
-            self.batch_full.notify_one();
-        }
-        while weight >= OVERFULL_BATCH {
-            let taken = self.batch_taken.notified();
-            self.check()?;
-            weight = self.state.lock().batch.weight();
-            if weight >= OVERFULL_BATCH {
-                taken.await;
-            }
-        }
-        Ok(())
-    }
-
-    fn lease(&self, popped: Popped, permit: HostPermit) -> std::io::Result<Lease> {
-        let entry = match popped {
-            Popped::Entry(entry) => entry,
-            Popped::OnDisk(load) => {
-                let (entry, loaded) = self.spill_file.read().load(load)?;
-                let mut state = self.state.lock();
-                state.hosts.loaded(&permit.host, loaded, Instant::now());
-                self.announce(state);
-                entry
-            }
-        };
-        let stored = entry::stored_request(&entry);
-        let options = stored_request::large_options_of(stored).map(|key| self.options_file.lock().take(key));
-        let request = stored_request::read(stored, options.transpose()?)?;
-        Ok(Lease { request, ticket: Ticket { id: entry::id(&entry)?, term: 0 }, permit })
     }
 }
 

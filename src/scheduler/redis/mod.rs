@@ -9,6 +9,7 @@ mod sync;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
@@ -24,6 +25,10 @@ use crate::job::item_log::replay;
 use crate::job::redis::Store;
 use crate::job::{Batches, Job, JobOptions, Subscription, Tally};
 use crate::model::{Fingerprint, HostFeedback, Name, PendingItem, Request, Secret};
+
+/// How long a worker waits for a server that is silent or away, after a signal and when it stops for another reason.
+const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+const PATIENCE_WHEN_STOPPING: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 struct Mailbox {
@@ -179,12 +184,12 @@ impl Scheduler for Shared {
     }
 
     fn hurry(&self) {
-        self.store.connection.hurry();
+        self.store.connection.limit_patience(PATIENCE_AFTER_SIGNAL);
     }
 
     fn stop(&self, reason: Option<&str>) {
         if !self.tally().is_finished() {
-            self.hurry();
+            self.store.connection.limit_patience(PATIENCE_WHEN_STOPPING);
         }
         self.pending_ops.leave(|mailbox| {
             mailbox.is_stopped = true;

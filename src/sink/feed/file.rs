@@ -76,6 +76,10 @@ impl FeedFile {
         Ok(())
     }
 
+    pub fn sync(&self) -> anyhow::Result<()> {
+        self.claim.file.sync_data().with_context(|| format!("cannot write {}", self.claim.path.display()))
+    }
+
     pub fn finish(mut self) -> anyhow::Result<Claim> {
         if !self.is_appended {
             self.undo_changes()?;

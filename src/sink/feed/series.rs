@@ -160,6 +160,10 @@ impl Series {
                     self.progress.landmark = Some(Landmark::new(lane, batch_id, &patch));
                 }
                 file.apply(patch)?;
+                // The job's next record counts these items as written, and a power cut must not make that untrue.
+                if self.journal.is_some() {
+                    file.sync()?;
+                }
             }
         }
         document.items += items.len() as u64;
