@@ -51,7 +51,8 @@ def measure(command: list[str], folder: Path) -> Cost:
     wall, used = time.perf_counter() - started, cpu() - cpu_before
     if run.returncode:
         sys.exit(f"{run.stderr[-3000:]}\n{command[0]} exited with {run.returncode}")
-    items = json.loads((folder / "stats.json").read_text()).get("item_scraped_count", 0)
+    stats = json.loads((folder / "stats.json").read_text())
+    items = sum(one.get("item_scraped_count", 0) for one in (stats.values() if "--all" in command else [stats]))
     return Cost(used, wall, int((folder / "peak").read_text()) / 1024, items)
 
 
@@ -78,8 +79,11 @@ class Bench:
             def fill(text: str) -> str:
                 return text.replace("ORIGIN", origin).replace("STORE", store).replace("SIZE", str(size))
 
-            (folder / "spider.toml").write_text(fill(scenario.spider))
-            command = [str(self.crawl), "spider.toml", *fill(f"{scenario.arguments} {SETTINGS}").split()]
+            (folder / "spiders").mkdir()
+            for name in [f"spiders/{n}.toml" for n in range(size)] if scenario.is_project else ["spider.toml"]:
+                (folder / name).write_text(fill(scenario.spider))
+            which = ["run", "--all"] if scenario.is_project else ["spider.toml"]
+            command = [str(self.crawl), *which, *fill(f"{scenario.arguments} {SETTINGS}").split()]
             if is_peer:
                 given = f"-a work={scenario.peer} -a origin={origin} -a size={size} {scenario.peer_arguments}"
                 given += " -L ERROR -s ASYNCIO_EVENT_LOOP=uvloop.Loop"

@@ -24,6 +24,8 @@ class Scenario:
     store: str = ""
     # Whether the timed run follows another in the same folder, which fills a cache or a feed.
     is_second_run: bool = False
+    # Whether the size is that many copies of the spider, which run together as a project.
+    is_project: bool = False
 
 
 START = 'start_urls = "ORIGIN/index.html"\n'
@@ -59,6 +61,7 @@ callback = "parse_item"
 """
     + PRODUCT
 )
+SMALL = 'start = [{ url = "ORIGIN/item/0.html", callback = "parse_item" }]\n' + PRODUCT
 CARDS = START + '[parse]\nfollow = "a.list"\neach = "li.card"\n[parse.fields]\n'
 RECORDS = (
     CARDS
@@ -102,6 +105,7 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
     records = partial(Scenario, site=sites.lists, size=20_000, unit="items", spider=RECORDS, peer="records")
     trust = "-O items.jsonl -s download_ca_file=../ca.pem"
     h2 = '-O items.jsonl -s DOWNLOAD_HANDLERS={"https":"scrapy.core.downloader.handlers.http2.H2DownloadHandler"}'
+    apart = "-O %(name)s.jsonl"
     cached = "-O items.jsonl -s HTTPCACHE_ENABLED=true"
     gzipped = (
         '-s FEEDS={"items.gz":{"format":"jsonl","postprocessing":["scrapy.extensions.postprocessing.GzipPlugin"]}}'
@@ -120,6 +124,7 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
         shop("Job in a folder", arguments="-O items.jsonl --job job", peer_arguments="-O items.jsonl -s JOBDIR=job"),
         shop("Job in Redis", arguments="-O items.jsonl --job STORE", store="redis", peer=None),
         shop("Files", unit="files", spider=FILES, peer="files", peer_arguments=files),
+        shop("Spiders of a project", size=200, unit="spiders", spider=SMALL, peer=None, arguments=apart, is_project=True),
         records("Templates", spider=TEMPLATES, peer="templates"),
         records("Dates", spider=DATES, peer="dates"),
         records("Feed: JSON Lines"),

@@ -83,8 +83,9 @@ impl Stage for PricePerStar {
     }
 }
 
+/// Prints the well-rated books of the first two pages.
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
+pub async fn main() -> anyhow::Result<()> {
     let project = Project::discover();
     let mut spider = project.load(&project.find("books")?, &LoadOptions::default())?;
     spider.middlewares.request.push(Arc::new(NumberRequests::default()));
@@ -92,8 +93,11 @@ async fn main() -> anyhow::Result<()> {
     spider.middlewares.output.push(Arc::new(TwoPages));
     spider.pipelines.push(StageSpec::custom(Arc::new(PricePerStar)));
 
-    // With no feed, the items go to standard output.
-    let report = Engine::open(spider, Options::default()).await?.run().await;
+    let mut items = Engine::stream(spider, Options::default()).await?;
+    while let Some(item) = items.next().await {
+        println!("{}", serde_json::to_string(&item.fields)?);
+    }
+    let report = items.finish().await;
     ensure!(report.conclusion.is_complete(), "the crawl failed: {:?}", report.errors);
     for (reason, skipped) in &report.skipped {
         eprintln!("{} {reason}", skipped.count);

@@ -1,8 +1,27 @@
 //! A web crawler driven by declarative TOML spider files.
 //!
-//! The `crawl` command does all that most users need. Use the library to add middlewares or pipeline stages in Rust:
-//! load a [`spider::Spider`] from a [`spider::Project`], give it your [`model::Middlewares`] and [`pipeline::Stage`]s,
-//! and run it with an [`engine::Engine`]. `examples/extend.rs` does so.
+//! The `crawl` command does all that most users need. Use the library to run spiders inside a program, or to add
+//! middlewares, pipeline stages and sinks in Rust. `docs/library.md` is the guide.
+//!
+//! ```
+//! use crawl::engine::{Conclusion, Engine, Options};
+//! use crawl::spider::{LoadOptions, Spider};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! let toml = r#"
+//!     start_urls = ["http://demo.crawl.test/"]
+//!     parse = { each = "article.product_pod", fields.title = "h3" }
+//! "#;
+//! let spider = Spider::from_toml(toml, &LoadOptions::default())?;
+//! let mut items = Engine::stream(spider, Options::default()).await?;
+//! while let Some(item) = items.next().await {
+//!     assert!(item.fields.get("title").is_some());
+//! }
+//! assert_eq!(items.finish().await.conclusion, Conclusion::Success);
+//! # Ok(())
+//! # }
+//! ```
 
 mod article;
 mod budget;

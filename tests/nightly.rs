@@ -234,3 +234,18 @@ fn the_time_left_is_given_only_when_the_total_is_known() {
     let chain = project.crawl("start_urls = 'SITE/0'\nparse.follow = 'a'", &site, &args).ok().says("queued");
     assert!(chain.err.matches(" left").count() <= 1, "{}", chain.err);
 }
+
+#[test]
+fn spiders_reuse_each_others_connections_only_under_the_same_rules() {
+    let (project, connections) = (Project::new(), Arc::new(AtomicUsize::new(0)));
+    let counted = connections.clone();
+    let site = Site::with_connections("127.0.0.1", "http", move |routes, stream| {
+        counted.fetch_add(1, SeqCst);
+        routes.serve(stream)
+    });
+    site.page("*", listing(1, 1));
+    ["a", "b", "c"].iter().for_each(|name| add_spider(&project, name, LISTING, &site));
+    add_spider(&project, "lax", &format!("{LISTING}settings.download_verify_certificates = false"), &site);
+    project.run(&["run", "--all", "-j", "1"]).ok();
+    assert_eq!(connections.load(SeqCst), 2);
+}

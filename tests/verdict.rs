@@ -61,6 +61,16 @@ fn refused_links_of_rules_are_gaps_only_when_they_are_many() {
 }
 
 #[test]
+fn a_redirect_loop_loses_a_page_and_a_redirect_to_another_scheme_does_not() {
+    let site = shop(2, 0, 0);
+    site.page("/1", Reply::redirect("/1"));
+    Project::new().crawl(SHOP, &site, &[]).exits(4).says("redirect_max_times");
+    Project::new().crawl(RULES, &site, &[]).ok().says("link refused");
+    site.page("/1", Reply::redirect("mailto:shop@example.test"));
+    Project::new().crawl(SHOP, &site, &[]).ok();
+}
+
+#[test]
 fn a_job_remembers_refusals_until_they_are_retried() {
     let (project, site) = (Project::new(), shop(1, 4, 403));
     for _ in 0..2 {

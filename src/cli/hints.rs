@@ -49,7 +49,7 @@ pub fn for_report(report: &Report) -> Vec<String> {
 /// The likeliest reason why a spider with fields made no item.
 fn for_no_items(report: &Report) -> String {
     let on_first_page = report.first_page.as_ref().map_or("URL".into(), |page| page.request.shown_url());
-    if report.count(Family::DropReason.of("required")) > 0 {
+    if report.count(Counter::DroppedAsIncomplete) > 0 {
         "every record lacked a required field; `crawl parse` shows at which step it became null".into()
     } else if report.count(Counter::ItemPages) > 0 {
         "`each` matched nothing, so the site may have changed; `crawl parse SPIDER URL` tries it on one page".into()

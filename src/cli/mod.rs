@@ -23,6 +23,7 @@ mod repair;
 mod run;
 mod run_several;
 mod saved_test;
+mod screen;
 mod settings;
 mod shell;
 mod signals;
@@ -39,6 +40,7 @@ mod view;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::command_line::{Command, CommandLine};
 use self::exit::Exit;
@@ -48,6 +50,7 @@ use crate::engine::STACK_SIZE;
 pub fn main() -> ExitCode {
     let line = CommandLine::read();
     logger::install();
+    raise_descriptor_limit();
     let result = (|| {
         line.common.configure_early_log()?;
         let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_SIZE).enable_all().build()?;
@@ -57,6 +60,17 @@ pub fn main() -> ExitCode {
         result
     })();
     result.unwrap_or_else(|error| exit::report(&error)).into()
+}
+
+/// The usual limit of 1,024 open files is too few for a broad crawl. If it cannot be raised, the crawl keeps within it.
+fn raise_descriptor_limit() {
+    /// macOS grants no more.
+    const WANTED: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.map_or(WANTED, |maximum| maximum.min(WANTED));
+    if current.is_some_and(|current| current < wanted) {
+        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
 }
 
 async fn dispatch(CommandLine { command, common }: CommandLine) -> Result<Exit> {

@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::io::{IsTerminal, stderr, stdout};
+use std::io::{IsTerminal, stdout};
 use std::time::{Duration, Instant};
 
-use console::{Term, style};
-use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
+use console::style;
+use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::logger;
+use super::screen::Screen;
 use super::terminal::{counted, one_line};
 use crate::engine::{Control, Progress};
 use crate::model::Name;
@@ -18,9 +19,6 @@ use crate::sink::feed::FeedSpec;
 const REDRAW: Duration = Duration::from_millis(100);
 /// The live rates are those of this many redraws.
 const RATE_WINDOW: usize = 50;
-/// A live line leaves room for the spinner, the time, and the `^C` that the terminal echoes after it. If that wrapped,
-/// clearing the line would miss its first row.
-const MARGIN: usize = 10;
 
 pub struct Display {
     /// `None` if nothing is drawn.
@@ -35,7 +33,9 @@ impl Display {
         let items_share_the_screen =
             (feeds.is_empty() || feeds.iter().any(FeedSpec::is_stdout)) && stdout().is_terminal();
         let is_wanted = log::log_enabled!(log::Level::Info) && !logger::is_json();
-        let lines = (is_wanted && stderr().is_terminal() && !items_share_the_screen).then(MultiProgress::new);
+        let screen = Screen::of_stderr().filter(|_| is_wanted && !items_share_the_screen);
+        let lines = screen
+            .map(|screen| MultiProgress::with_draw_target(ProgressDrawTarget::term_like_with_hz(Box::new(screen), 20)));
         logger::keep_clear_of(lines.clone());
         let footer = lines.as_ref().filter(|_| is_for_several);
         let footer = footer.map(|lines| lines.add(line("{bar:20.green/dim} {pos} of {len} spiders done{msg}")));
@@ -50,7 +50,7 @@ impl Display {
         let Some(footer) = &self.footer else { return };
         if !is_well {
             self.failures.update(|failures| failures + 1);
-            footer.set_message(format!(", {}", style(format!("{} not well", self.failures.get())).red().for_stderr()));
+            footer.set_message(format!(", {}", style(format!("{} failed", self.failures.get())).red().for_stderr()));
         }
         footer.inc(1);
     }
@@ -59,7 +59,7 @@ impl Display {
     pub async fn show(&self, spider: &Name, control: &Control, settings: &Settings) {
         let live = async {
             let Some(lines) = &self.lines else { return };
-            let bar = line("{spinner:.green} {elapsed:>3.dim} {msg}");
+            let bar = line("{spinner:.green} {elapsed:>3.dim} {wide_msg}");
             let (bar, name) = match &self.footer {
                 Some(footer) => (lines.insert_before(footer, bar), format!("{}: ", one_line(spider))),
                 None => (lines.add(bar), String::new()),
@@ -68,8 +68,7 @@ impl Display {
             let mut meter = Meter::new(control, settings, RATE_WINDOW);
             loop {
                 tokio::time::sleep(REDRAW).await;
-                let width = usize::from(Term::stderr().size().1).saturating_sub(MARGIN);
-                line.1.set_message(console::truncate_str(&format!("{name}{}", meter.read()), width, "…").into_owned());
+                line.1.set_message(format!("{name}{}", meter.read()));
                 line.1.tick();
             }
         };

@@ -65,7 +65,7 @@ impl Supervisor {
         };
         let engine = match opened {
             Ok(engine) => engine,
-            Err(error) => return self.fail(name, error, &settings).await,
+            Err(error) => return self.fail(name, error.into_cause(), &settings).await,
         };
         let control = engine.control();
         let watch = async {

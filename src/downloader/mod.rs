@@ -1,5 +1,6 @@
 //! From a request to a response: the middlewares, in the order that [`Downloader::new`] lists, around the handlers.
 
+mod chain;
 mod handler;
 mod middleware;
 
@@ -13,9 +14,9 @@ use url::Url;
 
 use self::handler::browser::{self, Browser, LocalStorage};
 use self::handler::cache::{Cache, CacheHandler};
-pub use self::handler::http::HostOverride;
 #[cfg(feature = "s3")]
 pub use self::handler::http::tls_config;
+pub use self::handler::http::{HostOverride, Pool};
 use self::handler::http::{HttpHandler, SizeLimit};
 use self::handler::{Download, Error, Handler, layers};
 use self::middleware::auth::{self, Auth, MiddlewareSecrets};
@@ -33,11 +34,11 @@ use self::middleware::robots::Robots;
 use self::middleware::user_agent::UserAgents;
 use self::middleware::walls::{self, Suspicion, Walls};
 use crate::model::{
-    Action, BodySink, Failed, Failure, FailureKind, HostFeedback, Middlewares, Name, Outgoing, Request,
-    RequestMiddleware, Response, ResponseMiddleware, Session,
+    Action, AsyncMiddleware, BodySink, Failed, Failure, FailureKind, HostFeedback, Middlewares, Name, Outgoing,
+    Request, RequestMiddleware, Response, ResponseMiddleware, Session,
 };
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// What a [`Downloader`] is made from.
 pub struct Config {
@@ -54,6 +55,8 @@ pub struct Config {
     pub form_callbacks: Vec<Name>,
     /// Whether to record changes for [`Session::take_changes`].
     pub in_job: bool,
+    /// The connections, if other crawls of the process use them too.
+    pub shared_pool: Option<Arc<Pool>>,
 }
 
 /// What became of a request in one attempt.
@@ -91,6 +94,9 @@ pub struct Downloader {
     walls: Arc<Walls>,
     before_sending: Vec<Arc<dyn RequestMiddleware>>,
     before_callback: Vec<Arc<dyn ResponseMiddleware>>,
+    asynchronous: Vec<Arc<dyn AsyncMiddleware>>,
+    /// Where they come in `before_sending` and in `before_callback`.
+    asynchronous_at: (usize, usize),
     handler: Handler,
 }
 
@@ -115,8 +121,9 @@ impl Downloader {
             referrers.clone(),
             Arc::new(OwnHeaders),
         ];
-        if !middlewares.request.is_empty() {
-            before_sending.extend(middlewares.request.iter().cloned());
+        before_sending.extend(middlewares.request.iter().cloned());
+        let asynchronous_sending_at = before_sending.len();
+        if !middlewares.request.is_empty() || !middlewares.asynchronous.is_empty() {
             before_sending.push(Arc::new(MiddlewareSecrets::new(auth.clone(), stats.clone())));
         }
         before_sending.push(cookies.clone());
@@ -125,6 +132,7 @@ impl Downloader {
         let mut before_callback: Vec<Arc<dyn ResponseMiddleware>> =
             vec![redirects.clone(), retries.clone(), Arc::new(MetaRefresh::new(settings, redirects))];
         before_callback.extend(middlewares.response.iter().cloned());
+        let asynchronous_at = (asynchronous_sending_at, before_callback.len());
         let walls = Arc::new(Walls::new(config.form_callbacks.clone(), config.in_job, stats.clone()));
         before_callback.push(walls.clone());
         before_callback.push(Arc::new(HttpErrors::new(settings.clone(), stats.clone())));
@@ -136,6 +144,7 @@ impl Downloader {
             origins.clone(),
             cookies.clone(),
             host_overrides,
+            config.shared_pool.clone(),
         )?);
         let cache = settings.httpcache_enabled.then(|| Arc::new(Cache::new(&config, cookies.clone())));
         let cached = |inner: Handler| -> Handler {
@@ -180,6 +189,8 @@ impl Downloader {
             walls,
             before_sending,
             before_callback,
+            asynchronous: middlewares.asynchronous.clone(),
+            asynchronous_at,
         })
     }
 
@@ -207,6 +218,7 @@ impl Downloader {
     pub fn middleware_names(&self) -> Vec<String> {
         let handlers = layers(&self.handler).flat_map(|handler| handler.names());
         let sending = self.before_sending.iter().map(|middleware| middleware.name());
+        let sending = sending.chain(self.asynchronous.iter().map(|middleware| middleware.name()));
         let receiving = self.before_callback.iter().map(|middleware| middleware.name());
         self.gate.names().chain(sending).chain(handlers).chain(receiving).map(str::to_owned).collect()
     }
@@ -265,7 +277,7 @@ impl Downloader {
         feedback: &mut HostFeedback,
     ) -> Attempt {
         let mut outgoing = Outgoing::new(request);
-        let action = first_objection(&self.before_sending, |middleware| middleware.on_request(&mut outgoing));
+        let action = self.pass_request(&mut outgoing).await;
         if !matches!(action, Action::Continue) {
             return self.obey(action, outgoing.request, None);
         }
@@ -289,7 +301,7 @@ impl Downloader {
             response.request.shown_url()
         );
         feedback.pause = self.retries.pause(response.status, &response.headers, response.request.retries);
-        let action = first_objection(&self.before_callback, |middleware| middleware.on_response(&mut response));
+        let action = self.pass_response(&mut response).await;
         self.overrule(action, response)
     }
 
@@ -304,7 +316,7 @@ impl Downloader {
             Action::Alarm(reason) => Attempt::Fatal(crate::model::Alarm::at(&request, reason).into()),
             Action::Fail(failure) => self.give_up(request, failure, response),
             Action::Drop(reason) => {
-                self.stats.skip("middleware/dropped", &reason, request.shown_url());
+                self.stats.skip(Counter::MiddlewareDropped, &reason, request.shown_url());
                 Attempt::Dropped
             }
             Action::Retry(reason) => {
@@ -366,11 +378,6 @@ impl Session for Downloader {
         self.walls.restore(key, value);
         self.local_storage.restore(key, value);
     }
-}
-
-fn first_objection<M: ?Sized>(middlewares: &[Arc<M>], mut ask: impl FnMut(&M) -> Action) -> Action {
-    let mut actions = middlewares.iter().map(|middleware| ask(middleware));
-    actions.find(|action| !matches!(action, Action::Continue)).unwrap_or(Action::Continue)
 }
 
 fn failed(request: Request, failure: Failure, response: Option<Response>) -> Attempt {

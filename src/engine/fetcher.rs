@@ -45,7 +45,7 @@ impl Fetcher {
 
     /// Fetches as `spider` would.
     pub fn for_spider(spider: &Spider) -> Result<Self> {
-        let downloader = super::downloader_of(spider, false)?;
+        let downloader = super::downloader_of(spider, false, None)?;
         Ok(Self::alone(downloader, spider.settings.clone(), spider.stats.clone()))
     }
 
@@ -61,6 +61,7 @@ impl Fetcher {
             middlewares: Middlewares::default(),
             form_callbacks: Vec::new(),
             in_job: false,
+            shared_pool: None,
         })?;
         Ok(Self::alone(downloader, settings, stats))
     }

@@ -6,8 +6,10 @@
 mod admission;
 mod control;
 mod duplicates;
+mod error;
 mod exec_callbacks;
 mod fetcher;
+mod items;
 mod last_run;
 mod limits;
 mod redirect_tracker;
@@ -31,8 +33,10 @@ use jiff::Timestamp;
 use tokio::task::JoinSet;
 
 pub use control::{Control, Ending, Progress};
+pub use error::{Misuse, OpenError};
 pub(crate) use exec_callbacks::try_callback;
 pub(crate) use fetcher::Fetcher;
+pub use items::Items;
 pub(crate) use last_run::file_name;
 pub use report::Report;
 pub use shared::{Shared, current_spider};
@@ -52,7 +56,7 @@ use self::worker::Crawl;
 use crate::downloader::{self, Downloader};
 pub use crate::job::Tally;
 use crate::job::{Job, JobInfo, JobOptions, JobSpec};
-use crate::model::ItemSchema;
+use crate::model::{ItemSchema, ItemSink};
 use crate::pipeline::{self, Pipeline, StageSpec, Subject};
 use crate::scheduler::{self, Local, Politeness, Scheduler};
 use crate::sink::feed::{self, FeedContext, FeedSpec};
@@ -69,7 +73,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// What a crawl needs beside its spider.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Where the items go. With no feed and no `sql` stage, that is standard output.
+    /// Where the items go. With no feed, `sql` stage or sink, that is standard output.
     pub feeds: Vec<FeedSpec>,
     /// The `-a` arguments, by which a job tells its own command from another.
     pub arguments: Vec<(String, String)>,
@@ -80,11 +84,6 @@ pub struct Options {
     /// What the crawl shares with others in this process.
     pub shared: Option<Shared>,
 }
-
-/// The error of a crawl that was asked for wrongly, so that nothing was requested or written.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Misuse(pub String);
 
 /// A crawl whose job, tables and feeds are open, and which has not yet made a request.
 pub struct Engine {
@@ -98,7 +97,20 @@ pub struct Engine {
 
 impl Engine {
     /// Opens everything that could fail, so that it fails before the first request.
-    pub async fn open(spider: Spider, options: Options) -> Result<Self> {
+    pub async fn open(spider: Spider, options: Options) -> Result<Self, OpenError> {
+        Self::open_with_sinks(spider, options, Vec::new()).await
+    }
+
+    /// Like [`Engine::open`], with sinks of the caller's own, which get the same items as the feeds.
+    pub async fn open_with_sinks(
+        spider: Spider,
+        options: Options,
+        sinks: Vec<Box<dyn ItemSink>>,
+    ) -> Result<Self, OpenError> {
+        Box::pin(Self::assemble(spider, options, sinks)).await.map_err(OpenError::of)
+    }
+
+    async fn assemble(spider: Spider, options: Options, own_sinks: Vec<Box<dyn ItemSink>>) -> Result<Self> {
         let (settings, stats) = (spider.settings.clone(), spider.stats.clone());
         let job_spec = settings.jobdir.as_ref().map(|job| JobSpec::parse(job.expose())).transpose()?;
         if options.retry_failed && job_spec.is_none() {
@@ -112,7 +124,7 @@ impl Engine {
             settings: settings.clone(),
         };
         feed::check(&options.feeds, &context).map_err(|error| Misuse(error.to_string()))?;
-        let downloader = downloader_of(&spider, job_spec.is_some())?;
+        let downloader = downloader_of(&spider, job_spec.is_some(), options.shared.as_ref())?;
 
         let open_last_run = |_| LastRunFile::open(&spider, &options.arguments);
         let last_run_file = spider.expect.max_drop.map(open_last_run).transpose()?;
@@ -160,8 +172,16 @@ impl Engine {
                 .open(&Subject { spider: &spider.name, args: &spider.args, root: &spider.root, job: job.as_ref() })
                 .await?;
             let exec_callbacks = ExecCallbacks::start(&spider)?;
-            let sinks =
-                Sinks::open(&pipeline, options.feeds, &context, job.as_ref(), &spider.root, &control, &shared).await?;
+            let sinks = Sinks::open(
+                &pipeline,
+                (options.feeds, own_sinks),
+                &context,
+                job.as_ref(),
+                &spider.root,
+                &control,
+                &shared,
+            )
+            .await?;
             anyhow::Ok((pipeline, exec_callbacks, sinks))
         };
         let (pipeline, exec_callbacks, sinks) = match opened.await {
@@ -288,7 +308,7 @@ async fn work(crawl: &Arc<Crawl>, job: Option<JobInfo>) {
     control.stop(Ending::Finished);
 }
 
-fn downloader_of(spider: &Spider, in_job: bool) -> Result<Arc<Downloader>> {
+fn downloader_of(spider: &Spider, in_job: bool, shared: Option<&Shared>) -> Result<Arc<Downloader>> {
     fetcher::downloader(downloader::Config {
         settings: spider.settings.clone(),
         stats: spider.stats.clone(),
@@ -298,5 +318,6 @@ fn downloader_of(spider: &Spider, in_job: bool) -> Result<Arc<Downloader>> {
         middlewares: spider.middlewares.clone(),
         form_callbacks: spider.extractor.form_callbacks(),
         in_job,
+        shared_pool: shared.and_then(|shared| shared.pool.clone()),
     })
 }

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::shared_hosts::SharedHosts;
 use super::threads::Threads;
 use crate::budget::Budget;
+use crate::downloader::Pool;
 use crate::model::Name;
 use crate::settings::Settings;
 
-/// Threads, the memory budget and each host's politeness, for crawls that run side by side or one after another.
+/// Threads, connections, the memory budget and each host's politeness, for crawls that run side by side or one after another.
 ///
 /// Give each of them a clone in [`Options::shared`](super::Options::shared). A host then sees them as one crawl.
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub struct Shared {
     pub(super) budget: Arc<Budget>,
     /// `None` for a crawl that runs alone, whose scheduler is all the politeness that it needs.
     pub(super) hosts: Option<Arc<SharedHosts>>,
+    pub(super) pool: Option<Arc<Pool>>,
     /// Held while writing to a pipe, so that two crawls' lines do not mix.
     pub(super) stream_lock: Arc<tokio::sync::Mutex<()>>,
 }
@@ -26,7 +28,7 @@ pub struct Shared {
 impl Shared {
     /// Starts the threads. `settings` give the `memory_budget`.
     pub fn new(settings: &Settings) -> io::Result<Self> {
-        Ok(Self { hosts: Some(Arc::default()), ..Self::for_one(settings)? })
+        Ok(Self { hosts: Some(Arc::default()), pool: Some(Arc::new(Pool::new(settings))), ..Self::for_one(settings)? })
     }
 
     pub(super) fn for_one(settings: &Settings) -> io::Result<Self> {
@@ -34,6 +36,7 @@ impl Shared {
             threads: Arc::new(Threads::start()?),
             budget: Arc::new(Budget::new(settings.memory_budget)),
             hosts: None,
+            pool: None,
             stream_lock: Arc::default(),
         })
     }

@@ -61,7 +61,7 @@ impl Sinks {
     /// Opens every table and then every feed, or none. `project` is the folder that holds `.crawl`.
     pub async fn open(
         pipeline: &Pipeline,
-        mut specs: Vec<FeedSpec>,
+        (mut specs, own_sinks): (Vec<FeedSpec>, Vec<Box<dyn ItemSink>>),
         context: &FeedContext,
         job: Option<&Job>,
         project: &Path,
@@ -70,9 +70,10 @@ impl Sinks {
     ) -> Result<Self> {
         let checkpoints = job.map(|job| job.checkpoints.clone());
         let mut tables = pipeline.open_tables(checkpoints.clone()).await?;
-        let recorders = pipeline.recorders()?;
+        let mut recorders = pipeline.recorders()?;
         if let Some(job) = job {
-            for (subscription, _) in &recorders {
+            // A sink is not `Sync`, so only a unique borrow lets this future move between threads.
+            for (subscription, _) in &mut recorders {
                 job.check_table(subscription).await?;
             }
             // Only what is added to can get an item twice.
@@ -86,11 +87,12 @@ impl Sinks {
                 tables.push((subscription, table));
             }
         }
-        if specs.is_empty() && tables.is_empty() {
+        if specs.is_empty() && tables.is_empty() && own_sinks.is_empty() {
             specs.push(FeedSpec::stdout());
         }
-        let wanted = Arc::new(AtomicUsize::new(specs.len() + tables.len()));
-        let (mut feeds, mut busy) = (Vec::new(), Vec::new());
+        let wanted = Arc::new(AtomicUsize::new(specs.len() + tables.len() + own_sinks.len()));
+        let mut feeds: Vec<_> = own_sinks.into_iter().map(|sink| OpenSink::new(sink, false)).collect();
+        let mut busy = Vec::new();
         for spec in specs {
             // Each worker has a standard output of its own, which no earlier one has printed to.
             let is_own = spec.is_stdout() && job.is_some_and(|job| job.is_shared);

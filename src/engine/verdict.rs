@@ -106,9 +106,11 @@ pub(super) fn loss(failed: &Failed, absent: &[u16], settings: &Settings) -> Loss
     let is_private = status.is_some_and(|status| {
         status.is_client_error() && status != 407 && !settings.retry_http_codes.contains(&status.as_u16())
     });
+    // A redirect loop is how some sites turn away a visitor who lacks a cookie.
+    let is_turned_away = failure.is_gap && matches!(failure.kind, FailureKind::Blocked | FailureKind::Redirect);
     if status.is_some_and(|status| absent.contains(&status.as_u16())) {
         Loss::Absent
-    } else if request.details.from_rule && (is_private || failure.kind == FailureKind::Blocked) {
+    } else if request.details.from_rule && (is_private || is_turned_away) {
         Loss::Refused
     } else if failure.is_gap {
         Loss::Gap

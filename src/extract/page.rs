@@ -15,7 +15,7 @@ use super::data::{self, Element, null};
 use crate::document::{self, Decoded, Document, Syntax};
 use crate::model::{Failure, FailureKind, Response};
 use crate::parse::{self, ArchiveError, CsvOptions, Format, LinkBase, SheetOptions, WorkbookError};
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// One callback's or middleware's view of a response.
 pub struct Page<'r> {
@@ -128,7 +128,7 @@ impl<'r> Page<'r> {
         let url = || self.response.request.shown_url();
         if let Some(Decoded { encoding, has_replacements: true, .. }) = self.parsed.text.get() {
             let reason = format!("pages with bytes that are not valid {}, which became U+FFFD", encoding.name());
-            stats.skip("response/undecodable_count", &reason, url());
+            stats.skip(Counter::UndecodableResponses, &reason, url());
         }
         if let Some(rows) = self.parsed.left_out_rows.get() {
             data::count_left_out_rows(rows, &url(), stats);

@@ -69,9 +69,9 @@ impl Record {
         }
         let (key, what) = if self.is_item {
             context.stats.add(Counter::ItemsDropped, 1);
-            ("item_dropped_reasons_count/required", "items")
+            (Counter::DroppedAsIncomplete, "items")
         } else {
-            ("nested_dropped_count/required", "nested objects")
+            (Counter::NestedDropped, "nested objects")
         };
         let reason = format!("{what} dropped because the required `{}` was null", missing.name);
         context.stats.skip(key, &reason, context.shown_url());

@@ -14,6 +14,7 @@ use super::surroundings::{Origin, Place};
 use crate::document::Query;
 use crate::extract::ValueError;
 use crate::parse::{Conversion, JsonQuery, JsonStep, Pattern};
+use crate::stats::Counter;
 use crate::template::{Rendered, Template};
 
 /// A value, or the key of the step that left none.
@@ -277,7 +278,7 @@ impl Steps {
                 "pages where the `re` at {} matches only the {part}; add {key} to read that",
                 self.site.shown()
             );
-            context.stats.skip("re/matched_elsewhere", &reason, context.shown_url());
+            context.stats.skip(Counter::MatchedElsewhere, &reason, context.shown_url());
         }
         Ok(subject)
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use http::HeaderMap;
 
 use super::{Failure, Item, Request, Response, Secret};
@@ -37,6 +38,7 @@ pub struct Output {
 
 /// What a middleware decides. The texts are reasons, which the summary shows.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Action {
     /// Go on to the next middleware.
     Continue,
@@ -78,6 +80,24 @@ pub trait ResponseMiddleware: Send + Sync {
     fn on_response(&self, response: &mut Response) -> Action;
 }
 
+/// A request and response middleware that can await, as one that renews a token must. It runs after the plain ones,
+/// and does not see robots.txt. While it waits, its request keeps one of the host's slots.
+#[async_trait]
+pub trait AsyncMiddleware: Send + Sync {
+    /// Its name in the log.
+    fn name(&self) -> &str;
+
+    /// Changes or refuses the request.
+    async fn on_request(&self, _outgoing: &mut Outgoing) -> Action {
+        Action::Continue
+    }
+
+    /// Changes or refuses the response.
+    async fn on_response(&self, _response: &mut Response) -> Action {
+        Action::Continue
+    }
+}
+
 /// Sees what each callback made, before the pipelines and the queue do.
 pub trait OutputMiddleware: Send + Sync {
     /// Its name in the log.
@@ -94,6 +114,8 @@ pub struct Middlewares {
     pub request: Vec<Arc<dyn RequestMiddleware>>,
     /// Before the callback.
     pub response: Vec<Arc<dyn ResponseMiddleware>>,
+    /// After each of those two lists.
+    pub asynchronous: Vec<Arc<dyn AsyncMiddleware>>,
     /// After the callback.
     pub output: Vec<Arc<dyn OutputMiddleware>>,
 }

@@ -23,7 +23,9 @@ pub use fingerprint::{Fingerprint, FingerprintSet};
 pub use item::{Field, FieldType, Fields, Item, ItemSchema, PendingItem, Row};
 pub use item_sink::{Busy, Checkpoints, ItemSink, SinkReport};
 pub use location::{Location, Source};
-pub use middleware::{Action, Middlewares, Outgoing, Output, OutputMiddleware, RequestMiddleware, ResponseMiddleware};
+pub use middleware::{
+    Action, AsyncMiddleware, Middlewares, Outgoing, Output, OutputMiddleware, RequestMiddleware, ResponseMiddleware,
+};
 pub use parse_cache::ParseCache;
 pub use render::{Fetched, Render, Rendering, Step, StepAction};
 pub use request::{Request, RequestOptions};

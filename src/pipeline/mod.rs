@@ -135,7 +135,7 @@ impl Pipeline {
             }
         }
         let reason = "failed files not retried, as their stage is gone";
-        self.context.stats.skip("file_status_count/failed", reason, request.shown_url());
+        self.context.stats.skip(Counter::FilesFailed, reason, request.shown_url());
         Ok(None)
     }
 

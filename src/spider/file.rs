@@ -83,7 +83,12 @@ pub struct Merged {
 
 impl Merged {
     pub fn read(file: &FilePath) -> Result<Self> {
-        let mut root = file.parse()?;
+        Self::of_text(file, file.read_text().map_err(LoadError::new)?)
+    }
+
+    /// The same, with `text` standing for the file's content.
+    pub fn of_text(file: &FilePath, text: String) -> Result<Self> {
+        let mut root = file.parse_text(text)?;
         let (mut files, mut heirs) = (vec![(root.location.source.clone(), file.clone())], Vec::new());
         while let Some(extends) = root.take("extends") {
             let path = files[files.len() - 1].1.sibling(extends.text()?);

@@ -18,20 +18,43 @@ use crate::model::{Name, RequestOptions};
 use crate::template::Files;
 
 pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadOptions) -> Result<Spider> {
-    let merged = Merged::read(&file.file)?;
+    // A spider that is itself called crawl.toml is not also the project's settings.
+    let is_project_file = file.file.identity() == FilePath::on_disk(root.join(PROJECT_FILE)).identity();
+    compile(file, &Merged::read(&file.file)?, root, folder, is_project_file, options)
+}
+
+impl Spider {
+    /// Compiles the text of a spider file. It belongs to no project, and its paths start from the working directory.
+    ///
+    /// ```
+    /// # use crawl::spider::{LoadOptions, Spider};
+    /// let error = Spider::from_toml("start_url = 'http://demo.crawl.test/'", &LoadOptions::default()).err().unwrap();
+    /// assert!(error.to_string().contains("start_urls"));
+    /// ```
+    pub fn from_toml(text: &str, options: &LoadOptions) -> Result<Self> {
+        let here = std::fs::canonicalize(".").unwrap_or_else(|_| ".".into());
+        let file = SpiderFile { name: "spider".into(), file: FilePath::on_disk(here.join("(text)")) };
+        compile(&file, &Merged::of_text(&file.file, text.to_owned())?, here.clone(), here, true, options)
+    }
+}
+
+/// A spider that `stands_alone` takes nothing from the `crawl.toml` in `root`.
+fn compile(
+    file: &SpiderFile,
+    merged: &Merged,
+    root: PathBuf,
+    folder: PathBuf,
+    stands_alone: bool,
+    options: &LoadOptions,
+) -> Result<Spider> {
     let spider = merged.root.table(&SPIDER)?;
     let name = Name::from(spider.read("name", Node::text)?.unwrap_or(&file.name));
     let mut compiler = Compiler::new(options, project_files(&file.file, &folder, &root));
     compiler.callbacks = callback_entries(spider).map(|entry| entry.key.as_str().into()).collect();
-    // A spider that is itself called crawl.toml is not also the project's settings.
-    let is_project_file = file.file.identity() == FilePath::on_disk(root.join(PROJECT_FILE)).identity();
-    compiler.define_filters((!is_project_file).then_some(&root), spider)?;
+    compiler.define_filters((!stands_alone).then_some(&root), spider)?;
     let args = compiler.read_args(spider)?;
-    let settings = settings::read(
-        (!is_project_file).then_some(&root),
-        Some((&compiler, spider.entries_of("settings")?)),
-        options,
-    )?;
+    let settings =
+        settings::read((!stands_alone).then_some(&root), Some((&compiler, spider.entries_of("settings")?)), options)?;
 
     let ((callbacks, rules, middlewares), reads) = compiler.watching(|| {
         let max_size = if settings.download_maxsize == 0 { u64::MAX } else { settings.download_maxsize };
@@ -53,7 +76,7 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         callbacks,
         rules,
     };
-    let expect = checks::expect(spider, (!is_project_file).then_some(&root))?;
+    let expect = checks::expect(spider, (!stands_alone).then_some(&root))?;
     Ok(Spider {
         name,
         description: spider.read("description", Node::text)?.map(str::to_owned),
@@ -66,7 +89,7 @@ pub fn spider(file: &SpiderFile, root: PathBuf, folder: PathBuf, options: &LoadO
         extractor: Arc::new(extractor),
         middlewares,
         expect,
-        tests: spider.read_all("tests", |test| compiler.test(test, &merged))?,
+        tests: spider.read_all("tests", |test| compiler.test(test, merged))?,
         stats: compiler.stats,
     })
 }

@@ -42,6 +42,7 @@ use crate::settings::Settings;
 use crate::stats::Stats;
 
 /// A spider that is ready to run.
+#[non_exhaustive]
 pub struct Spider {
     /// Its name.
     pub name: Name,

@@ -48,6 +48,11 @@ impl Stats {
         }
     }
 
+    /// Adds to a counter and tells whether it was at 0, so that a caller can warn only once.
+    pub(crate) fn add_and_is_first(&self, counter: Counter, amount: u64) -> bool {
+        self.counters[counter as usize].fetch_add(amount, Relaxed) == 0
+    }
+
     /// Reads a counter.
     pub fn get(&self, counter: Counter) -> u64 {
         self.counters[counter as usize].load(Relaxed)

@@ -11,7 +11,7 @@ use crate::document::{self, Syntax};
 use crate::extract::ValueError;
 use crate::extract::data::{self, Generator};
 use crate::parse;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 type ReadFile = dyn Fn(&str) -> Result<Vec<u8>, ValueError> + Send + Sync;
 
@@ -53,7 +53,7 @@ impl Files {
         if decoded.has_replacements {
             let reason =
                 format!("files with bytes that are not valid {}, which became U+FFFD", decoded.encoding.name());
-            self.stats.skip("file/undecodable_count", &reason, path);
+            self.stats.skip(Counter::UndecodableFiles, &reason, path);
         }
         let list = parse(decoded.text).map_err(|why| ValueError::invalid(format!("{path}: {why}")))?;
         Ok(lists.entry(key).or_insert(list).clone())

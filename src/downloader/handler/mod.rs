@@ -17,7 +17,7 @@ pub use self::error::Error;
 use self::http::{SizeLimit, head_size};
 pub use self::reply::Reply;
 use crate::model::{BodySink, HostFeedback, Outgoing, Request};
-use crate::stats::{Counter, Stats};
+use crate::stats::{Counter, Family, Stats};
 
 /// Answers one request whose headers are final. It follows no redirect and makes no retry.
 pub trait DownloadHandler: Send + Sync {
@@ -75,7 +75,7 @@ fn count_attempt(stats: &Stats, Outgoing { request, headers, .. }: &Outgoing, ou
     stats.add(Counter::RequestBytes, size);
     match request.method() {
         "GET" => stats.add(Counter::GetRequests, 1),
-        method => _ = stats.add_named(&format!("downloader/request_method_count/{method}"), 1),
+        method => stats.add(Family::RequestMethod.of(method), 1),
     }
     match outcome {
         Ok(reply) => {
@@ -83,8 +83,8 @@ fn count_attempt(stats: &Stats, Outgoing { request, headers, .. }: &Outgoing, ou
             stats.count_status(reply.status);
         }
         Err(Error::Transient(failure) | Error::Lasting(failure) | Error::Proxy(failure)) => {
-            stats.add_named("downloader/exception_count", 1);
-            stats.add_named(&format!("downloader/exception_type_count/{}", failure.kind.name()), 1);
+            stats.add(Counter::DownloadErrors, 1);
+            stats.add(Family::DownloadError.of(failure.kind.name()), 1);
         }
         Err(Error::Skipped | Error::Fatal(_)) => {}
     }

@@ -11,7 +11,7 @@ use super::Error;
 use crate::downloader::middleware::{http_error, redirect};
 use crate::model::{Failure, FailureKind, Outgoing, Rendering, Request, Response};
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// A response that has not yet been joined to its request.
 pub struct Reply {
@@ -48,7 +48,7 @@ impl Reply {
             Some(damage) if damage.kind == FailureKind::TooLarge => Err(Error::Lasting(damage)),
             Some(damage) if settings.download_fail_on_dataloss || is_file => Err(Error::Transient(damage)),
             Some(_) => {
-                stats.skip("downloader/dataloss_count", "read only in part (a damaged body)", request.shown_url());
+                stats.skip(Counter::Dataloss, "read only in part (a damaged body)", request.shown_url());
                 Ok(self)
             }
             None => Ok(self),

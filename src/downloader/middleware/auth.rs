@@ -14,7 +14,7 @@ use super::origins::{Origins, origin};
 use crate::downloader::handler::http::basic_credentials;
 use crate::model::{Action, Outgoing, Request, RequestMiddleware, Secret};
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 pub struct Auth {
     secrets: Vec<(HeaderName, HeaderValue)>,
@@ -133,7 +133,7 @@ impl RequestMiddleware for MiddlewareSecrets {
         if self.withhold(outgoing) {
             let reason = "requests sent without a middleware's secret headers and cookies \
                           (allowed_domains or httpauth_domain names further hosts that get them)";
-            self.stats.skip("middleware/secrets_withheld", reason, outgoing.request.shown_url());
+            self.stats.skip(Counter::MiddlewareSecretsWithheld, reason, outgoing.request.shown_url());
         }
         Action::Continue
     }

@@ -7,7 +7,7 @@ use http::StatusCode;
 use super::retry::status_text;
 use crate::model::{Action, Failure, FailureKind, Request, Response, ResponseMiddleware};
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Family, Stats};
 
 pub fn reaches_callback(settings: &Settings, request: &Request, status: StatusCode) -> bool {
     let (details, code) = (&request.details, status.as_u16());
@@ -41,8 +41,8 @@ impl ResponseMiddleware for HttpErrors {
         if reaches_callback(&self.settings, &response.request, status) {
             return Action::Continue;
         }
-        self.stats.add_named("httperror/response_ignored_count", 1);
-        self.stats.add_named(&format!("httperror/response_ignored_status_count/{}", status.as_str()), 1);
+        self.stats.add(Counter::IgnoredResponses, 1);
+        self.stats.add(Family::IgnoredStatus.of(status.as_str()), 1);
         // The engine knows `expect.absent`, and takes the gap back for those statuses.
         Action::Fail(Failure::new(FailureKind::Http, format!("HTTP {}", status_text(status))).as_gap())
     }

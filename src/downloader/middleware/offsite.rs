@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use url::Url;
 
 use crate::model::{Failure, FailureKind, Fingerprint, Request, redact};
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 const REASON: &str = "outside allowed_domains";
 
@@ -78,7 +78,7 @@ impl Offsite {
     pub fn admits(&self, request: &Request) -> bool {
         let is_refused = self.refuses(request);
         if is_refused {
-            self.stats.skip("offsite/filtered", REASON, request.shown_url());
+            self.stats.skip(Counter::OffsiteFiltered, REASON, request.shown_url());
         }
         !is_refused
     }
@@ -88,14 +88,14 @@ impl Offsite {
         if !self.refuses(request) {
             return Ok(());
         }
-        self.stats.add_named("offsite/filtered", 1);
+        self.stats.add(Counter::OffsiteFiltered, 1);
         Err(Failure::new(FailureKind::Offsite, REASON))
     }
 
     fn refuses(&self, request: &Request) -> bool {
         let is_refused = self.is_enabled() && !self.names(&request.url);
         if is_refused && self.refused_hosts.lock().insert(Fingerprint::of(request.host().as_bytes())) {
-            self.stats.add_named("offsite/domains", 1);
+            self.stats.add(Counter::OffsiteDomains, 1);
             log::debug!("Skipping requests to {}, which is {REASON}", request.host());
         }
         is_refused

@@ -50,7 +50,8 @@ pub fn check_hops(settings: &Settings, hop: usize) -> Result<(), Failure> {
     if hop <= limit as usize {
         return Ok(());
     }
-    Err(Failure::new(FailureKind::Redirect, format!("it redirects more than {limit} times (redirect_max_times)")))
+    Err(Failure::new(FailureKind::Redirect, format!("it redirects more than {limit} times (redirect_max_times)"))
+        .as_gap())
 }
 
 pub struct Redirects {

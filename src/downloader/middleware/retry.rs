@@ -10,7 +10,7 @@ use crate::downloader::handler::{Error, Reply};
 use crate::model::{Action, Request, Response, ResponseMiddleware};
 use crate::settings::Seconds;
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Family, Stats};
 
 pub fn is_retryable(settings: &Settings, status: StatusCode) -> bool {
     settings.retry_http_codes.contains(&status.as_u16())
@@ -51,8 +51,8 @@ impl Retries {
             return None;
         }
         log::debug!("Retrying {} after: {reason}", request.shown_url());
-        self.stats.add_named("retry/count", 1);
-        self.stats.add_named(&format!("retry/reason_count/{reason}"), 1);
+        self.stats.add(Counter::Retries, 1);
+        self.stats.add(Family::RetryReason.of(reason), 1);
         let backoff = self.backoff(request.retries);
         request.retries += 1;
         request.priority = request.priority.saturating_add(self.settings.retry_priority_adjust);
@@ -79,7 +79,7 @@ impl Retries {
         }
         let has_attempts_left = request.retries < self.settings.retry_times;
         if !has_attempts_left {
-            self.stats.add_named("retry/max_reached", 1);
+            self.stats.add(Counter::RetriesExhausted, 1);
         }
         has_attempts_left
     }

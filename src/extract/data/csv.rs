@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::json::Shared;
 use crate::extract::ValueError;
 use crate::parse::{self, CsvOptions, Custom, Header};
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// The rows as a list of tables, and the rows that were left out.
 pub fn from_csv(text: &str, options: &CsvOptions) -> Result<(Value, Vec<String>), ValueError> {
@@ -20,7 +20,7 @@ pub fn from_csv(text: &str, options: &CsvOptions) -> Result<(Value, Vec<String>)
 pub fn count_left_out_rows(rows: &[String], source: &str, stats: &Stats) {
     for row in rows {
         let reason = "CSV rows left out as titles, by skip_rows, or as repeats of the header";
-        stats.skip("csv/rows_left_out", reason, format_args!("{row} in {source}"));
+        stats.skip(Counter::CsvRowsLeftOut, reason, format_args!("{row} in {source}"));
     }
 }
 

@@ -21,7 +21,7 @@ use crate::document::{Node, Query};
 use crate::extract::ValueError;
 use crate::model::{Request, redact};
 use crate::parse::{self, Click, LinkBase, NotALink};
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 use crate::template::Rendered;
 
 pub struct RequestSpec {
@@ -75,7 +75,7 @@ impl RequestSpec {
                 let records = each.eval(&Scope::new(&context));
                 if !records.is_true() {
                     let reason = "starts that gave no request, as their list was empty or null";
-                    stats.skip("request_skipped_count/null", reason, self.site.shown());
+                    stats.skip(Counter::NullRequests, reason, self.site.shown());
                 }
                 Box::new(data::stream(records).enumerate().map(|(index, this)| Some((this, index))))
             }
@@ -137,7 +137,7 @@ impl RequestSpec {
                 Some(Some(text)) => text,
                 Some(None) => {
                     let reason = format!("elements with no href, selected as links at {}", self.site.shown());
-                    context.stats.skip("links/no_href", &reason, context.shown_url());
+                    context.stats.skip(Counter::NoHref, &reason, context.shown_url());
                     continue;
                 }
                 None => steps::link_text(&link)?,
@@ -248,7 +248,7 @@ pub fn resolve(base: &LinkBase, link: &str, context: &Context) -> Option<Url> {
         Err(NotALink::OtherScheme) => super::rules::skip_other_scheme(link, context.stats),
         Err(NotALink::Invalid) => {
             let example = std::fmt::from_fn(|f| write!(f, "{} on {}", data::quote(&redact(link)), context.shown_url()));
-            context.stats.skip("links/invalid", "links that are not valid URLs", example)
+            context.stats.skip(Counter::InvalidLinks, "links with an invalid URL", example)
         }
     };
     None
@@ -269,5 +269,5 @@ pub fn absolute(text: &str, base: Option<&Url>) -> Result<Url, ValueError> {
 fn count_null(site: &Site, context: &Context) {
     let reason = format!("requests not made because a value was null at {}", site.shown());
     let example = if context.request.is_some() { context.shown_url() } else { "a start request".into() };
-    context.stats.skip("request_skipped_count/null", &reason, example);
+    context.stats.skip(Counter::NullRequests, &reason, example);
 }

@@ -8,6 +8,7 @@ use crate::extract::ValueError;
 use crate::extract::data::{self, Element, null};
 use crate::extract::page::Page;
 use crate::parse;
+use crate::stats::Counter;
 
 /// A kind of structured data, and the types that are wanted.
 #[derive(Debug)]
@@ -71,7 +72,7 @@ impl Structured {
                     }
                     Some(_) => {
                         _ = context.stats.skip(
-                            "jsonld/unreadable",
+                            Counter::JsonldUnreadable,
                             "pages with unreadable JSON-LD",
                             context.shown_url(),
                         );

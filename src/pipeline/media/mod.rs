@@ -27,7 +27,7 @@ use self::store::{Store, Stored};
 use super::{Context, ITEMS_AT_ONCE, excerpt};
 use crate::model::{Failed, Failure, FailureKind, Fetch, Item, Name, Request, RequestOptions, Response};
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Family, Stats};
 
 /// How many of one item's files may be under way at once.
 const FILES_AT_ONCE: usize = 32;
@@ -136,7 +136,7 @@ impl Media {
         if page.is_none() {
             for Failed { request, failure, .. } in failures.drain(..) {
                 let reason = format!("files of removed items not stored: {failure}");
-                self.stats.skip("file_status_count/removed", &reason, request.shown_url());
+                self.stats.skip(Counter::FilesRemoved, &reason, request.shown_url());
             }
         }
         Ok(failures)
@@ -168,12 +168,12 @@ impl Media {
             let request = request();
             match Box::pin(self.obtain(&request, &store::hex(&id))).await {
                 Ok(stored) => {
-                    self.stats.add_named("file_count", 1);
-                    self.stats.add_named(&format!("file_status_count/{}", stored.status), 1);
+                    self.stats.add(Counter::Files, 1);
+                    self.stats.add(Family::FileStatus.of(stored.status), 1);
                     return Ok(Some(stored));
                 }
                 Err(Miss::Failed(failure, response)) => {
-                    self.stats.add_named("file_status_count/failed", 1);
+                    self.stats.add(Counter::FilesFailed, 1);
                     failed = Some(Failed { request, failure, response: response.map(|response| *response) });
                 }
                 Err(Miss::Unwanted(reason)) => self.skip(reason, request.shown_url()),
@@ -282,7 +282,7 @@ impl Media {
 
     fn skip(&self, reason: &str, example: impl std::fmt::Display) {
         let what = if self.spec.images.is_some() { "images" } else { "files" };
-        self.stats.skip("file_status_count/failed", &format!("{what} not stored: {reason}"), example);
+        self.stats.skip(Counter::FilesFailed, &format!("{what} not stored: {reason}"), example);
     }
 }
 

@@ -226,7 +226,7 @@ impl SyncLoop {
         reply.duplicates_with_fields.iter().for_each(|url| stats.skip_duplicate_with_fields(url));
         stats.add(Counter::ItemsDropped, reply.dropped);
         for _ in 0..reply.dropped {
-            stats.skip("item_dropped_reasons_count/duplicate", "items dropped as duplicates of another worker's", "");
+            stats.skip(Counter::DroppedAsDuplicate, "items dropped as duplicates of another worker's", "");
         }
     }
 

@@ -14,7 +14,7 @@ use super::unsaved::Unsaved;
 use super::writer::{Stored, TableWriter};
 use crate::model::{Fields, Item, ItemSchema, ItemSink, SinkReport};
 use crate::pipeline::{Context, excerpt};
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// How many rejected rows the log names. The file of unsaved rows has them all.
 const LOGGED: u64 = 100;
@@ -82,17 +82,23 @@ impl TableSink {
                 RowIssue::Rounded(_, at) => {
                     let target = &self.writer.plan.targets[at];
                     let reason = format!("values that the column `{}` of {} rounds", target.column, self.shown);
-                    self.stats.skip("sql/rounded", &reason, format_args!("{} in {row}", excerpt(target.value(item))));
+                    self.stats.skip(
+                        Counter::SqlRounded,
+                        &reason,
+                        format_args!("{} in {row}", excerpt(target.value(item))),
+                    );
                 }
                 RowIssue::NulReplaced(_) => {
                     self.stats.skip(
-                        "sql/nul_replaced",
+                        Counter::SqlNulReplaced,
                         "rows stored with U+FFFD for NUL, which PostgreSQL cannot hold",
                         row,
                     );
                 }
                 RowIssue::Rejected(_, why) => {
-                    if self.stats.skip("sql/rejected", &format!("rows rejected by {}", self.shown), &row) <= LOGGED {
+                    if self.stats.skip(Counter::SqlRejected, &format!("rows rejected by {}", self.shown), &row)
+                        <= LOGGED
+                    {
                         log::error!("{} rejected the row {row}: {why}", self.shown);
                     }
                     rejected.push(item);

@@ -46,7 +46,7 @@ use crate::downloader::middleware::origins::{Origins, origin};
 use crate::downloader::middleware::retry::Retries;
 use crate::model::{FailureKind, Outgoing, Render, Rendering, Request};
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// How long the browser may take over its own housekeeping before it counts as stuck.
 const HOUSEKEEPING_TIME: Duration = Duration::from_secs(60);
@@ -98,7 +98,7 @@ impl Browser {
         let _permit = self.tabs.acquire().await;
         let mut tab = self.tab(&self.context.cookies.jar_name(&outgoing.request)).await?;
         let rendered = self.render_in(&mut tab, outgoing, render, reply).await?;
-        self.context.stats.add_named("browser/page_count", 1);
+        self.context.stats.add(Counter::RenderedPages, 1);
         let url = &outgoing.request.url;
         let has_stayed = rendered.moved_to.as_ref().is_none_or(|last| last.origin() == url.origin());
         if has_stayed
@@ -151,7 +151,7 @@ impl Browser {
         (rendering.fetched, is_cut) = resources.traffic.take_fetched();
         if is_cut {
             let reason = format!("pages whose response.fetched lacks the JSON past {} MiB", MAX_JSON_BYTES >> 20);
-            stats.skip("browser/json_left_out", &reason, request.shown_url());
+            stats.skip(Counter::BrowserJsonLeftOut, &reason, request.shown_url());
         }
         let mut reply;
         (reply, rendering.errors) = resources.finish();
@@ -187,7 +187,11 @@ impl Browser {
         let Context { cookies, local_storage, stats, .. } = &self.context;
         let lent = if url.origin() == request.url.origin() { lent } else { &Entries::new() };
         if cookies.applies_to(request) && !local_storage.update(&cookies.jar_name(request), &origin(url), lent, held) {
-            stats.skip("browser/storage_full", "pages whose localStorage was too much to keep", request.shown_url());
+            stats.skip(
+                Counter::BrowserStorageFull,
+                "pages whose localStorage was too much to keep",
+                request.shown_url(),
+            );
         }
     }
 

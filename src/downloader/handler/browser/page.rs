@@ -18,7 +18,7 @@ use super::tab::TabChannel;
 use super::world::World;
 use crate::downloader::handler::Error;
 use crate::model::{FailureKind, Outgoing, Render};
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// How long the element of `render.click` may be late, once the page is quiet.
 const CLICK_LATENESS: Duration = Duration::from_secs(2);
@@ -144,7 +144,7 @@ impl<'a> Page<'a> {
             Settled::Quiet => {}
             _ if self.render.wait_for.is_some() => {}
             Settled::Busy => {
-                self.note("browser/never_quiet", "read while still loading (wait_for says what to wait for)")
+                self.note(Counter::BrowserNeverQuiet, "read while still loading (wait_for says what to wait for)")
             }
             Settled::Growing => self.leave_unfinished(
                 "the rendered page was still growing when the wait for quiet ran out (wait_for says what to wait for)"
@@ -170,7 +170,7 @@ impl<'a> Page<'a> {
             }
         }
         if unclicked.is_some() {
-            self.note("browser/click_missed", "rendered without the click, since nothing matched `click`");
+            self.note(Counter::BrowserClickMissed, "rendered without the click, since nothing matched `click`");
         }
         Ok(())
     }
@@ -189,7 +189,7 @@ impl<'a> Page<'a> {
         self.unfinished.lock().get_or_insert(why);
     }
 
-    pub(super) fn note(&self, key: &str, reason: &str) {
+    pub(super) fn note(&self, key: Counter, reason: &str) {
         self.stats.skip(key, reason, self.outgoing.request.shown_url());
     }
 }

@@ -30,6 +30,7 @@ use crate::downloader::middleware::redirect;
 use crate::downloader::middleware::retry::{is_retryable, status_text};
 use crate::model::{Failure, HostFeedback, Outgoing, Request, RequestMiddleware, RequestOptions};
 use crate::settings::Settings;
+use crate::stats::Counter;
 
 /// The most requests that one page has under way, and that it may make in all.
 const MAX_AT_ONCE: usize = 8;
@@ -173,7 +174,7 @@ impl<'a> Resources<'a> {
         let (entry, details) = (&event["entry"], &event["exceptionDetails"]);
         if entry["text"].as_str().is_some_and(|text| text.starts_with("WebSocket")) {
             let reason = "WebSockets of rendered pages blocked";
-            self.context.stats.skip("browser/websocket_blocked", reason, self.page.request.shown_url());
+            self.context.stats.skip(Counter::BrowserWebsocketBlocked, reason, self.page.request.shown_url());
         }
         if !self.page.request.details.render.as_ref().is_some_and(|render| render.records_errors) {
             return;
@@ -307,7 +308,7 @@ impl<'a> Resources<'a> {
         if let Some(cause) = cause {
             under_way.inspect(|under_way| under_way.note_failure(&cause));
             let reason = format!("resources of rendered pages not loaded: {cause}");
-            self.context.stats.skip("browser/resource_failed", &reason, outgoing.request.shown_url());
+            self.context.stats.skip(Counter::BrowserResourceFailed, &reason, outgoing.request.shown_url());
         }
         Ok(())
     }

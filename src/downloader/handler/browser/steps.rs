@@ -13,6 +13,7 @@ use super::quiet::{POLL, Patience};
 use super::world::{is_navigation, thrown};
 use crate::downloader::handler::Error;
 use crate::model::{FailureKind, Step, StepAction, hide_secrets};
+use crate::stats::Counter;
 
 /// How late a step's element may be, once the page is quiet.
 const LATENESS: Duration = Duration::from_secs(5);
@@ -84,7 +85,7 @@ impl Page<'_> {
             (Found::Point | Found::Focused | Found::Done, _) => return self.finish_step(acted).await,
             (Found::Missing | Found::Hidden | Found::Disabled, _) if step.is_optional => {
                 let reason = format!("rendered without the optional step{}, which matched nothing", at(step));
-                self.note("browser/step_skipped", &reason);
+                self.note(Counter::BrowserStepSkipped, &reason);
                 return Ok(());
             }
             (Found::Missing, _) => "matched nothing".to_owned(),

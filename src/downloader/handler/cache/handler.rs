@@ -9,6 +9,7 @@ use super::{Cache, Lookup};
 use crate::downloader::handler::http::SizeLimit;
 use crate::downloader::handler::{Download, DownloadHandler, Error, Handler, Reply, count_attempt};
 use crate::model::{HostFeedback, Outgoing, Request, RequestMiddleware};
+use crate::stats::Counter;
 
 pub struct CacheHandler {
     pub cache: Arc<Cache>,
@@ -25,7 +26,7 @@ impl CacheHandler {
                 let request = &download.outgoing.request;
                 if request.url.path() != "/robots.txt" {
                     let reason = "not in the HTTP cache (httpcache_ignore_missing)";
-                    stats.skip("httpcache/ignore", reason, request.shown_url());
+                    stats.skip(Counter::CacheIgnore, reason, request.shown_url());
                 }
                 return Err(Error::Skipped);
             }
@@ -65,7 +66,7 @@ impl CacheHandler {
             };
             let answer = self.inner.download(download).await;
             login.note_renewal(&replayed, answer.as_ref().ok());
-            stats.add_named("httpcache/cookie_refetch", 1);
+            stats.add(Counter::CacheCookieRefetch, 1);
             if let Some(delay) = settings.download_delay.limit() {
                 tokio::time::sleep(delay).await;
             }
@@ -75,7 +76,7 @@ impl CacheHandler {
         if !holds {
             let reason = "pages fetched without the session that the HTTP cache replayed, and not stored \
                           (give a login and its form's page dont_cache = true, or empty the cache)";
-            stats.skip("httpcache/uncacheable_without_session", reason, outgoing.request.shown_url());
+            stats.skip(Counter::CacheUncacheableWithoutSession, reason, outgoing.request.shown_url());
         }
         holds
     }

@@ -26,7 +26,7 @@ use crate::downloader::middleware::retry::is_retryable;
 use crate::model::{Fingerprint, Outgoing, Request, holds_secret};
 use crate::settings::CachePolicy;
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// What the cache has for a request.
 enum Lookup {
@@ -79,7 +79,7 @@ impl Cache {
         // A retry is made in the hope of a different answer.
         let stale = match (request.retries == 0).then(|| self.read(key, outgoing)).flatten() {
             Some(entry) if is_offline || !self.follows_rfc() || freshness::is_fresh(&entry, outgoing) => {
-                self.count("httpcache/hit");
+                self.count(Counter::CacheHit);
                 session.inspect(|session| session.note_replay(outgoing, &entry));
                 return Lookup::Hit(Box::new(reply(entry)));
             }
@@ -90,7 +90,7 @@ impl Cache {
             // A 304 need not repeat the cookies.
             Some(entry) if session.is_some_and(|session| session.lacks_cookies_of(entry)) => {}
             Some(entry) => freshness::add_validators(entry, &mut outgoing.headers),
-            None => self.count("httpcache/miss"),
+            None => self.count(Counter::CacheMiss),
         }
         if is_offline { Lookup::Offline } else { Lookup::Miss(Box::new(Miss { key: key.whole, stale })) }
     }
@@ -103,19 +103,19 @@ impl Cache {
         };
         match (miss.stale, outcome) {
             (Some(mut entry), Ok(answer)) if answer.status == StatusCode::NOT_MODIFIED => {
-                self.count("httpcache/revalidate");
+                self.count(Counter::CacheRevalidate);
                 freshness::refresh(&mut entry, without_secrets(&answer.headers, &outgoing.request.url));
-                self.report(self.store.write(miss.key, &entry), "httpcache/store_error");
+                self.report(self.store.write(miss.key, &entry), Counter::CacheStoreError);
                 Ok(Reply { latency: answer.latency, ..reply(entry) })
             }
             (Some(entry), _) if has_failed && freshness::may_be_stale(&entry) => {
                 let reason = "answered from a stale cache entry, since the site failed";
-                self.stats.skip("httpcache/errorrecovery", reason, outgoing.request.shown_url());
+                self.stats.skip(Counter::CacheErrorRecovery, reason, outgoing.request.shown_url());
                 Ok(reply(entry))
             }
             (stale, outcome) => {
                 let answer = outcome?;
-                self.count(if stale.is_some() { "httpcache/invalidate" } else { "httpcache/firsthand" });
+                self.count(if stale.is_some() { Counter::CacheInvalidate } else { Counter::CacheFirsthand });
                 self.write(miss.key, outgoing, &answer);
                 Ok(answer)
             }
@@ -123,7 +123,7 @@ impl Cache {
     }
 
     fn remove(&self, request: &Request) {
-        self.report(self.store.remove(Key::of(request).whole), "httpcache/store_error");
+        self.report(self.store.remove(Key::of(request).whole), Counter::CacheStoreError);
     }
 
     /// An entry under an older key does not say which headers it was for. The first request that finds it takes it
@@ -133,13 +133,14 @@ impl Cache {
         let _alone = self.adoption.lock();
         let entry = self.store.read(older).ok()?.filter(|entry| !entry.has_whole_key)?;
         for key in [key.whole, older] {
-            self.report(self.store.write(key, &entry), "httpcache/store_error");
+            self.report(self.store.write(key, &entry), Counter::CacheStoreError);
         }
         Some(entry)
     }
 
     fn read(&self, key: Key, outgoing: &Outgoing) -> Option<Entry> {
-        let entry = self.report(self.store.read(key.whole), "httpcache/retrieve_error")?.or_else(|| self.adopt(key))?;
+        let entry =
+            self.report(self.store.read(key.whole), Counter::CacheRetrieveError)?.or_else(|| self.adopt(key))?;
         let age = entry.stored_at.elapsed().unwrap_or_default();
         let has_expired = self.settings.httpcache_expiration_secs.limit().is_some_and(|lifetime| age > lifetime);
         let is_other_variant =
@@ -165,9 +166,9 @@ impl Cache {
             || !self.keeps(entry.status)
             || self.follows_rfc() && !freshness::is_storable(&entry, outgoing)
         {
-            self.count("httpcache/uncacheable");
-        } else if self.report(self.store.write(key, &entry), "httpcache/store_error").is_some() {
-            self.count("httpcache/store");
+            self.count(Counter::CacheUncacheable);
+        } else if self.report(self.store.write(key, &entry), Counter::CacheStoreError).is_some() {
+            self.count(Counter::CacheStore);
         }
     }
 
@@ -181,14 +182,14 @@ impl Cache {
         self.settings.httpcache_policy == CachePolicy::Rfc9111
     }
 
-    fn count(&self, key: &str) {
-        self.stats.add_named(key, 1);
+    fn count(&self, key: Counter) {
+        self.stats.add(key, 1);
     }
 
     /// A cache that does not work costs time but no data, so the crawl goes on.
-    fn report<T>(&self, outcome: io::Result<T>, key: &str) -> Option<T> {
+    fn report<T>(&self, outcome: io::Result<T>, key: Counter) -> Option<T> {
         let warn_once = |error: &io::Error| {
-            if self.stats.add_named(key, 1) == 1 {
+            if self.stats.add_and_is_first(key, 1) {
                 log::warn!("cannot use the HTTP cache in {}: {error}", self.store.folder.display());
             }
         };

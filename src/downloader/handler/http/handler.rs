@@ -42,8 +42,9 @@ impl HttpHandler {
         origins: Arc<Origins>,
         cookies: Arc<Cookies>,
         host_overrides: Vec<HostOverride>,
+        shared_pool: Option<Arc<super::Pool>>,
     ) -> anyhow::Result<Self> {
-        let (proxies, transport) = (Proxies::new(&settings)?, Transport::new(&settings, stats.clone())?);
+        let (proxies, transport) = (Proxies::new(&settings)?, Transport::new(&settings, stats.clone(), shared_pool)?);
         Ok(Self { settings, stats, origins, cookies, host_overrides, proxies, transport })
     }
 

@@ -34,14 +34,15 @@ use self::connect::Connector;
 use self::connection::{Connection, Refusal};
 pub use self::decompress::ACCEPTED_CODINGS;
 pub use self::handler::{HostOverride, HttpHandler, time_limit};
-use self::pool::{Found, Pool, Route};
+pub use self::pool::Pool;
+use self::pool::{Found, Route};
 pub use self::proxy::{InvalidProxy, Proxy, basic_credentials};
 use self::tls::ConnectError;
 #[cfg(feature = "s3")]
 pub use self::tls::tls_config;
 use super::{Error, Reply};
 use crate::downloader::middleware::redirect;
-use crate::model::{BodySink, Failure, FailureKind};
+use crate::model::{BodySink, Failure, FailureKind, Fingerprint};
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
 
@@ -73,19 +74,28 @@ pub struct Exchange<'a> {
 /// HTTP/1.1 and HTTP/2, direct or through a proxy.
 pub struct Transport {
     connector: Connector,
-    pool: Pool,
+    pool: Arc<Pool>,
+    /// If the pool is shared, a digest of the settings that a connection is opened under.
+    shared_under: Option<Fingerprint>,
     stats: Arc<Stats>,
 }
 
 impl Transport {
-    pub fn new(settings: &Settings, stats: Arc<Stats>) -> anyhow::Result<Self> {
-        Ok(Self { connector: Connector::new(settings)?, pool: Pool::new(settings), stats })
+    pub fn new(settings: &Settings, stats: Arc<Stats>, shared_pool: Option<Arc<Pool>>) -> anyhow::Result<Self> {
+        let files = (&settings.download_ca_file, &settings.download_client_cert, &settings.download_client_key);
+        let rules = format!("{:?}", (settings.download_verify_certificates, settings.http2_enabled, files));
+        let shared_under = shared_pool.is_some().then(|| Fingerprint::of(rules.as_bytes()));
+        let pool = shared_pool.unwrap_or_else(|| Arc::new(Pool::new(settings)));
+        Ok(Self { connector: Connector::new(settings)?, pool, shared_under, stats })
     }
 
     /// Sends the request and reads the whole answer. With a `sink`, a 2xx body goes there.
     pub async fn send(&self, exchange: Exchange<'_>, sink: Option<&mut (dyn BodySink + '_)>) -> Result<Reply, Error> {
         address::check_literal(&exchange)?;
-        let route = Route::of(&exchange, self.connector.tls.has_client_certificate() && (exchange.gets_credentials)());
+        let mut route =
+            Route::of(&exchange, self.connector.tls.has_client_certificate() && (exchange.gets_credentials)());
+        // One crawl must not get a connection that it would have refused, as unverified or as private.
+        route.rules = self.shared_under.map(|rules| (rules, (exchange.may_be_private)(exchange.url)));
         let limit = exchange.timeout.unwrap_or(Duration::MAX);
         let timed = if let Some(sink) = sink {
             let activity = tokio::sync::Notify::new();
@@ -108,9 +118,11 @@ impl Transport {
         })
     }
 
-    /// Closes the idle connections.
+    /// Closes the idle connections, unless other crawls may use them.
     pub fn close(&self) {
-        self.pool.clear();
+        if self.shared_under.is_none() {
+            self.pool.clear();
+        }
     }
 
     async fn exchange(
@@ -203,7 +215,7 @@ impl Transport {
     /// The server chose this address, so it gets the page's proxy and private-address rule, and none of its secrets.
     fn download_issuer<'a>(&'a self, url: &'a Url, page: &'a Exchange<'a>) -> BoxFuture<'a, Result<Bytes, Error>> {
         Box::pin(async move {
-            self.stats.add_named("downloader/issuer_request_count", 1);
+            self.stats.add(Counter::IssuerRequests, 1);
             let shared = page.headers.iter().filter(|(name, _)| [USER_AGENT, PROXY_AUTHORIZATION].contains(name));
             let headers = &shared.map(|(name, value)| (name.clone(), value.clone())).collect();
             let mut url = url.clone();

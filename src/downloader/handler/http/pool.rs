@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use http::header::PROXY_AUTHORIZATION;
 use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use url::Position;
 
@@ -21,8 +21,8 @@ use crate::settings::Settings;
 const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
 /// Idle connections kept beyond the number of requests that can be under way.
 const SPARE_IDLE: usize = 256;
-/// The descriptor limit to ask for: macOS grants no more.
-const WANTED_DESCRIPTORS: u64 = 10_240;
+/// The most descriptors to count on, whatever the limit is.
+const MOST_DESCRIPTORS: u64 = 1 << 20;
 
 /// Where a connection leads, and as whom: an origin, by way of any proxy.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,6 +30,8 @@ pub struct Route {
     origin: Fingerprint,
     proxy: Option<Fingerprint>,
     pub has_client_certificate: bool,
+    /// In a pool that several crawls share, the rules under which the connection was opened.
+    pub rules: Option<(Fingerprint, bool)>,
 }
 
 impl Route {
@@ -39,7 +41,12 @@ impl Route {
             Some(login) => Fingerprint::of(&[&proxy.identity.0, login.as_bytes()].concat()),
             None => proxy.identity,
         });
-        Self { origin: Fingerprint::of(exchange.url[..Position::AfterPort].as_bytes()), proxy, has_client_certificate }
+        Self {
+            origin: Fingerprint::of(exchange.url[..Position::AfterPort].as_bytes()),
+            proxy,
+            has_client_certificate,
+            rules: None,
+        }
     }
 }
 
@@ -220,13 +227,8 @@ impl Drop for Waiting<'_> {
     }
 }
 
-/// Raises the descriptor limit if it can, and leaves a share of it to feeds, databases and the resolver.
+/// Leaves a share of the descriptor limit to feeds, databases and the resolver.
 fn max_open_connections() -> usize {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_DESCRIPTORS);
-    let current = current.unwrap_or(u64::MAX);
-    let is_granted =
-        current >= wanted || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
-    let descriptors = if is_granted { wanted } else { current } as usize;
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(MOST_DESCRIPTORS) as usize;
     (descriptors - (descriptors / 2).min(200)).max(1)
 }

@@ -22,7 +22,7 @@ use self::jar::Jars;
 use super::origins::Origins;
 use crate::model::{Action, Outgoing, Request, RequestMiddleware, Session};
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 const KEY_PREFIX: &str = "cookie ";
 
@@ -86,7 +86,7 @@ impl Cookies {
         }
         self.has_any.store(true, Release);
         let evicted = jars.evict();
-        if evicted > 0 && self.stats.add_named("cookies/evicted", evicted as u64) == evicted as u64 {
+        if evicted > 0 && self.stats.add_and_is_first(Counter::CookiesEvicted, evicted as u64) {
             log::info!("The cookie jars are full, so the sites that have gone unused for longest lose their cookies");
         }
     }

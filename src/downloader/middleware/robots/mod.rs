@@ -22,7 +22,7 @@ use crate::model::{
     Failure, FailureKind, Fingerprint, HostFeedback, Outgoing, Request, RequestMiddleware, RequestOptions,
 };
 use crate::settings::Settings;
-use crate::stats::Stats;
+use crate::stats::{Counter, Family, Stats};
 
 /// RFC 9309 asks for at least 500 KiB and five redirects.
 const MAX_SIZE: u64 = 1 << 20;
@@ -82,7 +82,7 @@ impl Robots {
         if rules.allow(target) {
             return Some(Permission::Granted);
         }
-        self.stats.add_named("robotstxt/forbidden", 1);
+        self.stats.add(Counter::RobotsForbidden, 1);
         let message = "forbidden by robots.txt (robotstxt_obey = false lifts this)";
         Some(Permission::Refused(Failure::new(FailureKind::Robots, message)))
     }
@@ -122,7 +122,7 @@ impl Robots {
             Err(Error::Lasting(failure) | Error::Transient(failure) | Error::Proxy(failure)) => Err(failure),
         };
         let rules = rules.map_err(|failure| {
-            self.stats.add_named(&format!("robotstxt/exception_count/{}", failure.kind.name()), 1);
+            self.stats.add(Family::RobotsError.of(failure.kind.name()), 1);
             unreachable_failure(failure)
         });
         self.known.write().insert(key, rules, Instant::now());
@@ -136,7 +136,7 @@ impl Robots {
 
     /// The answer at the end of any redirects. If they lead nowhere, the file counts as skipped.
     async fn fetch(&self, mut file: Request, feedback: &mut HostFeedback) -> Result<Reply, Error> {
-        self.stats.add_named("robotstxt/request_count", 1);
+        self.stats.add(Counter::RobotsRequests, 1);
         for hop in 0..=MAX_REDIRECTS {
             let outgoing = &mut Outgoing::new(file.clone());
             self.before_sending.iter().for_each(|middleware| middleware.on_robots_request(outgoing));
@@ -146,8 +146,8 @@ impl Robots {
                 outcome => outcome?,
             };
             if !is_redirect(reply.status, &reply.headers) {
-                self.stats.add_named("robotstxt/response_count", 1);
-                self.stats.add_named(&format!("robotstxt/response_status_count/{}", reply.status.as_str()), 1);
+                self.stats.add(Counter::RobotsResponses, 1);
+                self.stats.add(Family::RobotsStatus.of(reply.status.as_str()), 1);
                 let needs_all = reply.status.is_success() && self.settings.download_fail_on_dataloss;
                 let loss = reply.damage.take_if(|damage| needs_all && damage.kind == FailureKind::Body);
                 return loss.map_or(Ok(reply), |damage| Err(Error::Transient(damage)));

@@ -13,7 +13,7 @@ use url::{Position, Url};
 
 use self::evidence::{carries_asked_page, challenge_header, is_named_sign_in, password_page};
 use crate::model::{Action, Failure, FailureKind, Fingerprint, Name, Request, Response, ResponseMiddleware, Session};
-use crate::stats::Stats;
+use crate::stats::{Counter, Stats};
 
 /// How many different pages must lead to one with a password field.
 const TELLING_SOURCES: usize = 3;
@@ -154,7 +154,7 @@ impl Walls {
             let reason = format!(
                 "pages that led to the sign-in page {page} before it was known as one (an item made from it stays)"
             );
-            self.stats.skip("blocked/passed", &reason, passed);
+            self.stats.skip(Counter::BlockedPassed, &reason, passed);
         }
         if is_by_numbers && !std::mem::replace(&mut target.is_wall, true) && self.in_job {
             state.unsaved.push(session_entry(WALL_PREFIX, key));
