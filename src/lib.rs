@@ -30,6 +30,8 @@ mod document;
 mod downloader;
 pub mod engine;
 mod extract;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod genspider;
 mod job;
 mod markdown;

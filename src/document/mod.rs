@@ -22,6 +22,8 @@ mod xml;
 
 pub use charset::{Decoded, Syntax, decode, decode_checked};
 pub use inspect::attribute_hides;
+#[cfg(any(test, fuzzing))]
+pub use html::differential::assert_routes_agree;
 pub use links::{Link, scan_links};
 pub use node::{Node, NodeId};
 pub use query::{Match, Query, is_xpath};

@@ -33,6 +33,8 @@ use self::middleware::retry::Retries;
 use self::middleware::robots::Robots;
 use self::middleware::user_agent::UserAgents;
 use self::middleware::walls::{self, Suspicion, Walls};
+#[cfg(any(test, fuzzing))]
+pub use self::{handler::http::http1_repair::Repairer, middleware::robots::rules::Rules as RobotsRules};
 use crate::model::{
     Action, AsyncMiddleware, BodySink, Failed, Failure, FailureKind, HostFeedback, Middlewares, Name, Outgoing,
     Request, RequestMiddleware, Response, ResponseMiddleware, Session,

@@ -6,6 +6,8 @@
 mod adoption;
 mod body;
 mod builder;
+#[cfg(any(test, fuzzing))]
+pub(super) mod differential;
 mod dom;
 mod fallback;
 mod foreign;

@@ -1,33 +1,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::{builder, fallback};
-use crate::document::tree::{FOREIGN, MAX_DEPTH, Tree};
+use super::builder;
+use super::differential::assert_routes_agree;
+use crate::document::tree::MAX_DEPTH;
 use crate::document::{Document, scan_links};
-
-/// Everything that a query can see of a tree.
-fn outline(source: &str, tree: Tree) -> String {
-    let document = Document::new(source.into(), tree, false);
-    let mut out = String::new();
-    for node in document.root().descendants() {
-        let (indent, slot) = ("  ".repeat(node.ancestors().count()), node.slot());
-        let marks = (node.is_implied(), slot.flags & FOREIGN != 0, slot.end);
-        match node.is_element() {
-            true => writeln!(out, "{indent}{} {:?} {marks:?}", node.name(), node.attrs().collect::<Vec<_>>()),
-            false => writeln!(out, "{indent}{:?} {:?}", slot.kind, node.raw_text()),
-        }
-        .unwrap();
-    }
-    out
-}
-
-/// Returns whether the fast route took the page.
-fn assert_routes_agree(source: &str) -> bool {
-    let Ok(fast) = builder::parse(source) else { return false };
-    let (fast, complete) = (outline(source, fast), outline(source, fallback::parse(source).unwrap()));
-    assert!(fast == complete, "{source:?}\nfast:\n{fast}\ncomplete:\n{complete}");
-    true
-}
 
 const THEMES: [&str; 8] = [
     "div p span a b i ul li h1 h2 br img dl dd dt section button X-Card pre",

@@ -8,7 +8,7 @@ mod decompress;
 mod dns;
 mod error;
 mod handler;
-mod http1_repair;
+pub mod http1_repair;
 mod pool;
 mod proxy;
 mod silence;

@@ -1,7 +1,7 @@
 //! Fetching each origin's robots.txt, and obeying it.
 
 mod memory;
-mod rules;
+pub mod rules;
 
 use std::sync::Arc;
 use std::time::Instant;
