@@ -72,7 +72,8 @@ mod tests {
     #[test]
     fn every_target_passes_its_seeds() {
         let targets = ["html", "xml", "query", "literal", "http1", "robots", "values"];
-        let functions = [super::html, super::xml, super::query, super::literal, super::http1, super::robots, super::values];
+        let functions =
+            [super::html, super::xml, super::query, super::literal, super::http1, super::robots, super::values];
         for (target, run) in targets.into_iter().zip(functions) {
             let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/seeds").join(target);
             folder.read_dir().unwrap().for_each(|seed| run(&std::fs::read(seed.unwrap().path()).unwrap()));

@@ -21,9 +21,9 @@ mod writer;
 mod xml;
 
 pub use charset::{Decoded, Syntax, decode, decode_checked};
-pub use inspect::attribute_hides;
 #[cfg(any(test, fuzzing))]
 pub use html::differential::assert_routes_agree;
+pub use inspect::attribute_hides;
 pub use links::{Link, scan_links};
 pub use node::{Node, NodeId};
 pub use query::{Match, Query, is_xpath};
