@@ -53,6 +53,7 @@ RULES = (
     START + "rules = [{ allow = '/list/' }, { allow = '/item/', callback = 'parse_item', follow = true }]\n" + PRODUCT
 )
 SITEMAP = 'sitemap_urls = "ORIGIN/sitemap.xml"\nsitemap_rules.callback = "parse_item"\n' + PRODUCT
+MARKDOWN = START + TO_PRODUCTS + 'parse_item.fields = { url = "{{ response.url }}", page = "{{ article() }}" }\n'
 HOSTS = (
     """[[start]]
 each = "{{ range(SIZE) }}"
@@ -116,6 +117,7 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
         shop("XPath", spider=XPATH, peer="xpath"),
         shop("Rules", spider=RULES, peer="rules"),
         shop("Sitemap", spider=SITEMAP, peer="sitemap"),
+        shop("Main content as Markdown", spider=MARKDOWN, peer=None),
         shop("TLS with gzip", server="tls", arguments=trust),
         shop("HTTP/2", server="http2", arguments=trust, peer_arguments=h2),
         shop("Many hosts", spider=HOSTS, peer="hosts", server="hosts"),

@@ -55,6 +55,28 @@ fn the_content_is_kept_whole_and_the_furniture_is_not() {
 }
 
 #[test]
+fn replies_are_content_on_a_forum_and_not_under_a_short_post() {
+    let replies: String = (1..9).map(|n| format!("<div class=comment><p>Reply {n}. {MORE} {PROSE}</div>")).collect();
+    let body = format!(
+        "<h1>Bitter tea</h1><article><p>{PROSE} Why is it bitter?</article><div class=comments>{replies}</div>"
+    );
+    let has_replies =
+        |head: &str| article(format!("<title>Bitter tea</title>{head}{body}"))["text"].to_string().contains("Reply 5");
+    assert!(!has_replies(""));
+    assert!(has_replies(r#"<script type="application/ld+json">{"@type": "DiscussionForumPosting"}</script>"#));
+}
+
+#[test]
+fn the_title_is_the_pages_and_not_the_sites() {
+    let manual = format!(
+        "<title>Pots - The Tea Book</title><h1>The Tea Book</h1><main><h2>Pots<button>Copy</button></h2><p>{PROSE}</main>"
+    );
+    let found = article(manual);
+    assert_eq!([&found["title"], &found["markdown"]], ["Pots", &format!("## Pots\n\n{PROSE}")]);
+    assert_eq!(article(format!("<title>Pots | The Tea Book</title><p>{PROSE}"))["title"], "Pots");
+}
+
+#[test]
 fn facts_are_declared_or_shown_or_null() {
     let facts = |head: &str, byline: &str| {
         let article = article(page(head, &format!("{byline}<p>{PROSE} {MORE}")));

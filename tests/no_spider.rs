@@ -66,7 +66,7 @@ fn the_start_url_may_redirect_to_another_origin() {
     let (old, new) = (Site::new(), Site::new());
     old.page("/docs", Reply::redirect(format!("{}/docs/start", new.url)));
     new.page("/docs/start", page("Start", "", &["next", "/blog"])).page("/docs/next", page("Next", "", &[]));
-    let run = run(&Project::new(), &[&format!("{}/docs", old.url), "-s", "allow_private_addresses=true"]);
+    let run = run(&Project::new(), &[&format!("{}/docs", old.url)]);
     assert_eq!(pages(&run, &new), ["/docs/next Next", "/docs/start Start"]);
 }
 
@@ -103,6 +103,14 @@ fn noindex_and_nofollow_are_obeyed_only_when_asked() {
     let run = Project::new().crawl(spider, &site, &["-s", "robots_meta_obey=true"]);
     assert_eq!(pages(&run, &site), obeyed);
     assert_eq!([&run.stats["robots_meta/noindex"], &run.stats["robots_meta/nofollow"]], [2, 3]);
+}
+
+#[test]
+fn a_start_page_with_no_text_suggests_rendering() {
+    let site = Site::serving("<title>App</title><div id=app></div>");
+    run(&Project::new(), &[&site.url]).ok().says("add --render");
+    site.page("/", page("Home", "", &[]));
+    assert!(!run(&Project::new(), &[&site.url]).ok().err.contains("--render"));
 }
 
 #[test]
@@ -154,6 +162,9 @@ fn every_line_of_a_list_gives_one_row() {
     assert!(
         items.iter().all(|item| item["error"].is_null() == (item["status"] == 200) && item.get("markdown").is_none())
     );
+
+    let table = run(&project, &["--urls", "list.txt", "-O", "-:csv"]).ok().out;
+    assert_eq!(table.lines().next(), Some("input,url,status,content_type,title,description,error"));
 
     let mut command = project.command(&["--urls", "-", "-a", "content=true"]);
     command.stdin(Stdio::piped());

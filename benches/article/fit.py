@@ -6,9 +6,9 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import labels
+import block_labels
 import lightgbm
 import numpy as np
 import pages as corpus
@@ -24,14 +24,14 @@ FEWEST_SITES = {"markup_words": 10, "text_words": 20}  # So that no word stands 
 WORD_PENALTY = 0.15
 SMALLEST_WORD_WEIGHT = 0.04
 SURE_SAMPLE_WEIGHT = 0.006  # Lighter blocks are sampled, which makes fitting several times faster.
-FORESTS = {"first_forest": (100, 0.14), "second_forest": (160, 0.05)}  # Trees, and the learning rate.
+FORESTS = {"first_forest": (100, 0.14), "second_forest": (200, 0.045)}  # Trees, and the learning rate.
 TREES = {
     "objective": "cross_entropy",
     "num_leaves": 32,
     "min_data_in_leaf": 100,
     "min_sum_hessian_in_leaf": 30,
     "lambda_l2": 100,
-    "feature_fraction": 0.3,
+    "feature_fraction": 0.25,
     "boost_from_average": False,
     "use_missing": False,
     "force_col_wise": True,
@@ -39,14 +39,16 @@ TREES = {
     "verbose": -1,
 }
 
-Mask = NDArray[np.bool_]
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 class Blocks:
     """The blocks of all pages, end to end, and the sample of them that is fitted."""
 
     def __init__(self, pages: Sequence[Page], outlines: list[dict[str, Any]]) -> None:
-        labelled = [labels.label(page.labels, [row[0] for row in own["blocks"]]) for page, own in zip(pages, outlines)]
+        labelled = [
+            block_labels.label(page.labels, [row[0] for row in own["blocks"]]) for page, own in zip(pages, outlines)
+        ]
         weights = np.concatenate(
             [own * SET_WEIGHTS.get(page.labels["set"], 1) for page, (_, own) in zip(pages, labelled)]
         )
@@ -62,7 +64,7 @@ def shortened(page: Page, outline: dict[str, Any]) -> Page | None:
     if "text" not in page.labels or page.labels.get("type", "article") != "article" or len(page.html) % 2:
         return None
     texts = [row[0] for row in outline["blocks"]]
-    content = np.flatnonzero(labels.label(page.labels, texts)[0] > 0.5)
+    content = np.flatnonzero(block_labels.label(page.labels, texts)[0] > 0.5)
     lengths = np.cumsum([len(texts[at]) for at in content])
     kept = int(np.searchsorted(lengths, 150 + len(page.html) % 900)) + 1
     if kept * 2 > len(content):
@@ -89,7 +91,9 @@ class Words:
     """A logistic regression on the words of each block's text and of the elements around it."""
 
     def __init__(self, pages: Sequence[Page], outlines: list[dict[str, Any]], blocks: Blocks) -> None:
-        rows, holders, paths = [], [], []
+        rows: list[tuple[str, str, list[float]]] = []
+        holders: list[tuple[str, str]] = []
+        paths = []
         is_sampled = iter(blocks.sample)
         for page, outline in zip(pages, outlines):
             numbers: dict[int, int] = {}

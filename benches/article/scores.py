@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
-from labels import words
+from block_labels import words
 from pages import Page
 
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::features::{Survey, distance};
 use super::forest::Features;
-use super::measures::{Totals, share, size};
+use super::measures::{Totals, offset, share, size};
+use super::outline::Holder;
 
 pub fn add(features: &mut Features, survey: &Survey<'_>, chances: &[f32]) {
     let (blocks, holders, count) = (&survey.outline.blocks, &survey.outline.holders, survey.count());
@@ -34,6 +35,28 @@ pub fn add(features: &mut Features, survey: &Survey<'_>, chances: &[f32]) {
         features.add(|at| share(kept[at], all[at]));
         features.add(|at| share(kept[at], content.all()));
     }
+    let in_content = survey.vocabulary.shared_with_others(chances);
+    let known_length = Totals::of(count, |at| in_content[at].map_or(0.0, |_| length(at)));
+    let on_topic = Totals::of(count, |at| in_content[at].unwrap_or(0.0) * length(at));
+    let usual = (0..count).map(|at| in_content[at].unwrap_or(0.0) * chances[at] * length(at)).sum::<f32>()
+        / content.all().max(1.0);
+    let relevance = |run: &Range<usize>| share(on_topic.over(run), known_length.over(run) * usual * 1.5);
+    features.add(|at| relevance(&(at..at + 1)));
+    features.add(|at| relevance(&holders[survey.surroundings[0][at]].blocks));
+
+    // The content that is nearest to the headline, in the tree, is the likeliest.
+    let headline = survey.headline.unwrap_or(0);
+    let with_much =
+        |holder: &&Holder| holder.blocks.contains(&headline) && content.over(&holder.blocks) >= 0.35 * content.all();
+    let story = holders.iter().rfind(with_much).map_or(0..count, |holder| holder.blocks.clone());
+    features.add(|at| distance(at, &story));
+    features.add(|_| share(content.over(&story), content.all()));
+    features.add(|at| offset(content.over(&(0..at)), content.over(&(0..headline))));
+    features.add(|at| {
+        let between = at.min(headline)..at.max(headline);
+        size(survey.length.over(&between) - content.over(&between))
+    });
+
     // The innermost elements that hold most of the content, and nearly all of it.
     for part in [0.6, 0.9] {
         let core = holders

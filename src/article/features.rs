@@ -13,6 +13,7 @@ use super::head::Head;
 use super::lexicon::{Lexicon, Meaning, TOPICS};
 use super::measures::{Totals, offset, share, signed, size};
 use super::outline::{Kinds, Outline};
+use super::vocabulary::Vocabulary;
 
 /// How many ever larger surroundings of a block are described.
 const LEVELS: usize = 4;
@@ -25,6 +26,7 @@ const PAGE_TYPES: [&str; 7] = ["Article\"", "BlogPosting", "\"Product\"", "Forum
 pub struct Survey<'a> {
     pub outline: &'a Outline<'a>,
     pub headline: Option<usize>,
+    pub vocabulary: Vocabulary,
     pub length: Totals,
     linked: Totals,
     prose: Totals,
@@ -79,6 +81,7 @@ impl<'a> Survey<'a> {
         Self {
             outline,
             headline,
+            vocabulary: Vocabulary::of(outline),
             length: Totals::of(blocks.len(), |at| blocks[at].counts.length as f32),
             linked: Totals::of(blocks.len(), |at| blocks[at].counts.linked as f32),
             prose: Totals::of(blocks.len(), |at| if unlinked(at) < SHORTEST_PROSE { 0.0 } else { unlinked(at) }),
@@ -150,6 +153,9 @@ impl<'a> Survey<'a> {
         let is_described = |at: usize| opening.len() > 20 && text(at).starts_with(opening);
         let described = (0..self.count()).find(|at| is_described(*at));
         features.add(|at| described.map_or(0, |described| offset(at as f32, described as f32)));
+        let in_title =
+            self.vocabulary.shared_with(&format!("{} {description}", head.title.as_deref().unwrap_or_default()));
+        features.add(|at| in_title[at].map_or(0, |part| share(part, 1.0)));
         let has_price = |at: usize| length(at) < SHORTEST_PROSE && text(at).contains(['$', '€', '£', '¥', '₹']);
         let prices = Totals::of(self.count(), |at| f32::from(has_price(at)));
         features.add(|at| size(prices.over(&(at..at + 1))));
@@ -163,6 +169,7 @@ impl<'a> Survey<'a> {
         features.add(|at| share(counts(at).bold as f32, counts(at).length as f32));
         features.add(|at| share(counts(at).italic as f32, counts(at).length as f32));
         features.add(|at| share(counts(at).code as f32, counts(at).length as f32));
+        features.add(|at| size((counts(at).length - counts(at).linked) as f32));
         features.add(|at| size(counts(at).links as f32));
         features.add(|at| size(counts(at).fragment_links as f32));
         features.add(|at| size(counts(at).images as f32));
@@ -321,6 +328,7 @@ impl<'a> Survey<'a> {
             shared_type.contains("product").into(),
             head.meta(&["article:published_time"]).is_some().into(),
             head.has_feed.into(),
+            head.is_discussion().into(),
         ];
         values.extend(PAGE_TYPES.map(|name| u8::from(scripts.iter().any(|script| script.contains(name)))));
         values.into_iter().for_each(|value| features.add(|_| value));

@@ -11,6 +11,9 @@ const META_KEYS: [&str; 4] = ["property", "name", "itemprop", "http-equiv"];
 pub struct Head<'d> {
     pub title: Option<String>,
     pub language: Option<Cow<'d, str>>,
+    canonical: Option<Cow<'d, str>>,
+    /// The microdata type of the whole page.
+    item_type: Option<Cow<'d, str>>,
     /// Each `meta` element's name, and the element.
     metas: Vec<(&'d str, Node<'d>)>,
     /// Whether it links to an RSS or Atom feed, as blogs do.
@@ -24,7 +27,10 @@ impl<'d> Head<'d> {
         let mut head = Self::default();
         for node in node.document().root().descendants().filter(|node| node.is_element()) {
             match node.name() {
-                "html" => head.language = node.attr("lang").or_else(|| node.attr("xml:lang")),
+                "html" => {
+                    (head.language, head.item_type) =
+                        (node.attr("lang").or_else(|| node.attr("xml:lang")), node.attr("itemtype"))
+                }
                 "title" if head.title.is_none() && !node.ancestors().any(|outer| outer.name() == "svg") => {
                     head.title = Some(node.text()).filter(|title| !title.is_empty());
                 }
@@ -33,11 +39,11 @@ impl<'d> Head<'d> {
                         node.raw_attrs().filter(|(key, _)| META_KEYS.iter().any(|own| own.eq_ignore_ascii_case(key)));
                     head.metas.extend(names.map(|(_, name)| (name.trim(), node)));
                 }
-                "link" => {
-                    head.has_feed |= node
-                        .raw_attrs()
-                        .any(|(key, value)| key == "type" && value.ends_with("+xml") && value.starts_with("app"))
-                }
+                "link" => match node.attr("rel").as_deref() {
+                    Some("canonical") => head.canonical = node.attr("href"),
+                    Some("alternate") => head.has_feed |= node.attr("type").is_some_and(|kind| kind.ends_with("+xml")),
+                    _ => {}
+                },
                 "script" if node.attr("type").is_some_and(|kind| kind.contains("ld+json")) => head.jsonld.push(node),
                 _ => {}
             }
@@ -56,10 +62,16 @@ impl<'d> Head<'d> {
         self.metas(names).next()
     }
 
-    /// Whether its JSON-LD says that it is a forum's thread, or a question with answers.
+    /// Whether it says that it is a forum's thread, or a question with answers.
     pub fn is_discussion(&self) -> bool {
+        let is_typed = |text: &str| text.contains("DiscussionForumPosting") || text.contains("QAPage");
         let mut scripts = self.jsonld.iter().filter_map(|script| script.children().next()?.as_text());
-        scripts.any(|script| script.contains("DiscussionForumPosting") || script.contains("\"QAPage"))
+        let address =
+            self.canonical.as_deref().map(str::to_owned).or_else(|| self.meta(&["og:url"])).unwrap_or_default();
+        scripts.any(|script| is_typed(&script))
+            || self.item_type.as_deref().is_some_and(is_typed)
+            || ["forum", "/threads/", "/topic/", "/discussion"].iter().any(|part| address.contains(part))
+            || self.title.as_ref().is_some_and(|title| title.contains("Forum"))
     }
 
     pub fn shared_title(&self) -> Option<String> {

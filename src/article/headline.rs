@@ -6,6 +6,9 @@ use super::outline::{Block, Kinds, Outline};
 /// Longer text is neither a title nor a headline.
 const LONGEST: usize = 400;
 
+/// What stands between the parts of a title.
+pub const SEPARATORS: [&str; 8] = [" | ", " - ", " – ", " — ", " · ", " • ", " :: ", " » "];
+
 /// The likeliest block: high in rank, and much like the title that the page declares.
 pub fn find(outline: &Outline<'_>, head: &Head<'_>) -> Option<usize> {
     let titles = [head.title.clone(), head.shared_title()].into_iter().flatten().filter(|title| title.len() <= LONGEST);
@@ -24,10 +27,16 @@ pub fn find(outline: &Outline<'_>, head: &Head<'_>) -> Option<usize> {
         let is_inside = block.within.has(Kinds::MAIN.or(Kinds::ARTICLE));
         let flag = |is: bool, weight: f32| if is { weight } else { 0.0 };
         let is_logo = site.as_ref().is_some_and(|site| *site == own);
-        rank + likeness + flag(is_inside, 0.2)
-            - flag(is_logo, 0.8)
-            - flag(is_aside, 0.5)
-            - flag(block.counts.linked > 0, 0.25)
+        let is_linked = block.counts.linked > 0;
+        // In "Data Types - The Book", the start is the page and the end is the site, whatever their ranks.
+        let is_cut = |rest: Option<&str>| {
+            rest.is_some_and(|rest| SEPARATORS.iter().any(|s| rest.starts_with(s) || rest.ends_with(s)))
+        };
+        let starts_title = !is_linked && titles.iter().any(|(_, title)| is_cut(title.strip_prefix(text)));
+        let ends_title = !is_inside && titles.iter().any(|(_, title)| is_cut(title.strip_suffix(text)));
+        let place = flag(is_inside, 0.2) - flag(is_aside, 0.5) - flag(is_linked, 0.25);
+        let in_title = flag(starts_title && block.heading > 0, 0.3) - flag(ends_title, 0.45) - flag(is_logo, 0.8);
+        rank + likeness + place + in_title
     };
     let best = outline.blocks.iter().map(score).enumerate().rev().max_by(|a, b| a.1.total_cmp(&b.1));
     best.filter(|(_, score)| *score >= 0.8).map(|(at, _)| at)

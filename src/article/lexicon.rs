@@ -79,8 +79,9 @@ pub const TOPICS: [&str; 14] = [
     "entry article story prose description rte markdown",
 ];
 
-/// The bits of the first topic and the last.
+/// Sets of topics, by their places in that list.
 pub const COMMENTS: u16 = 1;
+pub const SHARING: u16 = 1 << 3;
 pub const BODY_TEXT: u16 = 1 << (TOPICS.len() - 1);
 
 /// What the words of a text or of an element say.

@@ -15,6 +15,7 @@ mod model;
 mod outline;
 mod selection;
 pub mod training;
+mod vocabulary;
 
 pub use self::facts::Facts;
 use self::features::Survey;
@@ -47,7 +48,7 @@ impl Article {
     fn by(model: &Model, root: Node<'_>) -> Self {
         let (head, outline) = (Head::of(root), Outline::of(root));
         let headline = headline::find(&outline, &head);
-        let kept = selection::choose(&outline, model.chances(&Survey::new(&outline, headline), &head));
+        let kept = selection::choose(&outline, model.chances(&Survey::new(&outline, headline), &head), headline);
         let in_markdown = selection::with_headline_and_figures(&outline, &kept, headline);
         Self { root: root.id(), text: outline.text, blocks: outline.blocks, headline, kept, in_markdown }
     }

@@ -6,7 +6,7 @@ use super::context;
 use super::features::Survey;
 use super::forest::{Features, Forest};
 use super::head::Head;
-use super::lexicon::{BODY_TEXT, COMMENTS, Lexicon};
+use super::lexicon::{BODY_TEXT, COMMENTS, Lexicon, SHARING};
 use super::outline::Kinds;
 
 pub static BUILT_IN: LazyLock<Model> = LazyLock::new(|| {
@@ -48,6 +48,12 @@ impl Model {
     pub fn chances(&self, survey: &Survey<'_>, head: &Head<'_>) -> Vec<f32> {
         let (features, topics) = self.features(survey, head);
         let mut chances = self.second.predict(&features);
+        // Boxes that ask the reader to share or subscribe stand amid the text, where little else is doubted.
+        for (chance, _) in
+            chances.iter_mut().zip(&topics).filter(|(chance, topics)| **topics & SHARING != 0 && **chance < 0.95)
+        {
+            *chance = 0.0;
+        }
         rule_out_comments(&mut chances, survey, head, &topics);
         chances
     }

@@ -9,55 +9,111 @@ use crate::markdown::{self, Role};
 
 /// Hidden text is kept if it is at least this part of the content.
 const HIDDEN_CONTENT: f32 = 0.15;
-/// Below this probability not even a heading over content is kept.
+/// No rule keeps a block whose probability is below `FAINT`, or drops a heading that is above `SURE`.
 const FAINT: f32 = 0.1;
+const SURE: f32 = 0.7;
 
 /// Which blocks are the main content.
-pub fn choose(outline: &Outline<'_>, mut chances: Vec<f32>) -> Vec<bool> {
-    let (blocks, count) = (&outline.blocks, chances.len());
-    let lengths: Vec<_> = blocks.iter().map(|block| block.counts.length as f32).collect();
-    let threshold = threshold(&chances, &lengths);
-    let (content, length) = (Totals::of(count, |at| chances[at] * lengths[at]), Totals::of(count, |at| lengths[at]));
+pub fn choose(outline: &Outline<'_>, chances: Vec<f32>, headline: Option<usize>) -> Vec<bool> {
+    let lengths: Vec<_> = outline.blocks.iter().map(|block| block.counts.length as f32).collect();
+    let cut = threshold(&chances, &lengths);
+    let mut choice = Choice {
+        blocks: &outline.blocks,
+        kept: chances.iter().map(|chance| *chance >= cut).collect(),
+        content: Totals::of(lengths.len(), |at| chances[at] * lengths[at]),
+        length: Totals::of(lengths.len(), |at| lengths[at]),
+        chances,
+    };
+    choice.keep_structures_whole(outline, cut, headline);
+    choice.close_gaps(outline);
+    choice.match_headings_to_their_text();
+    choice.leave_out_hidden_text();
+    choice.start_at(headline.unwrap_or(0));
+    choice.kept
+}
 
-    // A table or a list with some of its rows missing would mislead.
-    for holder in &outline.holders {
-        let rows = &holder.blocks;
-        let is_simple_list = holder.kind.has(Kinds::LIST)
-            && blocks[rows.clone()].iter().all(|block| block.heading == 0 && !block.within.has(Kinds::BUTTON));
-        let mean = content.over(rows) / length.over(rows).max(1.0);
-        if holder.kind.has(Kinds::DATA_TABLE) || (is_simple_list && mean >= threshold) {
-            chances[rows.clone()].fill(mean);
+/// The model judges blocks one by one. These rules make what it keeps read as a document.
+struct Choice<'a> {
+    blocks: &'a [Block],
+    chances: Vec<f32>,
+    kept: Vec<bool>,
+    /// Each block's length times its probability.
+    content: Totals,
+    length: Totals,
+}
+
+impl Choice<'_> {
+    /// A table, a list or a quote with some of its rows missing would mislead.
+    fn keep_structures_whole(&mut self, outline: &Outline<'_>, cut: f32, headline: Option<usize>) {
+        let kinds = Kinds::DATA_TABLE.or(Kinds::LIST).or(Kinds::QUOTE);
+        let linked = Totals::of(self.blocks.len(), |at| self.blocks[at].counts.linked as f32);
+        let controls = Totals::of(self.blocks.len(), |at| {
+            f32::from(self.blocks[at].heading > 0 || self.blocks[at].within.has(Kinds::BUTTON))
+        });
+        for holder in outline.holders.iter().filter(|holder| holder.kind.has(kinds) && !holder.blocks.is_empty()) {
+            let (rows, is_table) = (&holder.blocks, holder.kind.has(Kinds::DATA_TABLE));
+            let chance = self.content.over(rows) / self.length.over(rows);
+            let follows_content =
+                rows.start.checked_sub(1).is_some_and(|before| self.kept[before] || Some(before) == headline);
+            let is_amid_content = follows_content && (is_table || self.kept.get(rows.end) == Some(&true));
+            let is_text = linked.over(rows) * 2.0 < self.length.over(rows);
+            let is_wanted = chance >= cut || (is_amid_content && is_text && chance > FAINT);
+            // A list with headings or buttons holds cards, whose parts are judged one by one.
+            if is_table || (is_wanted && controls.over(rows) == 0.0) {
+                self.kept[rows.clone()].fill(is_wanted);
+            }
         }
     }
-    let mut kept: Vec<_> = chances.iter().map(|chance| *chance >= threshold).collect();
 
-    // Hidden text is wanted only where a script will show it as the page, or as the answers of an accordion.
-    let is_hidden = |at: usize| blocks[at].within.has(Kinds::HIDDEN.or(Kinds::NOSCRIPT));
-    let hidden = Totals::of(count, |at| if is_hidden(at) && kept[at] { lengths[at] } else { 0.0 });
-    if hidden.all() < HIDDEN_CONTENT * content.all() {
-        (0..count).for_each(|at| kept[at] &= !is_hidden(at));
+    /// Code goes with what introduces it, and a short paragraph with the siblings on both sides of it.
+    fn close_gaps(&mut self, outline: &Outline<'_>) {
+        let parent = |block: &Block| outline.holders[block.holder].parent;
+        for (pair, at) in self.blocks.windows(2).zip(1..) {
+            let (before, block) = (&pair[0], &pair[1]);
+            let is_sibling = block.within == before.within && parent(block) == parent(before);
+            let is_text = block.counts.linked * 2 < block.counts.length && self.chances[at] > FAINT;
+            let is_gap = is_sibling && is_text && self.kept.get(at + 1) == Some(&true);
+            self.kept[at] |= self.kept[at - 1] && (is_gap || block.within.has(Kinds::PRE));
+        }
     }
 
-    // Headings and terms are short, and go with what they introduce. Code goes with what introduces it.
-    let first = kept.iter().position(|is_kept| *is_kept).unwrap_or(count);
-    for at in (first..count.saturating_sub(1)).rev().filter(|at| !is_hidden(*at)) {
-        let (block, next) = (&blocks[at], &blocks[at + 1]);
-        let leads_on =
-            (block.heading > 1 && (next.heading == 0 || next.heading > block.heading)) || block.within.has(Kinds::TERM);
-        kept[at] |= leads_on && kept[at + 1] && chances[at] > FAINT;
+    /// Headings and terms are too short to judge well, so they go with what they introduce.
+    fn match_headings_to_their_text(&mut self) {
+        let (blocks, count) = (self.blocks, self.blocks.len());
+        let first = self.kept.iter().position(|is_kept| *is_kept).unwrap_or(count);
+        for at in (first..count.saturating_sub(1)).rev() {
+            let level = blocks[at].heading;
+            let is_under = |inner: &usize| blocks[*inner].heading == 0 || blocks[*inner].heading > level;
+            if !(blocks[at].within.has(Kinds::TERM) || (level > 1 && is_under(&(at + 1)))) {
+                continue;
+            }
+            if self.kept[at + 1] {
+                self.kept[at] |= self.chances[at] > FAINT;
+            } else if level > 1 && self.chances[at] < SURE {
+                self.kept[at] &= (at + 1..count).take_while(is_under).any(|inner| self.kept[inner]);
+            }
+        }
     }
-    // A paragraph between two of its kept siblings is part of their text, however short.
-    let parent = |at: usize| outline.holders[blocks[at].holder].parent;
-    for at in (first + 1..count.saturating_sub(1)).filter(|at| !is_hidden(*at)) {
-        let is_plain =
-            blocks[at].within == blocks[at - 1].within && blocks[at].counts.linked * 2 < blocks[at].counts.length;
-        let is_between = kept[at - 1] && kept[at + 1] && parent(at - 1) == parent(at);
-        kept[at] |= is_plain && is_between && chances[at] > FAINT;
+
+    /// A few links and headings above the headline are skip links, breadcrumbs and the bar at the top.
+    fn start_at(&mut self, headline: usize) {
+        let above = &mut self.kept[..headline];
+        if above.iter().filter(|is_kept| **is_kept).count() <= 4 {
+            for (block, is_kept) in self.blocks.iter().zip(above) {
+                *is_kept &= block.heading == 0 && block.counts.linked * 2 < block.counts.length;
+            }
+        }
     }
-    for at in (first + 1..count).filter(|at| !is_hidden(*at)) {
-        kept[at] |= blocks[at].within.has(Kinds::PRE) && kept[at - 1];
+
+    /// It is wanted only where a script will show it as the page, or as the answers of an accordion.
+    fn leave_out_hidden_text(&mut self) {
+        let hidden =
+            || (0..self.blocks.len()).filter(|at| self.blocks[*at].within.has(Kinds::HIDDEN.or(Kinds::NOSCRIPT)));
+        let length: u32 = hidden().filter(|at| self.kept[*at]).map(|at| self.blocks[at].counts.length).sum();
+        if (length as f32) < HIDDEN_CONTENT * self.content.all() {
+            hidden().for_each(|at| self.kept[at] = false);
+        }
     }
-    kept
 }
 
 /// The cut that gives the best F1 score, if the probabilities are right. It is lower on a page where all is doubtful.
@@ -116,6 +172,9 @@ impl<'a> NodeFilter<'a> {
         }
         if !node.is_element() || role == Role::Break {
             return false;
+        }
+        if role == Role::Button {
+            return true;
         }
         // An image or a rule goes with the text on both sides of it, as far as that shares an element with it.
         let around = node.ancestors().map(|outer| blocks_in(self.blocks, outer)).find(|around| !around.is_empty());

@@ -57,7 +57,8 @@ fn push_code(parent: Node<'_>, text: &mut String) {
             follows_block = false;
         } else if node.is_element() && !is_invisible(node) && !is_line_number(node) {
             let role = Role::of(node);
-            follows_block = role.is_block();
+            // Several `code` elements in one `pre` are lines, or versions of one example.
+            follows_block = role.is_block() || (parent.name() == "pre" && node.name() == "code" && is_code_next(node));
             match role {
                 Role::Silent | Role::Button => {}
                 Role::Break => text.push('\n'),
@@ -70,6 +71,10 @@ fn push_code(parent: Node<'_>, text: &mut String) {
             }
         }
     }
+}
+
+fn is_code_next(node: Node<'_>) -> bool {
+    node.next_sibling().is_some_and(|next| next.name() == "code")
 }
 
 /// Whether a highlighter made this element to number lines.

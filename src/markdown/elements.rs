@@ -105,7 +105,9 @@ pub fn is_anchor_sign(link: Node<'_>, href: &str) -> bool {
     let is_sign = |c: char| {
         c.is_whitespace() || matches!(c, '¶' | '#' | '§' | '🔗' | '⚓' | '\u{200b}' | '\u{e000}'..='\u{f8ff}')
     };
-    let is_blank = |node: Node| node.as_text().map_or(node.name() != "img", |text| text.chars().all(is_sign));
+    let is_blank = |node: Node| {
+        node.as_text().map_or(node.name() != "img", |text| text.trim() == "Permalink" || text.chars().all(is_sign))
+    };
     href.contains('#') && link.descendants().all(is_blank)
 }
 

@@ -55,9 +55,21 @@ pub struct Paragraph {
     /// The marks that are open in `pieces`.
     open: Vec<Mark>,
     gap: Gap,
+    /// How many more bytes of URLs may be written.
+    url_budget: usize,
 }
 
 impl Paragraph {
+    /// Past `url_budget`, links are plain text and images are left out.
+    pub fn new(url_budget: usize) -> Self {
+        Self { url_budget, ..Self::default() }
+    }
+
+    fn afford(&mut self, url: &str) -> bool {
+        self.url_budget = self.url_budget.saturating_sub(url.len());
+        self.url_budget > 0
+    }
+
     /// Starts a mark, unless one of its kind is in force. If it returns true, call [`Paragraph::leave`] at its end.
     pub fn enter(&mut self, mark: Mark) -> bool {
         let is_same_kind = |outer: &Mark| *outer == mark || matches!((outer, &mark), (Mark::Link(_), Mark::Link(_)));
@@ -116,8 +128,10 @@ impl Paragraph {
     }
 
     pub fn image(&mut self, alt: String, url: String) {
-        self.prepare();
-        self.pieces.push(Piece::Image { alt, url });
+        if self.afford(&url) {
+            self.prepare();
+            self.pieces.push(Piece::Image { alt, url });
+        }
     }
 
     pub fn space(&mut self) {
@@ -146,9 +160,13 @@ impl Paragraph {
             (Gap::Space, _) => self.pieces.push(Piece::Text(" ".to_owned())),
             (Gap::Break, _) => self.pieces.push(Piece::Break),
         }
-        for mark in &self.wanted[shared..] {
+        for at in shared..self.wanted.len() {
+            let mark = self.wanted[at].clone();
+            if matches!(&mark, Mark::Link(url) if !self.afford(url)) {
+                break;
+            }
             self.open.push(mark.clone());
-            self.pieces.push(Piece::Open(mark.clone()));
+            self.pieces.push(Piece::Open(mark));
         }
     }
 

@@ -103,6 +103,8 @@ fn a_small_page_cannot_make_a_huge_text() {
     for html in [lists, spans] {
         assert!(write(&html).len() < html.len() * 20);
     }
+    let text = write(&format!("<a href={}>{}</a>", "u".repeat(8000), "<p>x</p>".repeat(2000)));
+    assert!(text.len() < 5 << 20 && text.matches('x').count() == 2000);
 }
 
 /// Each visible character, with the names of the elements around it that Markdown can express.

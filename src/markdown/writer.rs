@@ -14,8 +14,9 @@ use crate::parse::{LinkBase, table_layout};
 
 /// A list's numbers have at most nine digits.
 const LARGEST_NUMBER: u32 = 999_999_999;
-/// A link that wraps a card is repeated in each of its paragraphs, so its length needs a bound.
-const LONGEST_URL: usize = 8192;
+/// A long base URL, or a link around many paragraphs, is repeated many times. So the URLs in all may be only this
+/// many bytes, and this many times the size of the page.
+const URL_BUDGET: (usize, usize) = (4 << 20, 16);
 
 /// Where text is going. All but `Blocks` must stay on one line.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +58,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn document(mut self, node: Node<'_>) -> String {
+        self.paragraph = Paragraph::new(URL_BUDGET.0 + URL_BUDGET.1 * node.document().source().len());
         self.node(node);
         self.end_paragraph();
         self.lines.finish()
@@ -306,7 +308,7 @@ impl<'a> Writer<'a> {
         // A relative link inherits the page's credentials. URLs that cannot have any refuse the change.
         _ = url.set_password(None).and(url.set_username(""));
         let is_safe = !matches!(url.scheme(), "javascript" | "vbscript" | "data");
-        (is_safe && url.as_str().len() <= LONGEST_URL).then(|| url.into())
+        is_safe.then(|| url.into())
     }
 }
 

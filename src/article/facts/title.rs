@@ -1,9 +1,8 @@
 //! The page's own title, without the site's name.
 
 use super::{Sources, text_of};
+use crate::article::headline::SEPARATORS;
 use crate::document::collapse_whitespace;
-
-const SEPARATORS: [&str; 8] = [" | ", " - ", " – ", " — ", " · ", " • ", " :: ", " » "];
 
 pub fn find(page: &Sources<'_>) -> Option<String> {
     let (article, site) = (page.article, page.site_name());
