@@ -85,7 +85,7 @@ async fn get_page(place: &str, args: &Args, spider: &Spider, fetching: &Spider) 
         spider
             .extractor
             .trial_request(url, args.callback.as_deref(), args.meta.clone().unwrap_or_default())
-            .map_err(Misuse)
+            .map_err(|why| Misuse(why.to_string()))
     };
     match Place::parse(place)? {
         Place::File(path) => page::read_file(&path, request(saved_test::default_url(spider)?)?),

@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 use super::page::Page;
 use super::request::{self, Draft};
 use super::scope::Context;
-use super::{Extractor, data};
+use super::{Extractor, ValueError, data};
 use crate::model::{Fields, Item, Name, Output, Request, RequestOptions, Response};
 use crate::parse::Format;
 use crate::stats::Stats;
@@ -18,6 +18,21 @@ use crate::template::Rendered;
 struct Answer {
     items: Option<Vec<Fields>>,
     requests: Option<Vec<Json>>,
+}
+
+/// What is wrong with a program's answer.
+#[derive(Debug, thiserror::Error)]
+pub enum ExecError {
+    #[error(r#"expected {{"items": [...], "requests": [...]}}, but got {line}: {why}"#)]
+    Answer { line: String, why: serde_json::Error },
+    #[error("the spider has no callback `{0}`")]
+    Callback(Name),
+    #[error("a request needs a `url`, as text")]
+    NoUrl,
+    #[error("`fields`: {0}")]
+    Fields(serde_json::Error),
+    #[error(transparent)]
+    Request(#[from] ValueError),
 }
 
 impl Extractor {
@@ -50,12 +65,11 @@ impl Extractor {
         response: &Response,
         line: &str,
         stats: &Stats,
-    ) -> Result<Output, String> {
-        let answer: Option<Answer> = serde_json::from_str(line).map_err(|why| {
-            format!(r#"expected {{"items": [...], "requests": [...]}}, but got {}: {why}"#, data::quote(line))
-        })?;
+    ) -> Result<Output, ExecError> {
+        let answer: Option<Answer> =
+            serde_json::from_str(line).map_err(|why| ExecError::Answer { line: data::quote(line), why })?;
         let Answer { items, requests } = answer.unwrap_or_default();
-        let kind = &self.callback(callback).map_err(|failure| failure.message)?.kind;
+        let kind = &self.callback(callback).map_err(|_| ExecError::Callback(callback.clone()))?.kind;
         let item = |own: Fields| {
             let mut fields = response.request.details.fields.clone();
             own.iter().for_each(|(name, value)| fields.set(name.clone(), value.clone()));
@@ -76,7 +90,7 @@ impl Extractor {
         described: Json,
         page: &Page,
         context: &Context,
-    ) -> Result<Option<Request>, String> {
+    ) -> Result<Option<Request>, ExecError> {
         let keys = match described {
             Json::Object(keys) => keys,
             url => Map::from_iter([("url".to_owned(), url)]),
@@ -88,13 +102,12 @@ impl Extractor {
                 ("url", Json::String(url)) => link = Some(url),
                 ("url", _) => {}
                 ("fields", fields) => {
-                    draft.details.fields =
-                        serde_json::from_str(&fields.to_string()).map_err(|why| format!("`fields`: {why}"))?;
+                    draft.details.fields = serde_json::from_str(&fields.to_string()).map_err(ExecError::Fields)?;
                 }
                 (key, value) => draft.set(key, &Rendered { value: data::from_json(value), has_null: false })?,
             }
         }
-        let url = request::resolve(page.base(), &link.ok_or("a request needs a `url`, as text")?, context);
+        let url = request::resolve(page.base(), &link.ok_or(ExecError::NoUrl)?, context);
         Ok(url.map(|url| draft.finish(context.request, true).request(url, context.request)))
     }
 }

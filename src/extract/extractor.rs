@@ -19,6 +19,7 @@ use super::sitemap::Sitemaps;
 use crate::model::{Failed, Failure, FailureKind, Name, Output, Request, RequestOptions, Response};
 use crate::parse::Format;
 use crate::stats::Stats;
+use crate::template::Diagnostic;
 
 /// What a spider does with each page. It counts and logs its own problems through the [`Stats`] that it is given.
 pub struct Extractor {
@@ -85,7 +86,7 @@ impl Extractor {
         url: Url,
         callback: Option<&str>,
         meta: Map<String, serde_json::Value>,
-    ) -> Result<Request, String> {
+    ) -> Result<Request, Diagnostic> {
         let mut details =
             RequestOptions { meta: (!meta.is_empty()).then(|| Arc::new(meta)), ..RequestOptions::default() };
         let name = callback.unwrap_or("parse");

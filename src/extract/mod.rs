@@ -1,6 +1,6 @@
 //! From a response to items and requests.
 //!
-//! A [`Extractor`] holds callbacks, rules and sitemaps. A callback computes a `Record` for each result of its `each`; the
+//! An [`Extractor`] holds callbacks, rules and sitemaps. A callback computes a `Record` for each result of its `each`; the
 //! record's fields are `ValueSpec`s, which run `steps` and templates in a `Scope`. `spider` builds all of these from a
 //! spider file.
 

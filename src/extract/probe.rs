@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::page::Page;
 use super::scope::{Context, Scope};
-use super::{data, steps};
+use super::{ValueError, data, steps};
 use crate::model::Response;
 use crate::stats::Stats;
 use crate::template::{Files, Phase, Template, Vocabulary, is_template};
@@ -23,28 +23,31 @@ impl<'r> Probe<'r> {
     }
 
     /// Every result of a CSS selector, an XPath or a template. With a `scope`, its first result is the record.
-    pub fn query(&self, query: &str, scope: Option<&str>) -> Result<Vec<Json>, String> {
+    pub fn query(&self, query: &str, scope: Option<&str>) -> Result<Vec<Json>, ValueError> {
         let context = Context::of_page(&self.stats, &self.page);
         let page = Scope::new(&context);
         let record = match scope {
-            Some(scope) => Some((self.results(scope, &page)?.next().ok_or("the scope matches nothing")?, 0)),
+            Some(scope) => Some((
+                self.results(scope, &page)?.next().ok_or_else(|| ValueError::invalid("the scope matches nothing"))?,
+                0,
+            )),
             None => None,
         };
-        self.results(query, &page.enter(record, &[]))?.map(|result| Ok(data::to_json(&result)?)).collect()
+        self.results(query, &page.enter(record, &[]))?.map(|result| data::to_json(&result)).collect()
     }
 
-    fn results(&self, query: &str, scope: &Scope) -> Result<data::Elements, String> {
+    fn results(&self, query: &str, scope: &Scope) -> Result<data::Elements, ValueError> {
         let results: Value = if is_template(query) {
             let vocabulary = Vocabulary::new(data::from_json(Json::Object(Default::default())), Files::none(), false);
             Template::new(query, &vocabulary.at(Phase::Response))?.render(scope)?.value
         } else {
             let selector = steps::selector(query)?;
-            steps::gather(true, |visit| steps::select(&selector, &scope.this(), true, scope.context, visit))?
+            steps::gather(true, |take| steps::select(&selector, &scope.this(), true, scope.context, take))?
         };
         scope.context.warn_of_deferred_errors();
         match self.page.failure() {
-            Some(failure) if results.is_none() || !results.is_true() => Err(failure.message.clone()),
-            _ => Ok(data::one_or_many(results)?),
+            Some(failure) if results.is_none() || !results.is_true() => Err(ValueError::invalid(&failure.message)),
+            _ => data::one_or_many(results),
         }
     }
 }

@@ -313,7 +313,18 @@ impl Steps {
                 }
                 let is_link = self.are_links && data::Element::of(&result).is_some();
                 let result = if is_link { steps::link_text(&result)?.into() } else { result };
-                steps::find(pattern, &result, &mut |found| take(found).map_break(|()| is_done = true))?;
+                let (element, mut checked) = (data::Element::of(&result).zip(self.conversion.as_ref()), Ok(()));
+                steps::find(pattern, &result, &mut |found| {
+                    if let (Some((element, conversion)), Some(text)) = (element, found.as_str()) {
+                        checked = conversion.check_part(element.node(), text);
+                    }
+                    if checked.is_err() { ControlFlow::Break(()) } else { take(found).map_break(|()| is_done = true) }
+                })?;
+                if let Err(error) = checked {
+                    // The result is null, and not the next element's number.
+                    self.site.report(scope.context, error);
+                    is_done = take(null()).is_break();
+                }
             } else {
                 is_done = take(result).is_break();
             }

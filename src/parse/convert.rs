@@ -193,6 +193,16 @@ impl Conversion {
         }
     }
 
+    /// Refuses `found`, which a pattern picked out of the element's text, if it is a number that the page does not show.
+    pub fn check_part(&self, element: Node, found: &str) -> Result<(), ConversionError> {
+        match matches!(self.target, Target::Int | Target::Number | Target::Decimal)
+            && shown_text::joins_digits(element, found)
+        {
+            true => Err(ConversionError::new(found, NumberError::Joined)),
+            false => Ok(()),
+        }
+    }
+
     /// Converts one value. Null and blank text give null.
     pub fn apply(&self, value: &Value, around: &impl Surroundings) -> Result<Value, ConversionError> {
         match value {

@@ -131,6 +131,12 @@ impl Format {
     }
 }
 
+/// Whether a browser would read the body as a web page. Unlike [`Format::detect`], it takes a stated type at its word.
+pub fn is_html(content_type: Option<&str>, body: &[u8]) -> bool {
+    let unstated = || Some(Format::from_content(body.trim_ascii_start(), true));
+    content_type.map_or_else(unstated, Format::from_content_type) == Some(Format::Html)
+}
+
 /// Whether the body is JSONP, or JSON behind a guard.
 fn is_wrapped_json(sample: &[u8], body: &[u8]) -> bool {
     let start = payload_start(sample.utf8_chunks().next().map_or("", |chunk| chunk.valid()));

@@ -1,8 +1,9 @@
-//! Pure readers: text, JSON and markup to values. Their errors are plain words, fit to show to the user.
+//! Pure readers: text, JSON and markup to values. Their errors read as plain words, fit to show to the user.
 
 mod app_state;
 mod archive;
 mod budget;
+pub mod compression;
 mod convert;
 mod csv;
 pub mod dates;
@@ -32,7 +33,7 @@ pub use convert::{Conversion, ConversionError, ConversionOptions, OptionError, S
 pub use csv::{CsvError, CsvOptions, Header, csv_rows, csv_table, find_column, list_lines};
 pub use decimal::{Decimal, Rounding};
 pub use form::{Click, FormError, Submission, submit_form};
-pub use format::Format;
+pub use format::{Format, is_html};
 pub use json::{JsonError, JsonQuery, JsonStep, QueryError};
 pub use jsonld::jsonld;
 pub use links::{LinkBase, NotALink};

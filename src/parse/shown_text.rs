@@ -110,12 +110,27 @@ pub fn number_text(element: Node) -> String {
     })
 }
 
+/// Whether `found`, which is a part of the element's plain text, runs digits together that its markup keeps apart.
+pub fn joins_digits(element: Node, found: &str) -> bool {
+    if element.descendants().len() < 2 {
+        return false;
+    }
+    let (mut parted, mut was_raised) = (String::new(), false);
+    for c in number_text(element).chars() {
+        let lowered =
+            RAISED_DIGITS.iter().position(|raised| *raised == c).and_then(|at| char::from_digit(at as u32, 10));
+        parted.extend((lowered.is_some() && !was_raised).then_some(SEAM).into_iter().chain([lowered.unwrap_or(c)]));
+        was_raised = lowered.is_some();
+    }
+    found.split(|c: char| !c.is_ascii_digit()).any(|run| !parted.contains(run))
+}
+
 /// The visible text, with a space where one element's digits or words run into the next one's.
 pub fn date_text(element: Node) -> String {
     rewritten(element, |out, previous, piece| {
-        let joins_digits = ends_with_digit(out) && starts_with_digit(piece.text);
+        let meets_digit = ends_with_digit(out) && starts_with_digit(piece.text);
         let joins_words = out.ends_with(char::is_alphabetic) && piece.text.starts_with(char::is_uppercase);
-        if !piece.follows_space && (joins_digits || joins_words) && !piece.continues(previous) {
+        if !piece.follows_space && (meets_digit || joins_words) && !piece.continues(previous) {
             out.push(' ');
         }
         piece.write(out);

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use flate2::read::MultiGzDecoder;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use serde_json::{Map, Value};
 
+use super::compression::{Codings, GZIP_SIGNATURE};
 use super::dates::utc_text;
 use super::list_lines;
 use crate::document::{Syntax, decode};
@@ -50,17 +50,41 @@ impl SitemapEntry {
     }
 }
 
-/// Calls `visit` for each entry, telling the kind of sitemap by its content. `max_size` bounds it once decompressed;
-/// 0 is no bound. If it breaks off, the entries before that are visited and the result is an error.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum SitemapError {
+    #[error("it is larger than download_maxsize ({0} bytes) once decompressed")]
+    TooLarge(u64),
+    #[error("its gzip data is damaged: {0}")]
+    Damaged(String),
+    #[error("this robots.txt has no `Sitemap:` line")]
+    NoneInRobots,
+    #[error("it is empty")]
+    Empty,
+    #[error("it is neither XML nor a list of URLs")]
+    UnknownFormat,
+    #[error("its XML breaks off: {0}")]
+    BrokenXml(String),
+    #[error("it has no root element")]
+    NoRoot,
+    #[error("it ends before </{0}>, so entries may be missing")]
+    CutShort(String),
+    #[error("its root is <{0}>, not <urlset>, <sitemapindex>, <rss> or <feed>")]
+    OtherRoot(String),
+    #[error("its elements are nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+}
+
+/// Calls `on_entry` for each entry, telling the kind of sitemap by its content. `max_size` bounds it once decompressed;
+/// 0 is no bound. If it breaks off, the entries before that are handed over and the result is an error.
 pub fn sitemap(
     body: &[u8],
     content_type: Option<&str>,
     max_size: u64,
-    mut visit: impl FnMut(SitemapEntry),
-) -> Result<(), String> {
+    mut on_entry: impl FnMut(SitemapEntry),
+) -> Result<(), SitemapError> {
     let mut body = Cow::Borrowed(body);
     for _ in 0..MAX_GZIP_LAYERS {
-        if body.starts_with(b"\x1f\x8b") {
+        if body.starts_with(&GZIP_SIGNATURE) {
             body = gunzip(&body, max_size)?.into();
         }
     }
@@ -69,32 +93,25 @@ pub fn sitemap(
     // Server warnings and the like may come before the root.
     let head = &text[..text.floor_char_boundary(4096)];
     match head.find("<urlset").or_else(|| head.find("<sitemapindex")) {
-        Some(root) => read_xml(&text[root..], &mut visit),
-        None if text.trim_start().starts_with('<') => read_xml(&text, &mut visit),
-        None => read_text(&text, &mut visit),
+        Some(root) => read_xml(&text[root..], &mut on_entry),
+        None if text.trim_start().starts_with('<') => read_xml(&text, &mut on_entry),
+        None => read_text(&text, &mut on_entry),
     }
 }
 
-fn gunzip(body: &[u8], max_size: u64) -> Result<Vec<u8>, String> {
+fn gunzip(body: &[u8], max_size: u64) -> Result<Vec<u8>, SitemapError> {
     let limit = if max_size == 0 { u64::MAX - 1 } else { max_size.min(u64::MAX - 1) };
     let mut plain = Vec::new();
-    let outcome = MultiGzDecoder::new(body).take(limit + 1).read_to_end(&mut plain);
-    if plain.len() as u64 > limit {
-        return Err(format!("it is larger than download_maxsize ({limit} bytes) once decompressed"));
-    }
-    // Some servers add a line or a comment after the compressed data, which by then is whole.
-    let is_whole = || {
-        std::io::copy(&mut flate2::read::GzDecoder::new(body), &mut std::io::sink())
-            .is_ok_and(|n| n == plain.len() as u64)
-    };
+    let outcome = Codings::unlabelled().reader(body, limit).and_then(|mut reader| reader.read_to_end(&mut plain));
     match outcome {
-        Err(error) if !is_whole() => Err(format!("its gzip data is damaged: {error}")),
-        _ => Ok(plain),
+        _ if plain.len() as u64 > limit => Err(SitemapError::TooLarge(limit)),
+        Ok(_) => Ok(plain),
+        Err(error) => Err(SitemapError::Damaged(error.to_string())),
     }
 }
 
 /// A robots.txt, or a URL a line.
-fn read_text(text: &str, visit: &mut dyn FnMut(SitemapEntry)) -> Result<(), String> {
+fn read_text(text: &str, on_entry: &mut dyn FnMut(SitemapEntry)) -> Result<(), SitemapError> {
     let (mut is_robots, mut has_entries) = (false, false);
     for line in list_lines(text) {
         let (key, value) = line.split_once(':').unwrap_or_default();
@@ -106,26 +123,26 @@ fn read_text(text: &str, visit: &mut dyn FnMut(SitemapEntry)) -> Result<(), Stri
                 None
             }
         };
-        has_entries |= entry.map(&mut *visit).is_some();
+        has_entries |= entry.map(&mut *on_entry).is_some();
     }
     match (has_entries, is_robots) {
         (true, _) => Ok(()),
-        (false, true) => Err("this robots.txt has no `Sitemap:` line".into()),
-        (false, false) if text.trim().is_empty() => Err("it is empty".into()),
-        (false, false) => Err("it is neither XML nor a list of URLs".into()),
+        (false, true) => Err(SitemapError::NoneInRobots),
+        (false, false) if text.trim().is_empty() => Err(SitemapError::Empty),
+        (false, false) => Err(SitemapError::UnknownFormat),
     }
 }
 
-fn read_xml(text: &str, visit: &mut dyn FnMut(SitemapEntry)) -> Result<(), String> {
+fn read_xml(text: &str, on_entry: &mut dyn FnMut(SitemapEntry)) -> Result<(), SitemapError> {
     let mut reader = Reader::from_str(text);
     let config = reader.config_mut();
     config.allow_dangling_amp = true;
     config.allow_unmatched_ends = true;
     config.check_end_names = false;
     config.expand_empty_elements = true;
-    let mut walk = Walk { visit, is_feed: None, open: Vec::new(), entry: None, text: String::new() };
+    let mut walk = Walk { on_entry, is_feed: None, open: Vec::new(), entry: None, text: String::new() };
     loop {
-        match reader.read_event().map_err(|error| format!("its XML breaks off: {error}"))? {
+        match reader.read_event().map_err(|error| SitemapError::BrokenXml(error.to_string()))? {
             Event::Start(tag) => walk.start(&tag)?,
             Event::End(tag) => walk.end(tag.name().0),
             Event::Text(text) => walk.text.push_str(&text.into_inner()),
@@ -138,14 +155,14 @@ fn read_xml(text: &str, visit: &mut dyn FnMut(SitemapEntry)) -> Result<(), Strin
         }
     }
     match (walk.is_feed, walk.open.first()) {
-        (None, _) => Err("it has no root element".into()),
-        (_, Some((root, _))) => Err(format!("it ends before </{root}>, so entries may be missing")),
+        (None, _) => Err(SitemapError::NoRoot),
+        (_, Some((root, _))) => Err(SitemapError::CutShort(root.clone())),
         _ => Ok(()),
     }
 }
 
 struct Walk<'v> {
-    visit: &'v mut dyn FnMut(SitemapEntry),
+    on_entry: &'v mut dyn FnMut(SitemapEntry),
     /// Known once the root has been seen.
     is_feed: Option<bool>,
     /// The names of the open elements, and within an entry the children that they have had.
@@ -156,12 +173,12 @@ struct Walk<'v> {
 }
 
 impl Walk<'_> {
-    fn start(&mut self, tag: &BytesStart) -> Result<(), String> {
+    fn start(&mut self, tag: &BytesStart) -> Result<(), SitemapError> {
         let (name, local) = (tag.name().0, local_name(tag.name().0));
         let is_feed = match (self.is_feed, local) {
             (_, "urlset" | "sitemapindex") | (None, "sitemaps") => false,
             (None, "rss" | "feed" | "RDF") => true,
-            (None, _) => return Err(format!("its root is <{name}>, not <urlset>, <sitemapindex>, <rss> or <feed>")),
+            (None, _) => return Err(SitemapError::OtherRoot(name.into())),
             // What follows the root, such as a host's advertisement, is no part of the sitemap.
             (Some(_), _) if self.open.is_empty() => return Ok(()),
             (Some(is_feed), _) => is_feed,
@@ -187,7 +204,7 @@ impl Walk<'_> {
             _ => {}
         }
         if self.open.len() == MAX_DEPTH {
-            return Err(format!("its elements are nested more than {MAX_DEPTH} deep"));
+            return Err(SitemapError::TooDeep);
         }
         self.open.push((name.into(), Map::new()));
         self.text.clear();
@@ -201,7 +218,7 @@ impl Walk<'_> {
             let (name, children) = self.open.pop().unwrap_or_default();
             match &mut self.entry {
                 Some((_, depth)) if self.open.len() == *depth => {
-                    self.entry.take().and_then(|(entry, _)| entry.finish()).map(&mut *self.visit);
+                    self.entry.take().and_then(|(entry, _)| entry.finish()).map(&mut *self.on_entry);
                 }
                 Some((entry, depth)) if self.open.len() == *depth + 1 && !children.is_empty() => {
                     add_child(&mut entry.fields, &name, children.into());
@@ -255,9 +272,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::super::testing::soup;
-    use super::{SitemapEntry, sitemap};
+    use super::{SitemapEntry, SitemapError, sitemap};
 
-    fn read(body: impl AsRef<[u8]>) -> (Vec<SitemapEntry>, Result<(), String>) {
+    fn read(body: impl AsRef<[u8]>) -> (Vec<SitemapEntry>, Result<(), SitemapError>) {
         let mut entries = Vec::new();
         let result = sitemap(body.as_ref(), Some("text/html"), 10_000, |entry| entries.push(entry));
         (entries, result)
@@ -337,7 +354,7 @@ mod tests {
             (gzip("<urlset></urlset>")[..15].to_vec(), 0, "damaged"),
         ] {
             let (entries, result) = read(body);
-            assert!(entries.len() == count && result.clone().unwrap_err().contains(problem), "{result:?}");
+            assert!(entries.len() == count && result.clone().unwrap_err().to_string().contains(problem), "{result:?}");
         }
     }
 

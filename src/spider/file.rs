@@ -6,10 +6,11 @@ use std::{fs, io};
 
 use include_dir::{Dir, include_dir};
 
-use super::error::{LoadError, Result};
+use super::error::Result;
 use super::extends;
 use super::node::Node;
 use crate::model::{Location, Source};
+use crate::template::Diagnostic;
 
 /// The example spiders.
 pub static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/spiders");
@@ -47,9 +48,10 @@ impl FilePath {
     }
 
     /// The whole of a UTF-8 file; the error names it.
-    pub fn read_text(&self) -> std::result::Result<String, String> {
+    pub fn read_text(&self) -> std::result::Result<String, Diagnostic> {
         let bytes = self.read().map_err(|why| format!("cannot read {}: {why}", self.shown()))?;
-        String::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8 text; save it as UTF-8", self.shown()))
+        String::from_utf8(bytes)
+            .map_err(|_| Diagnostic::new(format!("{} is not UTF-8 text; save it as UTF-8", self.shown())))
     }
 
     /// The path as messages show it: from the working directory, if it lies there.
@@ -62,7 +64,7 @@ impl FilePath {
     }
 
     pub fn parse(&self) -> Result<Node> {
-        self.parse_text(self.read_text().map_err(LoadError::new)?)
+        self.parse_text(self.read_text()?)
     }
 
     fn parse_text(&self, text: String) -> Result<Node> {

@@ -44,7 +44,7 @@ impl SpiderFile {
     }
 
     pub(crate) fn text(&self) -> Result<String> {
-        self.file.read_text().map_err(LoadError::new)
+        Ok(self.file.read_text()?)
     }
 
     /// Where it is; `None` for a bundled example.
@@ -98,7 +98,7 @@ impl Project {
         let path = Path::new(name_or_path);
         if is_toml(path) {
             let file = FilePath::on_disk(path.to_owned());
-            file.read_text().map_err(LoadError::new)?;
+            file.read_text()?;
             return Ok(SpiderFile::new(file));
         }
         let spiders = self.spider_files();

@@ -44,6 +44,8 @@ fn markup_parts_digits_that_would_run_together() {
     let run = crawl("parse = { each = 'p', fields.n.type = 'number' }", page.replace("<time>", "<h1>"));
     assert_eq!(run.column("n"), [json!(19.99), json!(98), Value::Null, json!(12)]);
     assert_eq!(run.stats["field_errors/n"], 1);
+    let run = crawl(r"parse.fields.n = { css = 'p', re = '\d+', type = 'number' }", page);
+    assert_eq!((run.column("n"), &run.stats["field_errors/n"]), (vec![Value::Null], &json!(1)));
     assert_eq!(
         crawl("parse.fields.t = { css = 'time', type = 'datetime' }", page).column("t"),
         ["2024-05-05T09:57:00"]

@@ -18,7 +18,10 @@ const WELL_FILLED: usize = 80;
 pub async fn show(spider: &Spider, template: Template, plan: &Plan, evidence: &Evidence) -> Result<()> {
     let mut outputs = Vec::new();
     for page in &evidence.pages {
-        let request = spider.extractor.trial_request(page.url().clone(), None, Map::new()).map_err(Misuse)?;
+        let request = spider
+            .extractor
+            .trial_request(page.url().clone(), None, Map::new())
+            .map_err(|why| Misuse(why.to_string()))?;
         outputs.push(try_callback(spider, &Response { request, ..page.clone() }, None).await?.0);
     }
     let requests = outputs[0].requests.clone();

@@ -49,8 +49,12 @@ pub async fn run(args: Args, common: &Common) -> Result<Exit> {
     }
     let page = page::get(&args.place, &args.options, common).await?;
     let probe = Probe::new(&page);
-    let answers =
-        args.queries.iter().map(|query| probe.query(query, None)).collect::<Result<Vec<_>, _>>().map_err(Misuse)?;
+    let answers = args
+        .queries
+        .iter()
+        .map(|query| probe.query(query, None))
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|why| Misuse(why.to_string()))?;
     let mut text = String::new();
     for results in &answers {
         if args.json {

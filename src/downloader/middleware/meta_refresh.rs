@@ -8,6 +8,7 @@ use url::Url;
 use super::redirect::Redirects;
 use crate::document::{self, Syntax};
 use crate::model::{Action, Fingerprint, Response, ResponseMiddleware};
+use crate::parse::is_html;
 use crate::settings::Settings;
 
 pub struct MetaRefresh {
@@ -46,14 +47,6 @@ impl MetaRefresh {
         let (_, target) = document::meta_refresh(&html).filter(|&(delay, _)| delay < self.max_delay)?;
         let base = document::scan_links(&html, &[], &[], |_| {}).and_then(|base| response.url().join(&base).ok());
         base.as_ref().unwrap_or(response.url()).join(&target?).ok()
-    }
-}
-
-/// Whether a browser would read the body as a web page.
-pub fn is_html(content_type: Option<&str>, body: &[u8]) -> bool {
-    match content_type {
-        Some(content_type) => content_type.to_ascii_lowercase().contains("html"),
-        None => body.trim_ascii_start().starts_with(b"<"),
     }
 }
 

@@ -229,7 +229,7 @@ pub fn search(query: &JsonQuery, document: &Value) -> Result<Value, ValueError> 
     Ok(from_json(with_json(document, |json| query.search(json).map(Cow::into_owned))??))
 }
 
-/// The elements of a query's result as a list that parses each when it is visited, if that is a large array.
+/// The elements of a query's result as a list that parses each when it is read, if that is a large array.
 pub fn lazy_results(query: &JsonQuery, document: &Value) -> Option<Value> {
     let array = large_array(query, document)?;
     let length = array.len()?;

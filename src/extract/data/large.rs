@@ -1,4 +1,4 @@
-//! The text of a large JSON document, whose records are parsed when they are visited.
+//! The text of a large JSON document, whose records are parsed when they are read.
 
 use std::sync::Arc;
 

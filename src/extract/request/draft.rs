@@ -1,17 +1,18 @@
-//! A request in the making: what each key means, whether a spider file or a program gives it.
+//! A request in the making, whether a spider file or a program describes it.
 
 use std::sync::Arc;
 
-use http::{HeaderName, HeaderValue, Method};
+use http::{HeaderName, HeaderValue};
 use minijinja::Value;
 use minijinja::value::ValueKind;
 use url::Url;
 
 use super::Prepared;
+use super::keys::KEYS;
 use crate::extract::ValueError;
 use crate::extract::data;
 use crate::extract::query_string::{self, Params};
-use crate::model::{Name, Request, RequestOptions, Secret};
+use crate::model::{Name, Request, RequestOptions};
 use crate::parse::Submission;
 use crate::template::{Diagnostic, Rendered};
 
@@ -22,13 +23,13 @@ pub struct Draft {
     pub details: RequestOptions,
     /// Whether a null was inserted where that means no request.
     pub has_null: bool,
-    priority: i32,
-    query: Params,
-    form: Option<Params>,
+    pub(super) priority: i32,
+    pub(super) query: Params,
+    pub(super) form: Option<Params>,
     has_body: bool,
     /// Headers that the body calls for, unless the request sets them itself.
     implied_headers: Vec<(&'static str, String)>,
-    callbacks: Arc<[Name]>,
+    pub(super) callbacks: Arc<[Name]>,
 }
 
 impl Draft {
@@ -44,54 +45,16 @@ impl Draft {
         if value.is_none() || self.has_null {
             return Ok(());
         }
-        let details = &mut self.details;
-        match key {
-            "method" => details.method = Some(method(&data::scalar_text(value)?)?),
-            "query" => self.query = query_string::params(value)?,
-            "headers" => details.headers = headers(value)?,
-            "cookies" => details.cookies = cookies(value)?,
-            "formdata" => self.form = Some(query_string::params(value)?),
-            "body" => self.set_body(value)?,
-            "callback" => details.callback = Some(callback(&self.callbacks, &data::scalar_text(value)?)?),
-            "errback" => details.errback = Some(callback(&self.callbacks, &data::scalar_text(value)?)?),
-            "meta" => match data::to_json(value)? {
-                serde_json::Value::Object(meta) => {
-                    details.partial =
-                        meta.keys().filter(|_| *has_null).map(|name| format!("meta.{name}").into()).collect();
-                    details.meta = Some(Arc::new(meta));
-                }
-                _ => return Err(ValueError::invalid(format!("expected a table, found {}", data::describe(value)))),
-            },
-            "priority" => {
-                self.priority = data::integer(value)?.try_into().map_err(|_| "the priority is out of range")?
-            }
-            "dont_filter" => details.dont_filter = flag(value)?,
-            "dont_redirect" => details.dont_redirect = flag(value)?,
-            "dont_retry" => details.dont_retry = flag(value)?,
-            "dont_cache" => details.dont_cache = flag(value)?,
-            "dont_merge_cookies" => details.dont_merge_cookies = flag(value)?,
-            "handle_httpstatus_list" => {
-                details.handle_httpstatus_list =
-                    data::one_or_many(value.clone())?.map(status).collect::<Result<_, _>>()?;
-            }
-            "download_timeout" => {
-                let seconds = data::scalar_text(value)?.parse().ok().filter(|seconds| (0.0..1e9).contains(seconds));
-                details.download_timeout = Some(seconds.ok_or("`download_timeout` takes a number of seconds")?);
-            }
-            "proxy" => details.proxy = Some(Secret::new(data::scalar_text(value)?)),
-            "cookiejar" => details.cookiejar = Some(data::scalar_text(value)?.into()),
-            "sitemap" => {
-                details.is_optional = value.as_str() == Some("optional");
-                details.sitemap = details.is_optional || flag(value)?;
-                details.render.take_if(|_| details.sitemap);
-            }
-            "render" => details.render = super::render::render(value)?,
-            _ => return Err(ValueError::invalid(format!("unknown request key {}", data::quote(key)))),
+        let row = KEYS.iter().find(|(name, _)| *name == key);
+        let (_, set) = row.ok_or_else(|| ValueError::invalid(format!("unknown request key {}", data::quote(key))))?;
+        set(self, value)?;
+        if let Some(meta) = self.details.meta.as_ref().filter(|_| *has_null) {
+            self.details.partial = meta.keys().map(|name| format!("meta.{name}").into()).collect();
         }
         Ok(())
     }
 
-    fn set_body(&mut self, body: &Value) -> Result<(), ValueError> {
+    pub(super) fn set_body(&mut self, body: &Value) -> Result<(), ValueError> {
         self.has_body = true;
         self.details.body = data::text(body)?.into_owned().into();
         if data::is_list(body) || body.kind() == ValueKind::Map {
@@ -193,24 +156,6 @@ pub fn callback(known: &[Name], name: &str) -> Result<Name, Diagnostic> {
         .find(|known| ***known == *name)
         .cloned()
         .ok_or_else(|| Diagnostic::not_among("callback", name, &known.iter().map(|known| &**known).collect::<Vec<_>>()))
-}
-
-fn method(name: &str) -> Result<Name, ValueError> {
-    let method = Method::from_bytes(name.to_ascii_uppercase().as_bytes());
-    Ok(method.map_err(|_| format!("{} is not an HTTP method", data::quote(name)))?.as_str().into())
-}
-
-pub(super) fn flag(value: &Value) -> Result<bool, ValueError> {
-    let refusal = || ValueError::expected("true or false", value);
-    (value.kind() == ValueKind::Bool).then(|| value.is_true()).ok_or_else(refusal)
-}
-
-fn status(value: Value) -> Result<u16, ValueError> {
-    let status = data::integer(&value)?;
-    u16::try_from(status)
-        .ok()
-        .filter(|status| (100..1000).contains(status))
-        .ok_or_else(|| ValueError::invalid(format!("{status} is not an HTTP status")))
 }
 
 /// Names and values, where null removes a header. The errors never quote a value, which may be a token.

@@ -1,6 +1,7 @@
 //! Making requests: the one schema of `[[start]]` and `follow`.
 
 mod draft;
+mod keys;
 mod options;
 pub mod render;
 
@@ -163,7 +164,7 @@ impl RequestSpec {
         let context = scope.context;
         let Some(page) = context.page.filter(|page| !page.root().is_none()) else { return Ok(None) };
         let first =
-            |query, within: &Value| steps::gather(false, |visit| steps::select(query, within, true, context, visit));
+            |query, within: &Value| steps::gather(false, |take| steps::select(query, within, true, context, take));
         let found = find_form(form, page.root(), scope)?;
         let inside = Element::of(&found).ok_or("`from_form` matches no element")?;
         let form = std::iter::once(inside.node()).chain(inside.node().ancestors()).find(|node| node.name() == "form");
@@ -213,7 +214,7 @@ fn ends_postbacks(clicked: &Value, context: &Context) -> bool {
 /// The match in the record; or else the page's match around the record, or its first.
 fn find_form(form: &Query, page: &Value, scope: &Scope) -> Result<Value, ValueError> {
     let select =
-        |all, within: &Value| steps::gather(all, |visit| steps::select(form, within, true, scope.context, visit));
+        |all, within: &Value| steps::gather(all, |take| steps::select(form, within, true, scope.context, take));
     let in_record = |record: &Value| match Element::of(record).is_some()
         || record.as_str().is_some_and(|text| text.contains('<'))
     {

@@ -3,7 +3,7 @@
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use super::draft::flag;
+use super::keys::flag;
 use crate::extract::{ValueError, data, steps};
 use crate::model::{Render, Step, StepAction};
 use crate::template::Diagnostic;

@@ -57,12 +57,6 @@ pub struct CsvTable {
     pub left_out: Vec<String>,
 }
 
-impl From<CsvError> for String {
-    fn from(error: CsvError) -> Self {
-        error.to_string()
-    }
-}
-
 /// The rows of a file about which nothing is known.
 pub fn csv_rows(text: &str) -> Result<Vec<Value>, CsvError> {
     Ok(csv_table(text, &CsvOptions::default())?.rows)

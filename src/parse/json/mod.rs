@@ -27,12 +27,6 @@ pub enum JsonError {
     NoLiteral,
 }
 
-impl From<JsonError> for String {
-    fn from(error: JsonError) -> Self {
-        error.to_string()
-    }
-}
-
 /// What APIs put before their JSON so that it cannot be run as a script.
 const GUARDS: [&str; 6] = [")]}',", ")]}'", "while(1);", "while (1);", "for(;;);", "for (;;);"];
 
@@ -175,11 +169,11 @@ mod tests {
     #[test]
     fn an_outline_has_the_values_and_the_errors_of_a_parse() {
         let mut rng = fastrand::Rng::with_seed(10);
-        let slips = ["", ",", ":", "\"", "'", "+'a'", "[", "}", "/**/", "NaN", "a:1,a:2,", "1.", "0", "e", "\\", "\n"];
+        let typos = ["", ",", ":", "\"", "'", "+'a'", "[", "}", "/**/", "NaN", "a:1,a:2,", "1.", "0", "e", "\\", "\n"];
         for _ in 0..20_000 {
             let json = json!([random_value(&mut rng, 3), {"k": random_value(&mut rng, 1)}]);
             let mut text = if rng.bool() { format!("\u{feff}{json}") } else { format!("f({json:#});") };
-            text.insert_str(text.floor_char_boundary(rng.usize(..text.len())), rng.choice(slips).unwrap());
+            text.insert_str(text.floor_char_boundary(rng.usize(..text.len())), rng.choice(typos).unwrap());
             let outlined = Part::outlining(&text, rng.usize(..40)).map(|part| part.read(&text).to_string());
             assert_eq!(outlined, parse(&text).map(|value| value.to_string()), "{text}");
         }

@@ -54,7 +54,7 @@ impl Part {
     /// Parses it out of the text that it was found in.
     pub fn read(&self, text: &str) -> Value {
         match self {
-            // Only the hole in `[1,,2]` does not parse.
+            // Only the gap in `[1,,2]` does not parse.
             Self::Small(range) => parse(&text[range.clone()]).unwrap_or_default(),
             Self::Large(outline) => outline.read(text),
         }

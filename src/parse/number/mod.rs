@@ -54,6 +54,8 @@ pub enum NumberError {
     UnknownScale,
     #[error("may be negative; pick out the digits with `re`, and set the sign in `then`")]
     Sign,
+    #[error("has digits that the page's markup hides or sets apart; leave out `re`, so that `type` sees the element")]
+    Joined,
     #[error("is not a whole number")]
     NotWhole,
     #[error("is out of range")]

@@ -41,10 +41,10 @@ use crate::downloader::middleware::auth::Auth;
 use crate::downloader::middleware::cookies::Cookies;
 use crate::downloader::middleware::gate::Gate;
 use crate::downloader::middleware::http_error::reaches_callback;
-use crate::downloader::middleware::meta_refresh::is_html;
 use crate::downloader::middleware::origins::{Origins, origin};
 use crate::downloader::middleware::retry::Retries;
 use crate::model::{FailureKind, Outgoing, Render, Rendering, Request};
+use crate::parse::is_html;
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
 

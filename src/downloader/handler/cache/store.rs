@@ -99,7 +99,7 @@ impl Store {
     }
 
     fn path(&self, key: Fingerprint) -> PathBuf {
-        let name: String = key.0.iter().map(|byte| format!("{byte:02x}")).collect();
+        let name = hex::encode(key.0);
         self.folder.join(&name[..2]).join(name)
     }
 }

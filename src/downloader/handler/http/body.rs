@@ -12,12 +12,11 @@ use hyper::body::{Body, Incoming};
 use url::Url;
 
 use super::connection::Connection;
-use super::decompress::{Codings, MAX_LAYERS};
 use super::error::plain_words;
-use super::sniff::{GZIP_SIGNATURE, gzip_start, is_plain};
 use super::{Error, Exchange, Reply};
 use crate::budget::Spool;
 use crate::model::{BodySink, Failure, FailureKind};
+use crate::parse::compression::{Codings, GZIP_SIGNATURE, MAX_LAYERS, gzip_start, is_plain};
 use crate::stats::{Counter, Stats};
 
 /// The most memory reserved on the word of gzip's trailer alone.

@@ -1,5 +1,7 @@
 //! Undoing `Content-Encoding`, as forgivingly as a browser, but never passing a damaged body off as whole.
 
+mod sniff;
+
 use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::GzDecoder;
@@ -8,7 +10,7 @@ use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
 use simd_adler32::Adler32;
 
-use super::sniff::{gzip_start, is_plain};
+pub use self::sniff::{GZIP_SIGNATURE, gzip_start, is_plain};
 
 /// The value of `Accept-Encoding`.
 pub const ACCEPTED_CODINGS: &str = "gzip, deflate, br, zstd";
