@@ -91,9 +91,12 @@ impl Evidence for Place<'_> {
 /// Each number that the page shows and that reads two ways, with how many more times its source has it.
 fn count_two_way_numbers(root: Node) -> HashMap<String, i64> {
     let mut excess = HashMap::new();
-    for number in parse::two_way_numbers(&root.text()) {
-        *excess.entry(number.to_owned()).or_default() -= 1;
+    let is_shown = |node: &Node| !node.parent().is_some_and(|parent| matches!(parent.name(), "script" | "style"));
+    for text in root.descendants().filter(is_shown).filter_map(Node::as_text) {
+        parse::two_way_numbers(&text).for_each(|number| *excess.entry(number.to_owned()).or_default() -= 1);
     }
+    // A number may also be spread over several elements.
+    parse::two_way_numbers(&root.text()).for_each(|number| _ = excess.entry(number.to_owned()).or_default());
     for number in parse::two_way_numbers(root.document().source()) {
         excess.get_mut(number).into_iter().for_each(|count| *count += 1);
     }

@@ -75,7 +75,10 @@ impl Pattern {
     /// Whether it spells out markup or code, and so is meant for a page's source and not for its text.
     pub fn is_for_source(&self) -> bool {
         static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-            let signs = r#"(\(\?(?:P?<\w+>|P=\w+|<?[=!]|>)|\g<\w+>)|[<>="]|\\{|\B'|'\B|://|[a-z]_[a-z]|[a-z][A-Z][a-z]|(?:var|let|const) "#;
+            let signs = concat!(
+                r"(\(\?(?:P?<\w+>|P=\w+|<?[=!]|>))",
+                r#"|[<>="]|\\\{|\B'|'\B|://|[a-z]_[a-z]|[a-z][A-Z][a-z]|\b(?:var|let|const) "#,
+            );
             Regex::new(signs).expect("the pattern is valid")
         });
         // The first group passes over the syntax of groups. `\sPrice` is no word in camel case.
@@ -364,6 +367,17 @@ fn repeat_counts(rest: &str) -> Option<&str> {
 mod tests {
     use super::super::testing::soup;
     use super::Pattern;
+
+    #[test]
+    fn markup_and_code_mark_a_pattern_as_one_for_the_source() {
+        let is_for_source = |source| Pattern::new(source).unwrap().is_for_source();
+        assert!(
+            [r#""sku":"(\w+)""#, r"total = (\d+)", r"<b>(.*)", r"itemId: (\d+)", r"id: '(\w+)'"]
+                .into_iter()
+                .all(is_for_source)
+        );
+        assert!(![r"\bPrice: (?P<n>\d{1,3})(?=%)", r"(?<!x)men's (\d+)"].into_iter().any(is_for_source));
+    }
 
     #[test]
     fn reads_python_syntax() {

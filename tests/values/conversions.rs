@@ -42,7 +42,7 @@ fn each_csv_column_shows_its_own_mark() {
 fn markup_parts_digits_that_would_run_together() {
     let page = "<p>$19<sup>99</sup><p>€98<span>9% off</span><p>5000<sup>1</sup><p><b>1</b><b>2</b><time><b>May 5, 2024</b>9:57 am</time>";
     let run = crawl("parse = { each = 'p', fields.n.type = 'number' }", page.replace("<time>", "<h1>"));
-    assert_eq!(run.column("n"), [json!(19.99), json!(98), Value::Null, json!(12)]);
+    assert_eq!(run.column("n"), [json!(12), json!(19.99), json!(98), Value::Null]);
     assert_eq!(run.stats["field_errors/n"], 1);
     let run = crawl(r"parse.fields.n = { css = 'p', re = '\d+', type = 'number' }", page);
     assert_eq!((run.column("n"), &run.stats["field_errors/n"]), (vec![Value::Null], &json!(1)));

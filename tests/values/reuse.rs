@@ -7,7 +7,7 @@ use crate::support::{Project, Site};
 fn project() -> Project {
     let project = Project::new();
     project.write("crawl.toml", "filters = { tidy = 'value | trim | lower', loud = 'value' }");
-    let grandparent = "start_urls = 'SITE/'\nparse.fields = { name = 'b', mail = 'i' }\n\
+    let grandparent = "parse.fields = { name = 'b', mail = 'i' }\n\
                        pipelines = [{ type = 'set', fields.order = { value = 'a' } }]";
     project.write("spiders/_a.toml", grandparent);
     project.write("spiders/_b.toml", "extends = '_a.toml'\nparse.fields.name = '{{ base | tidy }}s'");
@@ -17,6 +17,7 @@ fn project() -> Project {
 #[test]
 fn a_child_builds_on_all_its_bases() {
     let spider = r#"extends = "_b.toml"
+        start_urls = "SITE/"
         filters = { loud = "(value | upper) ~ '!'", sure = "value | default('none')" }
         pipelines = [{ base = true }, { type = "set", fields.order = "{{ item.order }}b" }]
         middlewares = [{ base = true }]
@@ -40,6 +41,9 @@ fn mistakes_are_found_at_load() {
         ("parse.fields.day = { css = 'b', type = 'date', year = 27 }", "a year of four digits"),
         ("parse.fields.n = '{% for a in [1] %}{{ loop.cycle }}{% endfor %}'", "unknown `loop` key"),
     ] {
-        project().crawl(&format!("extends = '_b.toml'\n{lines}"), &Site::new(), &[]).exits(2).says(message);
+        project()
+            .crawl(&format!("extends = '_b.toml'\nstart_urls = 'SITE/'\n{lines}"), &Site::new(), &[])
+            .exits(2)
+            .says(message);
     }
 }
