@@ -140,6 +140,22 @@ fn a_reused_tab_remembers_only_the_local_storage_of_its_jar() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn the_last_page_of_a_tab_does_nothing_once_it_is_read() {
+    let site = Site::new();
+    let haunt = "() => (document.cookie = 'late=1', sessionStorage.late = 1, fetch('/late', { keepalive: true }))";
+    let script =
+        format!("(onpagehide = onbeforeunload = {haunt}, [location.hash, document.cookie, sessionStorage.late])");
+    site.page("*", showing(&script));
+    let spider = spider("each = ['#/a', '#/b', '?c#/c'], dont_merge_cookies = true, render = true");
+    let run = Project::new().crawl(&spider.replace("SITE/", "SITE/{{ this }}"), &site, &["-s", "browser_tabs=1"]);
+    let mut seen = run.column("text");
+    seen.sort_by_key(|text| text.to_string());
+    assert_eq!(seen, ["#/a,,", "#/b,,", "#/c,,"]);
+    assert!(!site.targets().contains(&"/late".to_owned()));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_login_in_local_storage_outlasts_a_stopped_job() {
     let site =
         Site::serving("<script>localStorage.token = 'é\\'</'; localStorage.old = 1</script><a href=/second></a>");

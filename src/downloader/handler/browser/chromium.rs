@@ -47,7 +47,7 @@ const FLAGS: &[&str] = &[
     // Frames stay in their page's process, where its interception covers them. The address bar gets no process at all.
     "--disable-site-isolation-trials",
     "--disable-features=IsolateSandboxedIframes,BackForwardCache,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,\
-     MediaRouter,DialMediaRouteProvider,OptimizationHints,Translate,PaintHolding,Prerender2,\
+     MediaRouter,DialMediaRouteProvider,OptimizationHints,Translate,PaintHolding,Prerender2,RenderDocument,\
      SpareRendererForSitePerProcess,WebRtcHideLocalIpsWithMdns,\
      WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,InitialWebUI",
     // Nothing of its own in the background.

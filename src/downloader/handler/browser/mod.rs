@@ -96,7 +96,7 @@ impl Browser {
     /// Runs the page that `reply` holds, and gives the document that it builds.
     async fn render(&self, outgoing: &Outgoing, render: &Render, reply: Reply) -> Result<Reply, Error> {
         let _permit = self.tabs.acquire().await;
-        let mut tab = self.tab(&self.context.cookies.jar_name(&outgoing.request)).await?;
+        let mut tab = self.tab(&self.context.cookies.jar_name(&outgoing.request), &outgoing.request.url).await?;
         let rendered = self.render_in(&mut tab, outgoing, render, reply).await?;
         self.context.stats.add(Counter::RenderedPages, 1);
         let url = &outgoing.request.url;
@@ -203,8 +203,10 @@ impl Browser {
     }
 
     /// An idle tab that has served only `jar`, or a new one in a browser that is started again if it has died.
-    async fn tab(&self, jar: &str) -> Result<Tab, Error> {
-        if let Some(tab) = self.take_idle(jar).filter(|tab| tab.jar == jar && tab.channel.is_open()) {
+    async fn tab(&self, jar: &str, url: &url::Url) -> Result<Tab, Error> {
+        if let Some(mut tab) = self.take_idle(jar).filter(|tab| tab.jar == jar && tab.channel.is_open())
+            && let Ok(Ok(())) = timeout(LEAVING_TIME, tab.ready_for(url)).await
+        {
             return Ok(tab);
         }
         let mut running = self.running.lock().await;

@@ -32,8 +32,8 @@ impl Patience {
     pub const STEP: Self = Self::of(1500, 500);
     /// After one of many clicks, or at the bottom of the page.
     pub const ROUND: Self = Self::of(1500, 0);
-    /// On the way down. Lazy loaders wait for a pause in the scrolling.
-    pub const SCREEN: Self = Self::of(300, 0);
+    /// On the way down. Lazy loaders wait for a pause in the scrolling, or look at its position four times a second.
+    pub const SCREEN: Self = Self::of(600, 260);
     /// Before concluding that nothing more will come.
     pub const LAST: Self = Self::of(3000, 2000);
 
@@ -66,6 +66,7 @@ impl Page<'_> {
         let started = Instant::now();
         let limit = self.deadline.min(started + LONGEST_WAIT.min(self.time_limit / 2));
         let (mut most_elements, mut last_growth, mut last_look) = (None, None, started);
+        let mut first_look = None;
         while Instant::now() < limit {
             // What an earlier document asked for no longer matters.
             let since = acted.max(self.resources.last_navigation());
@@ -84,10 +85,12 @@ impl Page<'_> {
             if most_elements.is_some_and(|most| work.elements > most) {
                 last_growth = Some(Instant::now());
             }
+            // Growth shows only between two looks, so the time before the first proves nothing.
+            let watched_since = *first_look.get_or_insert_with(Instant::now);
             most_elements = most_elements.max(Some(work.elements));
             let Some(idle_since) = self.resources.traffic.idle_since(since) else { continue };
 
-            let idle = last_look.saturating_duration_since(idle_since.max(last_growth.unwrap_or(started)));
+            let idle = last_look.saturating_duration_since(idle_since.max(last_growth.unwrap_or(watched_since)));
             let is_delivered = idle_since <= last_look && self.resources.traffic.was_delivered(since, last_look);
             let due = [
                 (Duration::from_millis(work.own), patience.own),

@@ -150,6 +150,7 @@ impl<'a> Resources<'a> {
                     answering.push(answer);
                 }
                 "Network.requestWillBeSent" => self.traffic.note_sent(&params),
+                "Page.frameRequestedNavigation" => self.traffic.note_leaving(),
                 "Network.loadingFinished" | "Network.loadingFailed" => {
                     let id = text_of("requestId");
                     self.traffic.note_delivered(&id);
@@ -205,9 +206,12 @@ impl<'a> Resources<'a> {
         let kind = paused["resourceType"].as_str().unwrap_or_default();
         let is_icon = kind == "Other"
             && paused["request"]["headers"]["Accept"].as_str().is_some_and(|accept| accept.starts_with("image/"));
+        let is_top_document = kind == "Document" && paused["frameId"] == self.tab.frame;
+        // What comes before our document is from the tab's last page.
+        let is_leftover = !is_top_document && self.state.lock().navigations == 0;
         match (kind, self.outgoing(&paused["request"])) {
             (_, None) | ("Ping" | "CSPViolationReport" | "Manifest" | "Prefetch", _) => self.refuse(id),
-            _ if is_icon => self.refuse(id),
+            _ if is_icon || is_leftover => self.refuse(id),
             ("Font" | "Media", _) if !self.settings.browser_load_media => self.refuse(id),
             ("Image", _) if !self.settings.browser_load_media => {
                 let headers = [(header::CONTENT_TYPE, "image/svg+xml"), (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")];
@@ -222,7 +226,7 @@ impl<'a> Resources<'a> {
                 let script_headers = matches!(kind, "XHR" | "Fetch").then(|| &paused["request"]["headers"]);
                 let is_own = is_same_site(&request.url, &self.page.request.url);
                 let under_way = self.traffic.begin(request, is_own, script_headers);
-                if kind == "Document" && paused["frameId"] == self.tab.frame {
+                if is_top_document {
                     return self.navigate(id, outgoing, began).await;
                 }
                 let _slot = self.slots.acquire().await;

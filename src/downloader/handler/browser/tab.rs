@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use url::Url;
+use url::{Position, Url};
 
 use super::devtools::{DevTools, Events, Fault};
 use crate::downloader::middleware::origins::origin;
@@ -52,6 +52,8 @@ pub struct Tab {
     /// The cookie jar of its pages. What other sites' frames store outlasts a page, and must not cross jars.
     pub jar: String,
     pages: u32,
+    /// The URL of the last page, if the tab still shows its emptied document.
+    left_at: Option<Url>,
 }
 
 impl Tab {
@@ -73,7 +75,16 @@ impl Tab {
         channel.call("Emulation.setFocusEmulationEnabled", json!({ "enabled": true })).await?;
         let timers = json!({ "source": include_str!("scripts/timers.js") });
         channel.call("Page.addScriptToEvaluateOnNewDocument", timers).await?;
-        Ok(Self { channel, events, jar: jar.to_owned(), pages: 0 })
+        Ok(Self { channel, events, jar: jar.to_owned(), pages: 0, left_at: None })
+    }
+
+    /// A browser would only scroll or reload if `url` is that of the last page, so the tab then leaves that first.
+    pub async fn ready_for(&mut self, url: &Url) -> Result<(), Fault> {
+        let page = |url: &Url| url[Position::BeforeHost..Position::AfterQuery].to_owned();
+        if self.left_at.take().is_some_and(|last| page(&last) == page(url)) {
+            self.channel.call("Page.navigate", json!({ "url": "about:blank" })).await?;
+        }
+        Ok(())
     }
 
     /// Leaves the page at `url` and forgets what it stored. Tells whether the tab may take another.
@@ -83,8 +94,13 @@ impl Tab {
             return Ok(false);
         }
         let channel = &self.channel;
+        let leave = "dispatchEvent(new Event('crawl-leave', { cancelable: true })) || location.href";
+        let left = channel.call("Runtime.evaluate", json!({ "expression": leave })).await?;
+        self.left_at = left["result"]["value"].as_str().and_then(|url| Url::parse(url).ok());
         channel.call("Runtime.evaluate", json!({ "expression": "sessionStorage.clear(); name = ''" })).await?;
-        channel.call("Page.navigate", json!({ "url": "about:blank" })).await?;
+        if self.left_at.is_none() {
+            channel.call("Page.navigate", json!({ "url": "about:blank" })).await?;
+        }
         let storage = json!({ "origin": origin(url), "storageTypes": "local_storage,indexeddb,cache_storage" });
         channel.call("Storage.clearDataForOrigin", storage).await?;
         channel.call_on_context("Storage.clearCookies", json!({})).await?;

@@ -26,8 +26,8 @@ struct State {
     /// little before it reaches us, and until a little after we have answered.
     undelivered: HashMap<String, Instant>,
     last_delivery: Option<Instant>,
-    /// When a script last asked for another, which the browser then compiles out of sight.
-    last_lazy_script: Option<Instant>,
+    /// When the page last began something whose progress we cannot see: compiling a script, or leaving for a page.
+    last_unseen: Option<Instant>,
     json_bytes: usize,
 }
 
@@ -82,12 +82,17 @@ impl Traffic {
     pub fn note_sent(&self, event: &Value) {
         let (state, now) = (&mut *self.0.lock(), Instant::now());
         if event["type"] == "Script" && event["initiator"]["type"] != "parser" {
-            state.last_lazy_script = Some(now);
+            state.last_unseen = Some(now);
         }
         let is_polled = state.polled.contains(endpoint(event["request"]["url"].as_str().unwrap_or_default()));
         if let Some(id) = event["requestId"].as_str().filter(|_| !is_polled && event["type"] != "EventSource") {
             state.undelivered.insert(id.to_owned(), now);
         }
+    }
+
+    /// The request for a new document reaches us some time after the page has decided on it.
+    pub fn note_leaving(&self) {
+        self.0.lock().last_unseen = Some(Instant::now());
     }
 
     pub fn note_delivered(&self, id: &str) {
@@ -110,7 +115,7 @@ impl Traffic {
         let state = self.0.lock();
         state.undelivered.values().all(|sent| *sent < since)
             && state.last_delivery.is_none_or(|last| last < moment)
-            && state.last_lazy_script.is_none_or(|last| last < since)
+            && state.last_unseen.is_none_or(|last| last < since)
     }
 
     /// Whether a script's request to the page's own site, or to an API that has answered before, is still unanswered.

@@ -49,7 +49,8 @@ async function pendingWork() {
     work.any = Math.min(work.any, any);
   }
   // Scripts wait for `transitionend`.
-  const willEnd = animation => animation.playState == 'running' && isFinite(animation.effect?.getComputedTiming().endTime);
+  const willEnd = animation =>
+    animation.playState == 'running' && isFinite(animation.effect?.getComputedTiming().endTime);
   if (document.getAnimations().some(willEnd)) work.any = 0;
   const inRange = wait => Math.ceil(Math.min(Math.max(wait, 0), 1e9));
   return { own: inRange(work.own), any: inRange(work.any), elements: document.getElementsByTagName('*').length };

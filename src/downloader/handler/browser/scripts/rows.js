@@ -72,7 +72,8 @@ function updateList(element, children, pane, path, cause, turned) {
     .map(child => boxOf(child, origin))
     .filter(box => box.height > 0 && box.height < TALLEST_ROW * view.height && box.top + box.height > 0);
   // The parts of a row are alike too, but a list that recycles its rows spans a good part of its pane.
-  const isLong = () => boxes.some(box => Math.abs(box.top - boxes[0].top) + box.height >= Math.min(view.height / 4, 100));
+  const isLong = () =>
+    boxes.some(box => Math.abs(box.top - boxes[0].top) + box.height >= Math.min(view.height / 4, 100));
   if (!known && (boxes.length < 2 || (cause != 'click' && !isLong()))) return;
 
   const previous = new Map(known?.rows.map(row => [row.element, row]));
@@ -107,7 +108,11 @@ function rowContent(element) {
   return { html, key: keyOf(html), className: element.getAttribute('class') };
 }
 
-const textsOf = html => html.split(/<[^>]*>/).map(text => text.trim()).filter(Boolean);
+const textsOf = html =>
+  html
+    .split(/<[^>]*>/)
+    .map(text => text.trim())
+    .filter(Boolean);
 const keyOf = html => textsOf(html).join('\n') || (html.match(/ (src|href)="[^"]+"|url\([^)]+\)/g)?.join() ?? '');
 
 function groupBy(things, keyOfThing) {
@@ -170,7 +175,10 @@ function lostRows(before, rows) {
   const missing = before.filter(row => !keys.has(row.key));
   if (missing.length < 2) return [];
   const left = new Set(rows.flatMap(row => row.key.split('\n')));
-  const owners = groupBy(before.flatMap(row => [...new Set(row.key.split('\n'))]), text => text);
+  const owners = groupBy(
+    before.flatMap(row => [...new Set(row.key.split('\n'))]),
+    text => text,
+  );
   const length = texts => texts.join('').length;
   const lost = missing.filter(row => {
     const own = row.key.split('\n').filter(text => owners.get(text).length == 1);
@@ -209,6 +217,13 @@ function withKeptRows(element, ofChild) {
   }
   const earlier = list.earlierPages.map(row => row.html);
   const seen = new Set(earlier);
-  const rows = list.rows.toSorted((a, b) => Math.round(a.top - b.top) || a.left - b.left).filter(row => !seen.has(row.html));
-  return [...head, ...earlier, ...rows.map(row => (row.element?.isConnected ? ofChild(row.element) : row.html)), ...tail];
+  const rows = list.rows
+    .toSorted((a, b) => Math.round(a.top - b.top) || a.left - b.left)
+    .filter(row => !seen.has(row.html));
+  return [
+    ...head,
+    ...earlier,
+    ...rows.map(row => (row.element?.isConnected ? ofChild(row.element) : row.html)),
+    ...tail,
+  ];
 }

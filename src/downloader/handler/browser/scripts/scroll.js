@@ -15,9 +15,13 @@ function isScrollable(element, overflows = ['auto', 'scroll']) {
     element.clientHeight >= SMALLEST_PANE &&
     element.scrollHeight > element.clientHeight + 1 &&
     !element.matches('textarea, select') &&
-    (isDocumentPane(element) || overflows.includes(getComputedStyle(element).overflowY))
+    (isDocumentPane(element) || (overflows.includes(getComputedStyle(element).overflowY) && !passesOverflowOn(element)))
   );
 }
+
+// The `overflow` of `body` is that of the window, unless `html` has its own.
+const passesOverflowOn = element =>
+  element == element.ownerDocument.body && getComputedStyle(element.parentElement).overflowY == 'visible';
 
 // A pass from the top is needed only once; later ones go on from where it ended.
 function beginPass(isFirst) {

@@ -33,8 +33,9 @@ function centreOf(element) {
 function isHit(element, { x, y }) {
   let hit = document.elementFromPoint(x, y);
   while (hit && innerRoot(hit)) {
-    const corner = isFrame(hit) ? viewportBox(hit) : hit.ownerDocument == document ? null : viewportBox(hit.ownerDocument.defaultView.frameElement);
-    const inner = innerRoot(hit).elementFromPoint(x - (corner?.left ?? 0), y - (corner?.top ?? 0));
+    const frame = isFrame(hit) ? hit : hit.ownerDocument.defaultView.frameElement;
+    const corner = frame ? viewportBox(frame) : { left: 0, top: 0 };
+    const inner = innerRoot(hit).elementFromPoint(x - corner.left, y - corner.top);
     if (!inner || inner == hit) break;
     hit = inner;
   }

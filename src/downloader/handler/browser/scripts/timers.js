@@ -11,6 +11,7 @@
   let runningFor = null;
   // The latest action to start work whose end cannot be seen from here.
   let untrackedFor = -1;
+  let hasLeft = false;
 
   const track = (kind, set, clear, { delayOf, repeats }) => {
     window[set] = new Proxy(window[set], {
@@ -22,6 +23,7 @@
         const delay = delayOf(rest[0]);
         const work = { cause: runningFor ?? action, due: now() + delay };
         function run(...args) {
+          if (hasLeft) return;
           if (repeats) work.due = now() + delay;
           else pending.delete(kind + id);
           runningFor = work.cause;
@@ -69,6 +71,17 @@
   }
 
   addEventListener('crawl-action', () => action++);
+  // Makes the page harmless where it is, which costs much less than a trip to about:blank. Opening the document drops
+  // its frames and every listener. Untracked work cannot be stopped, so the event then stays uncancelled.
+  const [stop, open, close] = [window.stop.bind(window), document.open.bind(document), document.close.bind(document)];
+  addEventListener('crawl-leave', event => {
+    if (untrackedFor >= 0) return;
+    hasLeft = true;
+    stop();
+    open();
+    close();
+    event.preventDefault();
+  });
   addEventListener('crawl-ask', () => {
     let own = untrackedFor == action ? 0 : Infinity;
     let any = untrackedFor >= 0 ? 0 : Infinity;

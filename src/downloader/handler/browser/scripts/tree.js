@@ -30,7 +30,9 @@ function childrenOf(node) {
   };
   if (isFrame(node)) return node.contentDocument?.body ? [node.contentDocument.body] : [];
   const own = [...node.childNodes];
-  return (node.shadowRoot ? [...node.shadowRoot.childNodes, ...own.filter(child => !child.assignedSlot)] : own).flatMap(filled);
+  return (node.shadowRoot ? [...node.shadowRoot.childNodes, ...own.filter(child => !child.assignedSlot)] : own).flatMap(
+    filled,
+  );
 }
 
 const ESCAPES = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
@@ -43,7 +45,8 @@ function composedUnder(top) {
     const isInFrame = element.ownerDocument != document;
     const hasLink = isInFrame && element.matches('[href], [src], [action]');
     if (hasLink || innerRoot(element) || isSlot(element) || hasKeptRows(element)) {
-      for (let node = element; node && !composed.has(node); node = node == top ? null : parentOf(node)) composed.add(node);
+      for (let node = element; node && !composed.has(node); node = node == top ? null : parentOf(node))
+        composed.add(node);
     }
   }
   return composed;
