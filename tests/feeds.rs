@@ -31,7 +31,7 @@ fn endless() -> Site {
 fn each_format_is_written_exactly() {
     let project = Project::new();
     let args = ["-O", "f.json", "-o", "f.jl", "-O", "out/f.csv", "-o", "f:xml", "-o", "-:csv"];
-    let run = project.crawl(SPIDER, &two_items(), &args).ok();
+    let run = project.crawl(SPIDER, &two_items(), &args).ok().says("forbids, in 1 of its items");
     let [first, second] = [r#"{"a":"=A1, \"é\"","c":"-1"}"#, r#"{"a":"a < b\u0001","c":null}"#];
     assert_eq!(project.read("f.json"), format!("[\n{first},\n{second}\n]\n"));
     assert_eq!(project.read("f.jl"), format!("{first}\n{second}\n"));

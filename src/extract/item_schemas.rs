@@ -8,7 +8,7 @@ use super::record::Record;
 use super::request::Options;
 use super::value::{Gather, Select, Steps, ValueSpec};
 use super::{Extractor, data};
-use crate::model::{Field, FieldType, ItemSchema, Name};
+use crate::model::{Field, FieldType, ItemSchema, Name, NestedType};
 
 /// The fields that requests bring to one callback.
 #[derive(Clone, Default, PartialEq)]
@@ -38,12 +38,17 @@ impl Extractor {
             let is_collected =
                 |field: &&mut Field| callback.group.iter().any(|group| group.collect.contains(&field.name));
             fields.iter_mut().filter(is_collected).for_each(|field| field.field_type = FieldType::Nested);
+            // The callback's own fields come first, and then any that a request may have carried to it.
+            let follows = self.callbacks.iter().flat_map(|callback| &callback.follow).map(|follow| &follow.record);
+            let nested = std::iter::once(&callback.record).chain(follows).flat_map(nested_types);
+            let nested = nested.filter(|(_, nested)| !matches!(nested, NestedType::Plain(_))).collect::<Vec<_>>();
             match schemas.iter_mut().find(|schema| schema.kind == callback.kind) {
                 Some(schema) => {
                     merge_fields(&mut schema.fields, &fields);
                     schema.is_open |= is_open;
+                    schema.nested.extend(nested);
                 }
-                None => schemas.push(ItemSchema { kind: callback.kind.clone(), fields, is_open }),
+                None => schemas.push(ItemSchema { kind: callback.kind.clone(), fields, is_open, nested }),
             }
         }
         schemas
@@ -108,6 +113,14 @@ fn replace_fields(fields: &mut Vec<Field>, record: &Record) {
     }
 }
 
+fn nested_types(record: &Record) -> Vec<(Name, NestedType)> {
+    let nested_type = |spec: &ValueSpec| {
+        let mut types = spec.choices.iter().map(Steps::nested_type);
+        types.next().filter(|first| types.all(|other| other == *first)).unwrap_or(NestedType::Plain(spec.field_type()))
+    };
+    record.fields().map(|binding| (binding.name.clone(), nested_type(&binding.spec))).collect()
+}
+
 fn merge_fields(fields: &mut Vec<Field>, others: &[Field]) {
     for other in others {
         match fields.iter_mut().find(|known| known.name == other.name) {
@@ -166,6 +179,16 @@ impl Steps {
             (FieldType::Decimal, Some(FieldType::Number)) | (_, None) => own,
             (_, Some(default)) => either(own, default),
         }
+    }
+
+    fn nested_type(&self) -> NestedType {
+        let one = match (&self.nested, &self.conversion) {
+            _ if self.field_type() != FieldType::Nested => return NestedType::Plain(self.field_type()),
+            (Some(record), _) => NestedType::Object(nested_types(record)),
+            (None, Some(conversion)) => NestedType::Plain(conversion.field_type()),
+            (None, None) => NestedType::Plain(FieldType::Unknown),
+        };
+        if self.gather == Gather::All { NestedType::List(Box::new(one)) } else { one }
     }
 
     fn type_before_default(&self) -> FieldType {

@@ -219,6 +219,21 @@ pub struct ItemSchema {
     pub fields: Vec<Field>,
     /// Whether a program makes or rewrites these items, so that they may have other fields too.
     pub is_open: bool,
+    /// What is declared about the contents of its lists and objects, by field.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nested: Vec<(Name, NestedType)>,
+}
+
+/// The declared type of a list or an object, or of something inside one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NestedType {
+    /// Nothing more is declared than this.
+    Plain(FieldType),
+    /// A list of these.
+    List(Box<NestedType>),
+    /// An object with these fields.
+    Object(Vec<(Name, NestedType)>),
 }
 
 /// An item on its way through the pipelines, with the effects that take hold when its page is committed.

@@ -20,7 +20,7 @@ pub use completeness::Completeness;
 pub use failure::{Alarm, Failed, Failure, FailureKind, Loss};
 pub use fetch::{BodySink, Fetch, HostFeedback};
 pub use fingerprint::{Fingerprint, FingerprintSet};
-pub use item::{Field, FieldType, Fields, Item, ItemSchema, PendingItem, Row};
+pub use item::{Field, FieldType, Fields, Item, ItemSchema, NestedType, PendingItem, Row};
 pub use item_sink::{Busy, Checkpoints, ItemSink, SinkReport};
 pub use location::{Location, Source};
 pub use middleware::{

@@ -390,7 +390,7 @@ fn workers_that_replay_one_log_store_each_row_once(database: &Database) {
     let work = async |step: usize| {
         let (settings, stats, keys) = Default::default();
         let context = Context { settings, stats, keys, fetch: Arc::new(Worker), folder: ".".into() };
-        let schemas = vec![ItemSchema { kind: "row".into(), fields: vec![], is_open: true }];
+        let schemas = vec![ItemSchema { kind: "row".into(), fields: vec![], is_open: true, nested: vec![] }];
         let tables = Pipeline::new(&specs, schemas, context).unwrap().open_tables(Some(Arc::new(Worker))).await;
         let (_, mut table) = tables.unwrap().remove(0);
         for items in log[table.position() as usize..].chunks(step) {

@@ -81,3 +81,18 @@ fn a_field_that_a_program_adds_late_gets_a_column() {
     let found: Vec<_> = rows(project.bytes("f.parquet").unwrap()).iter().map(Row::to_string).collect();
     assert_eq!(found, ["{n: 1, late: null}", "{n: 2, late: true}"]);
 }
+
+#[test]
+fn declared_types_hold_inside_lists_and_objects() {
+    let spider = "start_urls = 'SITE/'
+        [parse.fields]
+        none = { css = 'u', type = 'int', all = true }
+        opens = { value = '9:30 pm', type = 'time' }
+        offers = { css = 'li', all = true, fields = { price = { css = 'b', type = 'decimal' }, day = { css = 'i', type = 'date' } } }";
+    let project = Project::new();
+    project.crawl(spider, &Site::serving("<li><b>19.90</b><i>2024-03-05</i>"), &["-O", "f.parquet"]).ok();
+    let found = schema(project.bytes("f.parquet").unwrap());
+    for declaration in ["INT64 element;", "opens (TIME(", "price (DECIMAL(18,2))", "day (DATE)"] {
+        assert!(found.contains(declaration), "{found}");
+    }
+}

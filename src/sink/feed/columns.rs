@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::scalar::{self, Numeral};
-use crate::model::{Field, FieldType, Fields, Name};
+use crate::model::{FieldType, Fields, ItemSchema, Name, NestedType};
 
 /// An object with more keys than this is a map of data, not a record with fields.
 const MAX_KEYS: usize = 200;
@@ -61,11 +61,13 @@ pub struct Numbers {
 }
 
 impl Columns {
-    /// The `chosen` fields, or if there are none the `declared` ones. Those may repeat, once for each kind of item.
-    pub fn declare<'a>(declared: impl Iterator<Item = &'a Field>, chosen: &[Name]) -> Self {
+    /// The `chosen` fields, or if there are none all those of `schemas`.
+    pub fn declare<'a>(schemas: impl Iterator<Item = &'a ItemSchema>, chosen: &[Name]) -> Self {
         let mut all = Self::default();
-        for field in declared {
-            let value_type = ValueType::from(field.field_type);
+        for (schema, field) in schemas.flat_map(|schema| schema.fields.iter().map(move |field| (schema, field))) {
+            let nested =
+                schema.nested.iter().find(|(name, _)| field.field_type == FieldType::Nested && *name == field.name);
+            let value_type = nested.map_or_else(|| field.field_type.into(), |(_, nested)| ValueType::from(nested));
             let known = all.0.entry(field.name.clone()).or_insert(Column { value_type: value_type.clone(), width: 0 });
             if known.value_type != value_type {
                 known.value_type = ValueType::Unknown;
@@ -134,6 +136,21 @@ impl From<FieldType> for ValueType {
             FieldType::Datetime => Self::Datetime { has_local: false, has_zoned: false },
             FieldType::Nested => Self::Nested,
             FieldType::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl From<&NestedType> for ValueType {
+    fn from(declared: &NestedType) -> Self {
+        match declared {
+            NestedType::Plain(field_type) => (*field_type).into(),
+            NestedType::List(element) => Self::List(Box::new((&**element).into())),
+            NestedType::Object(fields) => {
+                let column = |(name, nested): &(Name, NestedType)| {
+                    (name.clone(), Column { value_type: Self::from(nested), width: 0 })
+                };
+                Self::Object(Box::new(Columns(fields.iter().map(column).collect())))
+            }
         }
     }
 }

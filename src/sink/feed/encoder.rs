@@ -14,6 +14,8 @@ pub struct Chunk {
     pub body_length: usize,
     /// How many of the bytes it takes to hold each item whole.
     pub item_ends: Vec<usize>,
+    /// How many items have lost a character that the format cannot hold.
+    pub altered_items: u64,
 }
 
 pub struct Encoder {
@@ -47,6 +49,6 @@ impl Encoder {
         }
         let body_length = bytes.len();
         bytes.extend(tail);
-        Ok(Chunk { bytes, body_length, item_ends })
+        Ok(Chunk { bytes, body_length, item_ends, altered_items: self.syntax.take_altered() })
     }
 }

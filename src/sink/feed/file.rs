@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 
 use super::claim::Claim;
 use super::encoder::{Chunk, Encoder};
-use super::exporter::{Layout, TextFormat};
+use super::exporter::{Layout, TextFormat, Unfit};
 use super::gzip::{self, Gzip};
 use super::sample::{Sample, read_at, text_of};
 use crate::model::Fields;
@@ -23,6 +23,7 @@ pub struct FeedFile {
     /// Whether it is the file of `-o`, which later runs and other programs may extend, and not the partial file of `-O`.
     is_appended: bool,
     end: End,
+    altered_items: u64,
 }
 
 /// Where the next items go, and how they are written.
@@ -45,7 +46,7 @@ impl FeedFile {
     /// Takes up the document in the file. An empty file is given an empty document.
     pub fn open(mut claim: Claim, format: TextFormat, layout: Layout, is_appended: bool) -> anyhow::Result<Self> {
         let end = End::find(&mut claim, format, &layout, is_appended)?;
-        let mut file = Self { claim, format, layout, is_appended, end };
+        let mut file = Self { claim, format, layout, is_appended, end, altered_items: 0 };
         if file.claim.len()? == 0 {
             let patch = file.prepare(&[])?;
             file.apply(patch)?;
@@ -71,6 +72,7 @@ impl FeedFile {
             return Err(error).with_context(|| format!("cannot write {}", self.claim.path.display()));
         }
         self.claim.is_provisional &= chunk.item_ends.is_empty();
+        self.altered_items += chunk.altered_items;
         self.end.offset = offset + chunk.body_length as u64;
         self.end.tail = chunk.bytes[chunk.body_length..].to_vec();
         Ok(())
@@ -80,11 +82,11 @@ impl FeedFile {
         self.claim.file.sync_data().with_context(|| format!("cannot write {}", self.claim.path.display()))
     }
 
-    pub fn finish(mut self) -> anyhow::Result<Claim> {
+    pub fn finish(mut self) -> anyhow::Result<(Claim, Option<Unfit>)> {
         if !self.is_appended {
             self.undo_changes()?;
         }
-        Ok(self.claim)
+        Ok((self.claim, Unfit::altered(self.altered_items)))
     }
 
     fn is_as_left(&self) -> io::Result<bool> {

@@ -97,6 +97,6 @@ impl Plan {
 
     fn declared_columns(&self, lane: &str) -> Columns {
         let schemas = self.context.schemas.iter().filter(|schema| self.names.lane(&schema.kind) == lane);
-        Columns::declare(schemas.flat_map(|schema| &schema.fields), &self.context.settings.feed_export_fields)
+        Columns::declare(schemas, &self.context.settings.feed_export_fields)
     }
 }

@@ -19,7 +19,7 @@ use crate::model::{Completeness, SinkReport};
 
 const FILES_AT_ONCE: usize = 16;
 /// A feed with a file for each page could otherwise fill the summary.
-const MAX_NOTES: usize = 5;
+pub const MAX_NOTES: usize = 5;
 
 /// Files that stand or fall together: one file, or the batches of a lane.
 pub struct Replacement {

@@ -180,7 +180,7 @@ impl Series {
             return Ok(());
         }
         let (claim, ended) = match target {
-            Target::File(file) => (Some(file.finish()?), Ok(None)),
+            Target::File(file) => file.finish().map(|(claim, unfit)| (Some(claim), Ok(unfit)))?,
             Target::OnePass(exporter, claim) => (claim, exporter.finish().map_err(|error| cannot_write(&name, error))),
         };
         let mut partial = None;

@@ -22,7 +22,9 @@ fn context(batch_size: u64) -> FeedContext {
         spider_name: "s".into(),
         args: json!({ "tag": "../up", "page": 7 }).as_object().unwrap().clone(),
         started: jiff::Timestamp::UNIX_EPOCH,
-        schemas: KINDS.map(|kind| ItemSchema { kind: kind.into(), fields: fields.clone(), is_open: false }).to_vec(),
+        schemas: KINDS
+            .map(|kind| ItemSchema { kind: kind.into(), fields: fields.clone(), is_open: false, nested: Vec::new() })
+            .to_vec(),
         settings: Arc::new(Settings { feed_export_batch_item_count: batch_size, ..Settings::default() }),
     }
 }
@@ -249,14 +251,14 @@ fn tear(job: &Mortal, names: &FileNames, random: &mut fastrand::Rng) {
 #[tokio::test]
 async fn a_job_that_is_killed_at_random_writes_each_item_once() {
     let log: Vec<_> = (0..60).map(item).collect();
-    for seed in 0..192 {
+    for seed in 0..240 {
         let mut random = fastrand::Rng::with_seed(seed);
         let folder = tempfile::tempdir().unwrap();
         let (stem, batch_size) =
             [("f", 0), ("%(kind)s", 0), ("%(batch_id)d", 7), ("%(kind)s-%(batch_id)d", 10)][seed as usize % 4];
-        let extension = ["json", "jsonl", "csv", "xml"][seed as usize / 4 % 4];
-        let path = folder.path().join(format!("{stem}.{extension}{}", ["", ".gz"][seed as usize / 16 % 2]));
-        let (spec, context, job) = (spec(&path, seed >= 32), context(batch_size), Arc::new(Mortal::default()));
+        let extension = ["json", "jsonl", "csv", "xml", "md"][seed as usize / 4 % 5];
+        let path = folder.path().join(format!("{stem}.{extension}{}", ["", ".gz"][seed as usize / 20 % 2]));
+        let (spec, context, job) = (spec(&path, seed >= 40), context(batch_size), Arc::new(Mortal::default()));
         let names = FileNames::new(&spec, &context).unwrap();
 
         // The log grows between the runs, as it does with --retry-failed, and the last run finds nothing new.

@@ -10,7 +10,7 @@ use super::PipeClosed;
 use super::exporter::{Style, Unfit};
 use super::pages::Pages;
 use super::plan::Plan;
-use super::publish::{self, Replacement};
+use super::publish::{self, MAX_NOTES, Replacement};
 use super::series::Series;
 use super::spool::Spool;
 use super::stream::{self, STDOUT};
@@ -122,8 +122,10 @@ pub fn cannot_write(name: &Path, error: impl Into<anyhow::Error>) -> anyhow::Err
 }
 
 pub fn report_unfit(report: &mut SinkReport, name: &Path, unfit: Option<Unfit>) {
-    if let Some(Unfit { items, reason }) = unfit {
-        report.rejected += items;
-        report.notes.push(format!("{} {reason}", stream::shown(name)));
+    if let Some(Unfit { rejected, reason }) = unfit {
+        report.rejected += rejected;
+        if report.notes.len() < MAX_NOTES {
+            report.notes.push(format!("{} {reason}", stream::shown(name)));
+        }
     }
 }

@@ -36,9 +36,17 @@ pub trait Exporter: Send {
 
 /// Items that a document holds only in part.
 pub struct Unfit {
-    pub items: u64,
+    /// How many of them have lost enough to fail the crawl.
+    pub rejected: u64,
     /// Reads on from the file's name.
     pub reason: String,
+}
+
+impl Unfit {
+    pub fn altered(items: u64) -> Option<Self> {
+        let reason = || format!("has U+FFFD in place of characters that its format forbids, in {items} of its items");
+        (items > 0).then(|| Self { rejected: 0, reason: reason() })
+    }
 }
 
 pub type Output = Box<dyn Write + Send>;

@@ -25,6 +25,11 @@ pub trait Syntax: Send {
         Vec::new()
     }
 
+    /// How many items have lost a character that the format cannot hold, since this was last asked.
+    fn take_altered(&mut self) -> u64 {
+        0
+    }
+
     /// The only fields that it can hold, if it has a header.
     fn header(&self) -> Option<&Header> {
         None
@@ -62,11 +67,12 @@ pub struct TextExporter {
     /// The fields that came after the header, and how many items had a value in one.
     lost_fields: Vec<Name>,
     incomplete_items: u64,
+    altered_items: u64,
 }
 
 impl TextExporter {
     pub fn new(format: TextFormat, output: Output, layout: Layout) -> Self {
-        Self { format, output, layout, encoder: None, lost_fields: Vec::new(), incomplete_items: 0 }
+        Self { format, output, layout, encoder: None, lost_fields: Vec::new(), incomplete_items: 0, altered_items: 0 }
     }
 
     fn encoder(&mut self, first_items: &[&Fields]) -> &mut Encoder {
@@ -86,6 +92,7 @@ impl Exporter for TextExporter {
         let chunk = encoder.encode(items)?;
         let loses = |fields: &Fields| lacking.iter().any(|name| fields.get(name).is_some_and(|value| !value.is_null()));
         self.incomplete_items += items.iter().filter(|fields| loses(fields)).count() as u64;
+        self.altered_items += chunk.altered_items;
         for name in lacking {
             if !self.lost_fields.contains(&name) {
                 self.lost_fields.push(name);
@@ -97,12 +104,13 @@ impl Exporter for TextExporter {
     fn finish(mut self: Box<Self>) -> Result<Option<Unfit>> {
         let chunk = self.encoder(&[]).encode(&[])?;
         self.output.write_all(&chunk.bytes)?;
-        Ok((self.incomplete_items > 0).then(|| Unfit {
-            items: self.incomplete_items,
+        let incomplete = (self.incomplete_items > 0).then(|| Unfit {
+            rejected: self.incomplete_items,
             reason: format!(
                 "lacks `{}`, which came after its header: write to a file, or set feed_export_fields",
                 self.lost_fields.join("`, `").escape_debug()
             ),
-        }))
+        });
+        Ok(incomplete.or(Unfit::altered(self.altered_items)))
     }
 }

@@ -159,7 +159,7 @@ impl Exporter for Xlsx {
     fn finish(mut self: Box<Self>) -> Result<Option<Unfit>> {
         self.workbook.save_to_writer(&mut self.output)?;
         Ok((self.long_items > 0).then(|| Unfit {
-            items: self.long_items,
+            rejected: self.long_items,
             reason: format!(
                 "cannot hold `{}` in a cell, as Excel's limit is 32,767 characters; the rest is in the cells after the \
                  last column. Use another format, or leave it out with feed_export_fields",

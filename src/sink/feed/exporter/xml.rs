@@ -16,11 +16,12 @@ pub const FORMAT: TextFormat = TextFormat { start, resume };
 struct Xml {
     closing: Vec<u8>,
     newline: &'static str,
+    altered_items: u64,
 }
 
 fn start(_: &Layout) -> Resumed {
     let lead = b"<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<items>\n".to_vec();
-    Resumed { syntax: Box::new(Xml { closing: b"</items>\n".to_vec(), newline: "\n" }), cut: 0, lead }
+    Resumed { syntax: Box::new(Xml { closing: b"</items>\n".to_vec(), newline: "\n", altered_items: 0 }), cut: 0, lead }
 }
 
 fn resume(sample: &Sample, _: &Layout) -> anyhow::Result<Resumed> {
@@ -37,7 +38,11 @@ fn resume(sample: &Sample, _: &Layout) -> anyhow::Result<Resumed> {
             (kept, lead.to_owned(), sample.end[kept.len()..].to_vec())
         }
     };
-    Ok(Resumed { syntax: Box::new(Xml { closing, newline }), cut: sample.end.len() - kept.len(), lead: lead.into() })
+    Ok(Resumed {
+        syntax: Box::new(Xml { closing, newline, altered_items: 0 }),
+        cut: sample.end.len() - kept.len(),
+        lead: lead.into(),
+    })
 }
 
 struct Root {
@@ -94,11 +99,20 @@ fn without_trailing_comments(text: &[u8]) -> &[u8] {
 
 impl Syntax for Xml {
     fn push_item(&mut self, fields: &Fields, out: &mut Vec<u8>) -> io::Result<()> {
+        let start = out.len();
         out.extend(b"<item>");
         fields.iter().for_each(|(name, value)| push_element(name, value, out));
         out.extend(b"</item>");
         out.extend(self.newline.as_bytes());
+        // The cheap test comes first: 0xEF starts U+FFFD, and few other characters.
+        let is_altered = memchr::memchr(0xef, &out[start..]).is_some()
+            && fields.iter().any(|(name, value)| name.contains(is_forbidden) || has_forbidden(value));
+        self.altered_items += u64::from(is_altered);
         Ok(())
+    }
+
+    fn take_altered(&mut self) -> u64 {
+        std::mem::take(&mut self.altered_items)
     }
 
     fn closing(&self) -> Vec<u8> {
@@ -141,6 +155,20 @@ fn is_name(name: &str) -> bool {
     name.starts_with(is_letter) && name.chars().all(|c| is_letter(c) || matches!(c, '0'..='9' | '-' | '.'))
 }
 
+/// Whether XML has no way to write `c`.
+fn is_forbidden(c: char) -> bool {
+    matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn has_forbidden(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(is_forbidden),
+        Value::Array(values) => values.iter().any(has_forbidden),
+        Value::Object(values) => values.iter().any(|(name, value)| name.contains(is_forbidden) || has_forbidden(value)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
 fn push_text(text: &str, in_attribute: bool, out: &mut Vec<u8>) {
     let mut copied = 0;
     for (at, c) in text.char_indices() {
@@ -153,8 +181,7 @@ fn push_text(text: &str, in_attribute: bool, out: &mut Vec<u8>) {
             '"' => "&quot;",
             '\n' => "&#10;",
             '\t' => "&#9;",
-            // XML has no way to write these.
-            '\0'..='\x1f' | '\u{fffe}' | '\u{ffff}' => "\u{fffd}",
+            _ if is_forbidden(c) => "\u{fffd}",
             _ => continue,
         };
         out.extend(&text.as_bytes()[copied..at]);
