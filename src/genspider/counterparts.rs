@@ -3,7 +3,7 @@
 use super::page::{Element, Tokens, token};
 use super::records::Records;
 use super::selector_candidates::{inner_label, label};
-use super::text::has_digit;
+use super::text::{has_digit, squeezed};
 
 /// Elements that are less alike than this hold different fields.
 const LEAST_LIKENESS: f64 = 0.55;
@@ -11,6 +11,8 @@ const LEAST_LIKENESS: f64 = 0.55;
 const TOLERANCE: f64 = 0.04;
 /// How many elements of a record are compared.
 const MAX_COMPARED: usize = 400;
+/// How many of an element's own texts can be fields.
+const MAX_LINES: usize = 6;
 
 /// Where a value is.
 #[derive(Clone, PartialEq)]
@@ -22,8 +24,8 @@ pub struct Spot<'p> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     Text,
-    /// The first text that is directly in the element, as `::text` gives it.
-    OwnText,
+    /// One of the texts that are directly in the element, such as the lines between `br`s. The first is number 0.
+    OwnText(usize),
     Attribute(String),
 }
 
@@ -31,19 +33,23 @@ impl Part {
     pub fn read(&self, element: Element<'_>) -> Option<String> {
         match self {
             Part::Text => (element.text_length() > 0).then(|| element.text().to_owned()),
-            Part::OwnText => {
+            Part::OwnText(number) => {
                 let texts = element.node().children().filter(|child| child.is_text());
-                texts.map(|text| text.raw_text().trim().to_owned()).find(|text| !text.is_empty())
+                // `::text` passes over a no-break space, and XPath's `normalize-space()` does not.
+                let is_blank =
+                    |text: &str| if *number == 0 { text.trim().is_empty() } else { text.trim_ascii().is_empty() };
+                let text = texts.map(|text| text.raw_text()).filter(|text| !is_blank(text)).nth(*number)?;
+                Some(text.trim().to_owned()).filter(|text| !text.is_empty())
             }
             Part::Attribute(name) => element.attr(name),
         }
     }
 
-    /// The CSS that reads this part of what `css` selects.
+    /// The CSS that reads this part of what `css` selects. It cannot choose among an element's own texts.
     pub fn selector(&self, css: &str) -> String {
         match self {
             Part::Text => css.to_owned(),
-            Part::OwnText => format!("{css}::text"),
+            Part::OwnText(_) => format!("{css}::text"),
             Part::Attribute(name) => format!("{css}::attr({name})"),
         }
     }
@@ -51,7 +57,7 @@ impl Part {
     pub fn is_in(&self, element: Element<'_>) -> bool {
         match self {
             Part::Text => element.text_length() > 0,
-            Part::OwnText => element.own_length() > 0,
+            Part::OwnText(_) => element.own_length() > 0,
             Part::Attribute(name) => element.attr(name).is_some(),
         }
     }
@@ -68,6 +74,12 @@ impl<'p> Spot<'p> {
 
     pub fn attribute(element: Element<'p>, name: &str) -> Spot<'p> {
         Spot { element, part: Part::Attribute(name.to_owned()) }
+    }
+
+    /// The texts that are directly in an element.
+    pub fn own_texts(element: Element<'p>) -> impl Iterator<Item = Spot<'p>> {
+        let lines = (0..MAX_LINES).map(move |number| Spot { element, part: Part::OwnText(number) });
+        lines.filter(|line| line.part.read(line.element).is_some())
     }
 
     pub fn value(&self) -> String {
@@ -102,7 +114,14 @@ pub fn find<'p>(
         }
         found.into_iter().take(MAX_COMPARED).map(|element| Place::new(element, record, &spot.part)).collect::<Vec<_>>()
     };
-    let (wanted, rivals) = (Place::new(target, model, &spot.part), places(model));
+    let (mut wanted, rivals) = (Place::new(target, model, &spot.part), places(model));
+    // What looks like a label is the record's name if no other record has it.
+    let is_in_others = |label: &&str| {
+        let label = squeezed(label);
+        model.parent().is_none()
+            || records.sample().any(|other| other != model && other.squeezed_text().contains(&label))
+    };
+    wanted.label = wanted.label.filter(is_in_others);
     let in_record = |record: Element<'p>| {
         if record == model || target == model {
             return vec![if record == model { target } else { record }];

@@ -7,7 +7,7 @@ use super::embedded::Embedded;
 use super::field::{Reading, Wanted};
 use super::list::List;
 use super::page::{Element, Page};
-use super::records::{Records, are_styled_alike, have_like_paths, is_property_row};
+use super::records::{Records, are_styled_alike, have_like_paths, header_row, is_property_row};
 use super::regions::Region;
 use super::selector_candidates::{inner_label, label};
 use super::sightings::{Fit, Sighting, Sought};
@@ -195,7 +195,8 @@ fn is_property<'p>(sighting: &Sighting<'p>, list: &Level<'p>) -> bool {
         before.or_else(|| inner_label(record).filter(|_| sighting.fit.is_partial()))
     };
     let labels: HashSet<_> = list.records.sample().map(label_in).collect();
-    let is_small = list.is_of_lines() || is_property_row(list.model);
+    let is_small = (list.is_of_lines() || is_property_row(list.model))
+        && list.model.lineage().take(2).all(|row| row.tag() != "tr" || header_row(row).is_none());
     is_small && !matches!(element.tag(), "th" | "dt") && label_in(list.model).is_some() && labels.len() > 1
 }
 
@@ -235,14 +236,16 @@ fn best_reading<'p>(
     // Other records may lack the innermost element, such as the link of a member who has left, and have its wrapper.
     let wrappers =
         sightings.iter().filter(|sighting| sighting.spot.part == Part::Text).flat_map(|Sighting { spot, fit }| {
-            let around = spot.element.path_in(model).skip(1).take(MAX_WRAPPERS);
+            let around = spot.element.path_in(model).chain(model.parent().map(|_| model)).skip(1).take(MAX_WRAPPERS);
             let same_text = around.take_while(|outer| outer.text_length() == spot.element.text_length());
-            same_text.filter(|outer| outer.is_named() || outer.is_heading()).map(|outer| {
-                (
-                    Sighting { spot: Spot::text(outer), fit: *fit },
-                    if outer.is_heading() { 0 } else { COST_OF_A_WRAPPER },
-                )
-            })
+            same_text
+                .filter(|outer| outer.is_named() || outer.is_heading() || matches!(outer.tag(), "dt" | "td" | "li"))
+                .map(|outer| {
+                    (
+                        Sighting { spot: Spot::text(outer), fit: *fit },
+                        if outer.is_heading() { 0 } else { COST_OF_A_WRAPPER },
+                    )
+                })
         });
     let mut best: Option<(Sighting<'p>, Reading)> = None;
     for (sighting, cost) in sightings.iter().map(|sighting| ((*sighting).clone(), 0)).chain(wrappers) {

@@ -26,6 +26,13 @@ pub struct Reading {
 
 impl Reading {
     pub fn source(&self) -> Source {
+        if let Part::OwnText(number @ 1..) = self.part {
+            let line = format!("./text()[normalize-space()][{}]", number + 1);
+            return match self.selector.css.as_str() {
+                ":scope" => Source::Xpath(line),
+                css => Source::Keys(vec![("value".to_owned(), format!("{{{{ css('{css}') | xpath('{line}') }}}}"))]),
+            };
+        }
         match self.part.selector(&self.selector.css) {
             css if css == ":scope" => Source::Xpath(".".to_owned()),
             css => Source::Css(css),
@@ -115,7 +122,7 @@ impl<'p> Wanted<'_, 'p> {
 pub fn first_read<'p>(found: &[Element<'p>], part: &Part) -> Option<Element<'p>> {
     found.iter().copied().find(|element| match part {
         Part::Text => true,
-        Part::OwnText => element.own_length() > 0,
+        Part::OwnText(_) => element.own_length() > 0,
         Part::Attribute(name) => element.node().attr(name).is_some(),
     })
 }

@@ -6,13 +6,14 @@ use foldhash::{HashMap, HashSet};
 
 use super::counterparts::{Part, Spot};
 use super::page::{Element, Page};
-use super::records::{Records, is_header_row, is_property_row};
+use super::records::{Records, header_row, is_header_row, is_property_row};
 use super::regions::Region;
 use super::{spots, types};
 use crate::article::Article;
 use crate::parse;
 
-const RECORD_TAGS: [&str; 16] = [
+const RECORD_TAGS: [&str; 17] = [
+    "p",
     "a",
     "article",
     "blockquote",
@@ -48,7 +49,7 @@ pub struct Rated<'p> {
     has_dates: bool,
     has_links: bool,
     has_pictures: bool,
-    /// Its share of the text of the page's content.
+    /// Its share of the text of the page's content, where the text of other links does not count.
     share: f64,
     /// How much of its text is in what `article()` takes for the main content, from 0 to 1.
     in_article: f64,
@@ -72,7 +73,7 @@ pub fn candidates(pages: &[Page]) -> Vec<Rated<'_>> {
     let page = &pages[0];
     let content =
         page.root().subtree().filter(|element| element.own_length() > 0 && element.region() != Region::Boilerplate);
-    let page_text = content.map(Element::own_length).sum::<usize>().max(1);
+    let page_text = content.filter(|element| !is_link_text(*element)).map(Element::own_length).sum();
     let article = Article::of(page.document.root());
     let mut lists: Vec<Rated<'_>> = Vec::new();
     for model in repeated_elements(page) {
@@ -129,8 +130,11 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         spot.element.text_length() < 40 && spot.element.text().split(' ').any(types::is_money)
             || spot.element.is_called(&["price"])
     };
-    let is_date =
-        |spot: &Spot<'_>| spot.element.tag() == "time" || spot.element.is_called(&["date", "time", "timestamp"]);
+    let is_date = |spot: &Spot<'_>| {
+        spot.element.tag() == "time"
+            || spot.element.is_called(&["date", "time", "timestamp"])
+            || spot.element.text_length() < 120 && types::has_date(spot.element.text())
+    };
     let has_prices = share_that(&|_, spots| spots.iter().any(has_price)) > 0.6;
     let has_dates = share_that(&|_, spots| spots.iter().any(is_date)) > 0.6;
     let has_pictures = share_that(&|_, spots| spots.iter().any(|spot| spot.element.tag() == "img")) > 0.6;
@@ -166,6 +170,17 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
     let variety = variety(&sample);
     let is_nested = |record: Element<'p>| record.lineage().skip(1).any(|above| records.has(above));
 
+    let listed: usize = lengths.iter().sum();
+    let unlinked: usize =
+        records.members.iter().flat_map(|record| records.parts(*record)).map(Element::unlinked_length).sum();
+    let is_bare_links = variety < 2 && !has_pictures && !has_dates && unlinked * 5 < listed;
+    let is_above_the_title = || {
+        model.page.root().subtree().find(|element| element.tag() == "h1").is_some_and(|title| model.index < title.index)
+    };
+    let is_menu = is_bare_links
+        && (in_article < 0.5 || is_above_the_title() || listed < records.len() * 20 && records.len() < 30)
+        || model.region() == Region::Boilerplate && variety < 3 && in_article < 0.5;
+    let has_header = first.tag() == "tr" && header_row(first).is_some();
     let bonus = |has: bool, factor: f64| if has { factor } else { 1.0 };
     let score = text
         * (seen.len() as f64).min(20.0).ln_1p()
@@ -176,14 +191,18 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         * bonus(has_dates, 1.5)
         * bonus(has_links, 1.5)
         * bonus(has_pictures, 1.2)
+        * bonus(has_header, 1.5)
+        * bonus(is_bare_links, 0.4)
         * bonus(share_that(&|_, spots| spots.iter().any(|spot| spot.element.text().ends_with('?'))) > 0.7, 0.3)
         * bonus(holds_a_list(model_spots), 0.4)
         * bonus(records.sample().any(is_nested), 0.6);
-    let is_list = variety + usize::from(has_links) > 1
-        && !(is_property_row(first) && !has_links && records.len() < 30)
+    let is_list = variety + usize::from(has_links || has_dates && records.len() > 3) > 1
+        && !is_menu
+        && (first.tag() != "p" || has_dates || variety > 2)
+        && (has_header || !is_property_row(first) || records.len() >= 30)
         && !(first.tag() == "tr" && is_header_row(*model))
         && !is_lopsided(&records, &lengths);
-    let (model, share) = (*model, lengths.iter().sum::<usize>() as f64 / page_text as f64);
+    let (model, share) = (*model, listed as f64 / (page_text.max(unlinked) - unlinked + listed).max(1) as f64);
     is_list.then(|| Rated {
         records: records.clone(),
         model,
@@ -196,6 +215,10 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         share,
         in_article,
     })
+}
+
+fn is_link_text(element: Element<'_>) -> bool {
+    element.lineage().take(3).any(|above| above.tag() == "a")
 }
 
 /// What the spots of one field have in common.
@@ -250,69 +273,79 @@ fn is_lopsided(records: &Records<'_>, lengths: &[usize]) -> bool {
 }
 
 /// Whether the page is about one thing, such as a product or an article, and only mentions those of its best list.
-fn is_beside_the_point(list: &Rated<'_>, page: &Page, article: &Article) -> bool {
-    let root = page.root();
-    let is_outside = |element: Element<'_>| !element.lineage().any(|above| list.records.has(above));
-    let (objects, _) = parse::jsonld(&page.document, &[]);
-    let count_of = |types: &[&str]| {
-        objects.iter().filter(|object| types.iter().any(|name| object["@type"].to_string().contains(name))).count()
-    };
-    let kind =
-        root.select("meta[property='og:type']").first().and_then(|meta| meta.attr("content")).unwrap_or_default();
-    let is_product = (count_of(&["Product"]) == 1 || kind == "product" || kind == "og:product")
-        && count_of(&["ItemList", "CollectionPage"]) == 0;
-    let after_title = root.subtree().skip_while(|element| element.tag() != "h1").take(60);
-    let is_price = |element: &Element<'_>| {
-        element.text_length() < 16 && element.region() == Region::Content && types::is_money(element.text())
-    };
-    let has_own_price = after_title.take_while(|element| is_outside(*element)).any(|element| is_price(&element));
-    let is_article = count_of(&["Article", "BlogPosting", "Recipe"]) > 0 || kind == "article";
-    let is_paragraph = |element: &Element<'_>| {
-        element.tag() == "p" && element.own_length() > 80 && element.region() == Region::Content
-    };
-    let prose: usize = root
-        .subtree()
-        .filter(is_paragraph)
-        .filter(|paragraph| is_outside(*paragraph) && article.share_of_content(paragraph.node()) > 0.5)
-        .map(Element::text_length)
-        .sum();
-    let listed: usize = list.records.members.iter().map(|record| list.records.text_length(*record)).sum();
-    // The sections of an article have a heading and text, but no date, price or page of their own.
-    let is_linked_title = |inner: Element<'_>| {
-        inner.is_heading()
-            && inner.lineage().take(3).chain(inner.subtree()).any(|near| near.tag() == "a" && near.link().is_some())
-    };
-    let are_sections = listed > list.records.len() * 400
-        && (is_article || !list.has_links || listed > list.records.len() * 900)
-        && list.variety < 4
-        && !list.has_dates
-        && !list.has_prices
-        && list.model.tag() != "dt"
-        && list.records.contents(list.model).into_iter().any(Element::is_heading)
-        && !list.records.contents(list.model).into_iter().any(is_linked_title);
-    let is_menu = list.model.region() == Region::Boilerplate && list.variety < 3 && list.in_article < 0.5;
+fn is_beside_the_point<'p>(list: &Rated<'p>, page: &'p Page, article: &Article) -> bool {
     // A shop's category may be marked up as a product, and have an essay for search engines below it.
-    let is_catalogue =
-        list.has_prices && list.records.len() >= 12 && list.share > 0.3 && list.model.region() == Region::Content;
-    if is_catalogue {
+    if list.has_prices && list.records.len() >= 12 && list.share > 0.3 && list.model.region() == Region::Content {
         return false;
     }
-    log::debug!(
-        "the page: product {is_product}, article {is_article}, prose {prose}, listed {listed}, sections {are_sections}"
-    );
-    is_menu
-        || are_sections
-        || (is_product || has_own_price) && list.share < 0.6
-        || list.in_article < 0.1 && list.share < 0.3 && !list.has_prices
-        || prose
-            > listed
-                * if is_article {
-                    1
-                } else if list.has_prices {
-                    6
-                } else {
-                    2
-                }
-        || list.share < 0.1 && !list.has_prices
-        || list.variety < 2 && !list.has_pictures && list.share < 0.4
+    let parts: HashSet<_> = list.records.members.iter().flat_map(|record| list.records.parts(*record)).collect();
+    let is_outside = |element: &Element<'p>| !element.lineage().any(|above| parts.contains(&above));
+    let is_prose = |element: &Element<'p>| {
+        element.tag() == "p"
+            && element.own_length() > 80
+            && element.region() == Region::Content
+            && article.share_of_content(element.node()) > 0.5
+    };
+    let prose: usize = page.root().subtree().filter(is_prose).filter(is_outside).map(Element::text_length).sum();
+    let listed: usize = parts.iter().map(|part| part.text_length()).sum();
+    let is_price = |element: Element<'p>| {
+        element.text_length() < 16 && element.region() == Region::Content && types::is_money(element.text())
+    };
+    let after_title = page.root().subtree().skip_while(|element| element.tag() != "h1").take(60);
+    let subject =
+        if after_title.take_while(is_outside).any(is_price) { Subject::Product } else { Subject::declared_by(page) };
+    log::debug!("the page: {subject:?}, {prose} of prose beside {listed} in the list");
+    let is_outweighed = match subject {
+        Subject::Product => list.share < 0.6,
+        Subject::Article => prose > listed && prose > 1000,
+        Subject::Unknown => prose > listed * if list.has_prices || list.has_dates { 6 } else { 2 },
+    };
+    let least_share = match list.variety + usize::from(list.has_pictures || list.has_dates) {
+        _ if list.has_prices => 0.0,
+        0 | 1 => 0.5,
+        _ if list.in_article < 0.1 => 0.3,
+        _ => 0.1,
+    };
+    is_outweighed || list.share < least_share || are_sections(list, listed / list.records.len(), subject)
+}
+
+/// Whether records with this much text are the sections of an article, which have no date, price or page of their own.
+fn are_sections(list: &Rated<'_>, length: usize, subject: Subject) -> bool {
+    let is_link = |near: Element<'_>| near.tag() == "a" && near.link().is_some();
+    let is_linked = |heading: &Element<'_>| heading.lineage().take(3).chain(heading.subtree()).any(is_link);
+    let headings: Vec<_> = list.records.contents(list.model).into_iter().filter(|inner| inner.is_heading()).collect();
+    let is_long = length > if subject == Subject::Article || !list.has_links { 400 } else { 900 };
+    let is_plain = list.variety < 4 && !list.has_dates && !list.has_prices;
+    is_long && is_plain && list.model.tag() != "dt" && !headings.is_empty() && !headings.iter().any(is_linked)
+}
+
+/// The one thing that a page is about.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Subject {
+    Product,
+    Article,
+    Unknown,
+}
+
+impl Subject {
+    fn declared_by(page: &Page) -> Subject {
+        let (objects, _unreadable) = parse::jsonld(&page.document, &[]);
+        let types: Vec<_> = objects.iter().map(|object| object["@type"].to_string()).collect();
+        let count_of =
+            |wanted: &[&str]| types.iter().filter(|declared| wanted.iter().any(|name| declared.contains(name))).count();
+        let kind = page
+            .root()
+            .select("meta[property='og:type']")
+            .first()
+            .and_then(|meta| meta.attr("content"))
+            .unwrap_or_default();
+        if (count_of(&["Product"]) == 1 || kind.ends_with("product")) && count_of(&["ItemList", "CollectionPage"]) == 0
+        {
+            Subject::Product
+        } else if count_of(&["Article", "BlogPosting", "Recipe"]) > 0 || kind == "article" {
+            Subject::Article
+        } else {
+            Subject::Unknown
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use super::counterparts::Spot;
 use super::field::Reading;
 use super::page::Element;
-use super::records::is_header_row;
+use super::records::header_row;
 use super::selector_candidates::{inner_label, label};
 use super::text::{snake_case, words};
 use super::{Field, types};
@@ -122,9 +122,5 @@ pub fn unused(name: &str, fields: &[Field]) -> String {
 /// The heading of the column in which an element of `row` is.
 pub fn column_heading<'p>(element: Element<'p>, row: Element<'p>) -> Option<String> {
     let cell = element.path_in(row).last().filter(|cell| matches!(cell.tag(), "td" | "th"))?;
-    let table = row.lineage().find(|above| above.tag() == "table")?;
-    let rows = table.subtree().filter(|other| other.tag() == "tr").take(4);
-    let header =
-        rows.filter(|other| other.children().count() == row.children().count()).find(|other| is_header_row(*other))?;
-    header.children().nth(cell.position()).map(|heading| heading.text().to_owned())
+    header_row(row)?.children().nth(cell.position()).map(|heading| heading.text().to_owned())
 }

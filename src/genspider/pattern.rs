@@ -136,9 +136,12 @@ fn text_starts(before: &str, is_constant: &dyn Fn(&str) -> bool) -> Vec<End> {
         // Some records have a prefix, and the others start with the value.
         starts.push((format!("^(?:.*?{landmark})?"), cost + 6));
     }
-    // What comes first may be a number or a date, of which no word stays the same.
-    starts
-        .extend(shape(before.trim_end(), &[]).filter(|_| before.ends_with(' ')).map(|shape| (format!("^{shape} "), 4)));
+    // What comes before may be a number or a date, of which no word stays the same.
+    let words: Vec<_> = before.split_whitespace().collect();
+    let last_number = words.iter().rposition(|word| has_digit(word)).filter(|_| before.ends_with(' '));
+    if let Some(shape) = last_number.and_then(|at| shape(&words[at..].join(" "), &[])) {
+        starts.extend([(format!("{shape} "), 4), (format!(r".*\b{shape} "), 5)]);
+    }
     starts
 }
 

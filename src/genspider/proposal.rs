@@ -77,7 +77,7 @@ fn propose(list: List<'_>) -> Option<Proposal<'_>> {
         plan.fields
             .extend(reading.map(|reading| Field { typed: Some(types::URL), ..Field::new(&name, reading.source()) }));
     }
-    (plan.fields.len() > 1).then_some(Proposal { list, plan, key_columns })
+    (!columns.is_empty()).then_some(Proposal { list, plan, key_columns })
 }
 
 /// The texts that are fields, in the order of the page. Where there are too many, the least important are left out.

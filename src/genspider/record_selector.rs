@@ -58,7 +58,7 @@ fn errors<'p>(selected: &[Element<'p>], wanted: &Records<'p>) -> usize {
 /// A selector in the making.
 #[derive(Clone, Default)]
 struct Rule<'p> {
-    /// What stands before the record's own part: an ancestor, and then a parent.
+    /// What stands before the record's own part: an ancestor, and then a parent or the sibling before it.
     ancestor: String,
     parent: String,
     own: String,
@@ -94,13 +94,19 @@ impl<'p> Rule<'p> {
             }
             Condition::Has(mark) => {
                 // A record on another page may lack what all of these have.
-                let css = add(mark, if mark.is_tag() { 3 } else { 11 });
+                let is_essential = matches!(mark.selector.css.as_str(), "td" | "h2" | "h3" | "h4");
+                let css = add(mark, if is_essential { 3 } else { 11 });
                 rule.own += &format!(":has({css})");
             }
             Condition::Outside(mark) => {
-                let css = add(mark, 7);
+                let css = add(mark, if mark.is_tag() && mark.selector.cost > 3 { 15 } else { 7 });
                 rule.own += &format!(":not({css} *)");
             }
+            Condition::Lacks(mark) => {
+                let css = add(mark, 12);
+                rule.own += &format!(":not(:has({css}))");
+            }
+            Condition::After(mark) if self.parent.is_empty() => rule.parent = add(mark, 6) + " + ",
             Condition::NotFirst => {
                 rule.cost += 10;
                 rule.own += ":not(:first-child)";
@@ -110,7 +116,9 @@ impl<'p> Rule<'p> {
             Condition::Grandparent(mark, parent) if self.parent.is_empty() => {
                 rule.parent = format!("{} > {} > ", add(mark, 4), parent.selector.css);
             }
-            Condition::Inside(_) | Condition::Parent(_) | Condition::Grandparent(..) => return None,
+            Condition::After(_) | Condition::Inside(_) | Condition::Parent(_) | Condition::Grandparent(..) => {
+                return None;
+            }
         }
         rule.selected.retain(|element| condition.holds(*element));
         Some(rule)
@@ -122,6 +130,8 @@ enum Condition<'p> {
     Also(&'p Mark),
     Not(&'p Mark),
     Has(&'p Mark),
+    Lacks(&'p Mark),
+    After(&'p Mark),
     Inside(&'p Mark),
     Outside(&'p Mark),
     Parent(&'p Mark),
@@ -142,6 +152,8 @@ impl Condition<'_> {
             Condition::Also(mark) => mark.matches(element),
             Condition::Not(mark) => !mark.matches(element),
             Condition::Has(mark) => element.subtree().skip(1).any(|inner| mark.matches(inner)),
+            Condition::Lacks(mark) => !Condition::Has(mark).holds(element),
+            Condition::After(mark) => element.previous().is_some_and(|before| mark.matches(before)),
             Condition::Inside(mark) => is_inside(mark),
             Condition::Outside(mark) => !is_inside(mark),
             Condition::Parent(mark) => above(1, mark),
@@ -236,6 +248,10 @@ fn conditions<'p>(model: Element<'p>, unwanted: &[Element<'p>]) -> Vec<Condition
         conditions.extend(distinct(some().collect(), 12).map(Condition::Not));
         conditions
             .extend(distinct(some().flat_map(|other| other.lineage().skip(1)).collect(), 30).map(Condition::Outside));
+        conditions.extend(
+            distinct(some().flat_map(|other| other.subtree().skip(1).take(4)).collect(), 8).map(Condition::Lacks),
+        );
+        conditions.extend(model.previous().map_or(&[][..], Element::marks).iter().map(Condition::After));
         conditions.push(Condition::NotFirst);
     }
     conditions

@@ -10,6 +10,8 @@ use super::text::has_digit;
 const MAX_TRAILERS: usize = 4;
 /// How many records a field's selector is tried on.
 const SAMPLE_SIZE: usize = 120;
+const COLUMN_NAMES: &str =
+    "name title date time type description location address status category role position department country city";
 
 /// Elements that play the same part in their pages, in document order.
 #[derive(Clone)]
@@ -134,7 +136,7 @@ fn is_peer(model: Element<'_>, other: Element<'_>) -> bool {
             && (model.tag() == "li" || !model.contains(other) && !other.contains(model))
     };
     let has_content = || other.text_length() > 0 || model.text_length() == 0;
-    is_peer && has_content() && (model.tag() != "tr" || is_like_row(model, other))
+    is_peer && has_content() && (model.tag() != "tr" || is_like_row(model, other)) && are_in_one_column(model, other)
 }
 
 /// Whether the elements around two are alike, all the way up.
@@ -153,6 +155,20 @@ pub fn are_styled_alike(a: Element<'_>, b: Element<'_>) -> bool {
     match (a.names(), b.names()) {
         ([], []) => a.style().likeness(b.style()) > 0.0 || is_only_styled(a) && is_only_styled(b),
         (ours, theirs) => ours.iter().any(|name| theirs.contains(name)) || a.style().likeness(b.style()) >= 0.6,
+    }
+}
+
+/// Unless a table is a grid of cards, the cells of a row hold different fields.
+fn are_in_one_column<'p>(model: Element<'p>, other: Element<'p>) -> bool {
+    let cell_of = |element: Element<'p>| {
+        element.lineage().take(3).take_while(|step| step.tag() != "tr").find(|step| step.tag() == "td")
+    };
+    match cell_of(model).filter(|cell| cell.subtree().len() < 6).zip(cell_of(other)) {
+        Some((ours, theirs)) => {
+            ours.position() == theirs.position()
+                && ours.parent().zip(theirs.parent()).is_some_and(|(a, b)| is_like_row(a, b))
+        }
+        None => true,
     }
 }
 
@@ -182,12 +198,21 @@ pub fn is_header_row(row: Element<'_>) -> bool {
         let is_called_header = |element: Element<'_>| element.is_called(&["header", "head", "heading", "thead"]);
         is_called_header(row) || filled.all(|cell| is_bold(cell) || is_called_header(cell))
     };
+    let is_usual_name = |cell: &Element<'_>| COLUMN_NAMES.split(' ').any(|name| cell.text().eq_ignore_ascii_case(name));
     // Words above a column of numbers or of links are its name.
     let has_data = |cell: Element<'_>| has_digit(cell.text()) || cell.subtree().any(|inner| inner.link().is_some());
     let names_a_column =
         |cell: Element<'_>| below.iter().all(|other| other.children().nth(cell.position()).is_some_and(has_data));
     is_marked(row) && !below.iter().all(|other| is_marked(*other))
-        || !filled().any(has_data) && filled().any(names_a_column)
+        || !filled().any(has_data)
+            && (filled().any(names_a_column) || filled().filter(is_usual_name).count() * 2 >= filled().count())
+}
+
+/// The row that names the columns of a row's table.
+pub fn header_row(row: Element<'_>) -> Option<Element<'_>> {
+    let table = row.lineage().take(3).find(|above| above.tag() == "table")?;
+    let rows = table.subtree().filter(|other| other.tag() == "tr").take(4);
+    rows.filter(|other| other.children().count() == row.children().count()).find(|other| is_header_row(*other))
 }
 
 /// Whether a row gives one property of the thing that its table describes.

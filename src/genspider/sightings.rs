@@ -1,7 +1,7 @@
 //! Everywhere that a page has an example's text.
 
 use super::Example;
-use super::counterparts::{Part, Spot};
+use super::counterparts::Spot;
 use super::page::{Element, Page};
 use super::regions::Region;
 use super::text::{comparable, has_words, is_plain, squeezed};
@@ -69,8 +69,10 @@ fn in_text<'p>(page: &'p Page, text: &str) -> Vec<Sighting<'p>> {
         }
         if element.squeezed_text() == wanted {
             sightings.push(Sighting { spot: Spot::text(field_around(element)), fit: Fit::Text });
-        } else if Part::OwnText.read(element).is_some_and(|own| squeezed(&own) == wanted) && wanted.len() < 120 {
-            sightings.push(Sighting { spot: Spot { element, part: Part::OwnText }, fit: Fit::OwnText });
+        } else if let Some(spot) =
+            Spot::own_texts(element).find(|line| wanted.len() < 120 && squeezed(&line.value()) == wanted)
+        {
+            sightings.push(Sighting { spot, fit: Fit::OwnText });
         } else if wanted.len() > 30 || has_words(&comparable(element.text()), &wanted_words) {
             sightings.push(Sighting { spot: Spot::text(field_around(element)), fit: Fit::PartOfText });
         }

@@ -34,13 +34,24 @@ pub fn of_record<'p>(records: &Records<'p>, record: Element<'p>) -> Vec<Spot<'p>
         } else if let Some(exact) = attribute(&["datetime", "content"]) {
             spots.push(exact);
             skipped = Some(element);
-        } else if !taken.is_some_and(|outer| outer.contains(element)) && is_one_text(element, element == record) {
+        } else if taken.is_some_and(|outer| outer.contains(element)) {
+            continue;
+        } else if element == record && is_in_lines(element) {
+            spots.extend(Spot::own_texts(element));
+        } else if is_one_text(element, element == record) {
             spots.push(Spot::text(element));
             taken = Some(element);
             skipped = Some(element).filter(|element| element.text_length() > 200).or(skipped);
         }
     }
     spots
+}
+
+/// Whether a record has short values directly in it, between `br`s or beside its children.
+fn is_in_lines(element: Element<'_>) -> bool {
+    let is_divided =
+        element.children().any(|child| child.tag() == "br" || child.text_length() > 0 && element.tag() != "dt");
+    (4..200).contains(&element.own_length()) && is_divided
 }
 
 /// Whether an element's text is one value, and not several fields side by side.
@@ -89,7 +100,10 @@ fn is_prose(element: Element<'_>, parts: &[Element<'_>]) -> bool {
     let has_text = match parts {
         _ if element.own_length() > 40 => true,
         _ if element.own_length() > 0 => parts.iter().any(|part| matches!(part.tag(), "blockquote" | "pre" | "div")),
-        [only] => is_paragraph(only) && only.unlinked_length() > 0 && !element.style().is_empty(),
+        [only] => {
+            is_paragraph(only) && only.unlinked_length() > 0 && (!element.style().is_empty() || element.tag() == "dd")
+        }
+        _ if element.tag() == "dd" => parts.iter().any(is_paragraph),
         _ => parts.iter().filter(|part| is_paragraph(part)).map(|part| part.own_length()).sum::<usize>() > 60,
     };
     has_text && !has_title && parts.iter().all(is_markup)

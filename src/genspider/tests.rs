@@ -219,3 +219,99 @@ fn any_page_gives_a_spider_or_a_reason() {
         }
     }
 }
+
+/// Links that no tag or class marks as a menu.
+fn bare_menu() -> String {
+    format!(
+        "<ul>{}</ul><h1>Meetings</h1>",
+        (0..25).map(|n| format!("<li><a href=/s{n}>Section number {n}</a>")).collect::<String>()
+    )
+}
+
+#[test]
+fn a_plain_table_beats_a_longer_menu_and_the_links_in_its_rows() {
+    let rows = each(|n, name| {
+        format!("<tr><td>May {n}, 2024<td>{name} board<td><a href=/a{n}>Agenda</a> <a href=/m{n}>Minutes</a>")
+    });
+    let spider =
+        inferred(&format!("<html>{}<table><tr><td>Date<td>Meeting<td>Files{rows}</table>", bare_menu()), &[]).unwrap();
+    assert!(
+        spider.starts_with(
+            "each = \"tr:not(:first-child)\"\ndate = { css = \"td:nth-child(1)\", type = \"date\" }\nmeeting ="
+        ),
+        "{spider}"
+    );
+    assert!(!inferred(&format!("<html>{}<p>None are planned.", bare_menu()), &[]).unwrap().contains("each"));
+}
+
+#[test]
+fn a_row_heading_is_a_label_only_where_rows_are_properties() {
+    let page = format!(
+        "<table id=stock><thead><tr><th>Drink<th>Tins<tbody>{}</table>",
+        each(|n, name| format!("<tr><th>{name}<td>{n}00"))
+    );
+    let spider = inferred(&format!("<html>{page}"), &[("name", "Cocoa"), ("tins", "300")]).unwrap();
+    assert!(spider.ends_with("name = \"th\"\ntins = { css = \"td\", type = \"int\" }"), "{spider}");
+}
+
+#[test]
+fn the_lines_of_a_paragraph_are_fields() {
+    let page = format!(
+        "<div class=content>{}</div>",
+        each(|n, name| format!("<p><b>May {n}, 2024</b><br>{name} board<br>Room {n}</p>"))
+    );
+    let expected = ["each = \".content p\"", "board = \":scope::text\"", "room = \"./text()[normalize-space()][2]\""];
+    assert_inferred(&page, &[("board", "Cocoa board"), ("room", "Room 3")], &expected);
+}
+
+#[test]
+fn a_post_is_read_whole_although_the_example_has_one_paragraph() {
+    let page = each(|n, name| {
+        format!(
+            "<article><b class=who>{name}</b><div class=body>{}</div></article>",
+            format!("<p>On {name}.</p>").repeat(n)
+        )
+    });
+    assert_inferred(&page, &[("text", "On Tea.")], &["each = \"article\"", "text = \".body\""]);
+    assert!(inferred(&format!("<html>{page}"), &[]).unwrap().contains("\".body\""));
+}
+
+#[test]
+fn related_products_are_not_what_a_products_page_lists() {
+    let cards = each(|n, name| format!("<li class=card><a href=/p/{n}>{name}</a><span class=price>${n}</span></li>"));
+    let about = "<p>A strong black tea from the hills, picked in spring and rolled by hand, that goes well with milk and sugar.</p>";
+    assert!(!inferred(&format!("<html><h1>Assam</h1><b>$9</b>{about}<ul>{cards}</ul>"), &[]).unwrap().contains("each"));
+    assert!(inferred(&format!("<html><h1>Drinks</h1>{about}<ul>{cards}</ul>"), &[]).unwrap().contains("each"));
+}
+
+#[test]
+fn a_pattern_goes_by_what_all_the_records_have() {
+    let cut = |part: &str, values: &[&str]| {
+        let values: Vec<_> = values.iter().map(|value| (*value).to_owned()).collect();
+        pattern::cutting(part, &values[0], &values).map(|(_, parts)| parts.join("|"))
+    };
+    assert_eq!(cut("Dune", &["Dune (Hardcover)", "Emma (Paperback)", "Ulysses"]).unwrap(), "Dune|Emma|Ulysses");
+    assert_eq!(
+        cut("May 3, 2024", &["May 3, 2024 WebEx", "June 14, 2024 Room 4"]).unwrap(),
+        "May 3, 2024|June 14, 2024"
+    );
+    assert_eq!(cut("WebEx", &["May 3 at 1:00 PM WebEx", "June 14 at 9:30 AM Room 4"]).unwrap(), "WebEx|Room 4");
+    assert_eq!(cut("2", &["3 beds 2 baths", "Studio 1 bath"]).unwrap(), "2|1");
+    assert_eq!(cut("Audit", &["Audit Committee", "Zoning Committee"]).unwrap(), "Audit|Zoning");
+    assert_eq!(cut("Audit", &["Audit WebEx", "Zoning WebEx", "Budget Library"]), None);
+}
+
+#[test]
+fn the_next_page_continues_this_ones_url() {
+    let is_next = |pair: &str| {
+        let urls: Vec<_> =
+            pair.split(' ').map(|path| Url::parse("http://shop.test").unwrap().join(path).unwrap()).collect();
+        urls::is_next_page(&urls[0], &urls[1])
+    };
+    let next = "/ /catalogue/page-2.html, /list /list/2, /a?page=2 /a?page=3, /t/x.17/ /t/x.17/page-2, /v?t=9 /v?t=9&start=25, \
+        /new /new?after=ab3, /2024/05/ /2024/05/page/2/, /a/2.html /a/3.html, /s?q=tea /s?q=tea&n=2";
+    let other = "/t/dog.17/ /t/cat.18/, /v?t=9 /v?t=10, /v?t=9 /v?t=9&view=next, /thread/17 /thread/18, /cal /cal?date=2024-03-06, \
+        /2024/05/03 /2024/05/04, /guide/install /guide/usage, /a?page=2 /a?page=9, /a?page=2 /a?page=1, /a //other.test/a?page=2";
+    next.split(", ").for_each(|pair| assert!(is_next(pair), "{pair}"));
+    other.split(", ").for_each(|pair| assert!(!is_next(pair), "{pair}"));
+}

@@ -30,6 +30,17 @@ pub fn is_money(text: &str) -> bool {
     MONEY.is_match(text)
 }
 
+/// Whether a text has something in it that looks like a date.
+pub fn has_date(text: &str) -> bool {
+    static DATE: LazyLock<Regex> = LazyLock::new(|| {
+        const MONTH: &str = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?";
+        regex(&format!(
+            r"(?i-u){MONTH} \d\d?\b|\d(?:st|nd|rd|th|\.)? {MONTH},? \d{{4}}|\b\d{{1,4}}[-/.]\d\d?[-/.]\d{{2,4}}\b|\d [a-z]+ ago\b"
+        ))
+    });
+    DATE.is_match(text)
+}
+
 /// Whether a text is a number or a sum of money, and nothing more.
 pub fn is_amount(text: &str) -> bool {
     static BARE: LazyLock<Regex> = LazyLock::new(|| regex(r"^[-−]?(?:\d+|\d{1,3}(?:[.,'\s]\d{3})+)(?:[.,]\d+)?$"));

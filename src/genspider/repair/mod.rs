@@ -124,7 +124,7 @@ impl Reader {
             (Some(name), ..) => (Part::Attribute(name.to_owned()), format!("::attr({name})")),
             // `a ::text` and `a//text()` go through all the descendants.
             (_, Some(_), _) if selector.text[..start].ends_with([' ', '/']) => (Part::Text, " ::text".to_owned()),
-            (_, Some(_), _) => (Part::OwnText, "::text".to_owned()),
+            (_, Some(_), _) => (Part::OwnText(0), "::text".to_owned()),
             (.., Some(markup)) => (Part::Text, markup.to_owned()),
             _ => {
                 let first = context.find(&query, 1).into_iter().next().filter(|_| selector.is_link);

@@ -166,7 +166,7 @@ impl<'p> Field<'_, 'p> {
         if places.is_empty() && (value.len() > 5 || *part != Part::Text) {
             let parts = |element: Element<'p>| {
                 let names = element.node().attrs().map(|(name, _)| name.into_owned()).filter(|name| is_plain(name));
-                let parts = names.map(Part::Attribute).chain([Part::Text, Part::OwnText]);
+                let parts = names.map(Part::Attribute).chain([Part::Text, Part::OwnText(0)]);
                 parts.map(move |part| Spot { element, part })
             };
             places = contents.into_iter().flat_map(parts).filter(has).collect();
