@@ -14,6 +14,10 @@ fn foreign_digit(c: char) -> Option<char> {
     ZEROS.iter().find_map(|zero| char::from_digit((c as u32).checked_sub(*zero)?, 10))
 }
 
+fn wide_letter(c: char) -> Option<char> {
+    matches!(c, 'Ａ'..='Ｚ' | 'ａ'..='ｚ').then(|| char::from_u32(c as u32 - 0xfee0))?
+}
+
 /// Soft hyphens, zero-width spaces and the marks that set the direction of writing.
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
@@ -21,14 +25,16 @@ fn is_invisible(c: char) -> bool {
 
 /// The text with other scripts' digits and their marks in ASCII, and without what a reader cannot see.
 pub(super) fn normalize(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() || !text.chars().any(|c| is_invisible(c) || (c >= '\u{660}' && foreign_digit(c).is_some())) {
+    if text.is_ascii()
+        || !text.chars().any(|c| is_invisible(c) || (c >= '\u{660}' && foreign_digit(c).or(wide_letter(c)).is_some()))
+    {
         return Cow::Borrowed(text);
     }
     let plain = |c| match c {
         '٫' | '．' => '.',
         '，' => ',',
         '／' => '/',
-        c => foreign_digit(c).unwrap_or(c),
+        c => foreign_digit(c).or(wide_letter(c)).unwrap_or(c),
     };
     text.chars().filter(|c| !is_invisible(*c)).map(plain).collect()
 }

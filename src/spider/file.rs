@@ -85,7 +85,7 @@ pub struct Merged {
 
 impl Merged {
     pub fn read(file: &FilePath) -> Result<Self> {
-        Self::of_text(file, file.read_text().map_err(LoadError::new)?)
+        Self::of_text(file, file.read_text()?)
     }
 
     /// The same, with `text` standing for the file's content.

@@ -99,7 +99,9 @@ impl Calendar {
         let is_in_script = |first, last| text.contains(|c| (first..=last).contains(&c));
         match year {
             _ if self.is_gregorian => Ok(year),
-            2400..2700 if self.months.is_thai() || is_in_script('ก', '๛') || text.contains("B.E") => {
+            2400..2700
+                if self.months.is_thai() || is_in_script('ก', '๛') || text.contains("B.E") || text.ends_with(" BE") =>
+            {
                 Ok(year - THAI_OFFSET)
             }
             // Thai and Hebrew years.

@@ -150,14 +150,17 @@ impl Written {
         }
         time.part = own_part.or_else(|| cursor.attempt(DayPart::after)).or(time.part);
         time.stands_alone = time.is_marked()
-            || lead.is_iso
+            || (lead.is_iso && (mark.is_some() || !cursor.0.starts_with('-')))
             || match mark {
                 Some('.') => {
                     time.second.is_some() || lead.is_announced || zone::read(&mut { *cursor }, false).is_some()
                 }
                 mark => mark.is_some(),
             };
-        (!(time.has_unit && { *cursor }.skip(".").phrase_among(DURATION_WORDS))).then_some(time)
+        // `Open 24h`.
+        let is_all_day =
+            time.hour == 24 && time.minute.is_none() && lead.part.is_none() && !lead.is_announced && !lead.is_iso;
+        (!is_all_day && !(time.has_unit && { *cursor }.skip(".").phrase_among(DURATION_WORDS))).then_some(time)
     }
 
     fn is_marked(self) -> bool {
@@ -180,7 +183,7 @@ impl Written {
             let further = if end.part.is_none() { next() } else { None };
             end = further.unwrap_or(end);
         }
-        end.stands_alone.then_some(end)
+        (end.stands_alone || (self.stands_alone && end.minute.is_some())).then_some(end)
     }
 
     fn hour_of_day(self) -> Option<i32> {

@@ -16,17 +16,17 @@ const WORDS: [(DayPart, &str); 5] = [
     (
         DayPart::Am,
         "morning|morgens|vormittags|vormittag|früh|matin|mañana|madrugada|manhã|mattina|mattino|ochtends|утра|rano|pagi|\
-         sáng|öö|π.μ|صباحا|صباحاً|上午|早上|早晨|凌晨|午前|오전|새벽|아침",
+         sáng|öö|π.μ|صباحا|صباحاً|पूर्वाह्न|सुबह|上午|早上|早晨|凌晨|午前|오전|새벽|아침",
     ),
     (
         DayPart::Pm,
-        "afternoon|nachmittags|nachmittag|après-midi|tarde|pomeriggio|middags|południu|sore|chiều|ös|μ.μ|مساء|مساءً|下午|午後|오후",
+        "afternoon|nachmittags|nachmittag|après-midi|tarde|pomeriggio|middags|południu|sore|chiều|ös|μ.μ|مساء|مساءً|nm|e.m|ip|अपराह्न|下午|午後|오후",
     ),
-    (DayPart::Midday, "noon|midday|mittags|midi|mediodía|meio-dia|mezzogiorno|дня|полдень|siang|trưa|中午|正午"),
-    (DayPart::Evening, "evening|abends|abend|soir|sera|avonds|вечера|wieczorem|tối|傍晚|晚上|晚间|저녁"),
+    (DayPart::Midday, "noon|midday|mittags|midi|mediodía|meio-dia|mezzogiorno|дня|полдень|siang|trưa|दोपहर|中午|正午"),
+    (DayPart::Evening, "evening|abends|abend|soir|sera|avonds|вечера|wieczorem|tối|शाम|בערב|傍晚|晚上|晚间|저녁"),
     (
         DayPart::Night,
-        "night|tonight|midnight|nachts|mitternacht|minuit|noche|medianoche|noite|notte|mezzanotte|ночи|полночь|malam|深夜|夜|밤",
+        "night|tonight|midnight|nachts|mitternacht|minuit|noche|medianoche|noite|notte|mezzanotte|ночи|полночь|malam|रात|深夜|夜|밤",
     ),
 ];
 

@@ -44,7 +44,7 @@ fn a_range_of_times_gives_its_start() {
 
 #[test]
 fn words_that_change_a_time_are_read() {
-    let cases = "# 12 noon=12:00:00¦Noon, #=12:00:00¦# at midnight=00:00:00¦# 2:00\u{200b}pm=14:00:00¦# 6:30p=18:30:00¦\
+    let cases = "# 12 noon=12:00:00¦# 7:00 ＰＭ=19:00:00¦# open 24h=00:00:00¦# 19:30 Europe/Paris=19:30:00+01:00¦# 19:30 GMT - 5=19:30:00-05:00¦Noon, #=12:00:00¦# at midnight=00:00:00¦# 2:00\u{200b}pm=14:00:00¦# 6:30p=18:30:00¦\
         # 7 o'clock in the evening=19:00:00¦5 de marzo de 2024, 7:30 de la tarde=19:30:00¦5 mars 2024, 8h du soir=20:00:00¦\
         5 марта 2024, 7:00 вечера=19:00:00¦2024年3月5日 晚上7点半=19:30:00¦2024-03-05 PM 3:20=15:20:00¦# 1830 hrs=18:30:00¦\
         12:30 am 5. März 2024=12:30:00¦# 18.56 GMT=18:56:00+00:00¦#, Room 12, 6:00 PM=18:00:00¦# 10:20 GMT+5.5=10:20:00+05:30¦\
@@ -55,7 +55,7 @@ fn words_that_change_a_time_are_read() {
 
 #[test]
 fn what_looks_like_a_time_is_never_ignored() {
-    let texts = "# in the evening¦# six pm¦# 630pm¦# 6 15 pm¦# at 7¦# 14.00¦# 10:5¦# half past 6 pm¦# 17:00 am¦\
+    let texts = "# in the evening¦# at seven¦# 19-30¦2024-03-05T19-30-00¦# six pm¦# 630pm¦# 6 15 pm¦# at 7¦# 14.00¦# 10:5¦# half past 6 pm¦# 17:00 am¦\
         # doors 6:00, show at 8 PM¦# Episode 12 · 15:30¦5. März 2024 abends um 7 Uhr¦2024-03-05 1830¦\
         # in the great hall of the old town's public library, 6 pm";
     texts.split('¦').for_each(|text| assert_reads(time_on_the_fifth, &format!("{text}=?")));
@@ -68,7 +68,7 @@ fn what_looks_like_a_time_is_never_ignored() {
 
 #[test]
 fn reads_a_time_with_no_date() {
-    let cases = "6 - 8 p.m.=18:00:00¦Mon-Fri 9-5pm=09:00:00¦18.30=18:30:00¦0930=09:30:00¦noon=12:00:00¦24:00=00:00:00¦\
+    let cases = "6 - 8 p.m.=18:00:00¦Mon-Fri 9-5pm=09:00:00¦18.30=18:30:00¦Mo-Fr 9.00 - 17.00=09:00:00¦0930=09:30:00¦noon=12:00:00¦24:00=00:00:00¦\
         March 5 - 6:00 PM=18:00:00¦03/04/2024 10:20:30=10:20:30¦2024-03-05T10:20Z=10:20:00¦Tue Mar 5 10:20:30 2024=10:20:30¦\
         7=?¦closed=?¦March 5, 2024=?¦25:00=?";
     assert_reads(|text| DateReader::default().read_time(text).map(|time| time.to_string()), cases);

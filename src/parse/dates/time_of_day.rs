@@ -18,6 +18,7 @@ pub(super) const WINDOW: usize = 120;
 const ANNOUNCING_WORDS: &str = "at|um|om|alle|ore|às|à|las|kl|klo|klokken|pukul|godz|saat|в";
 const LABELS: &str =
     "room|hall|gate|floor|stage|screen|episode|ep|part|day|week|round|session|track|issue|vol|no|nr|chapter";
+const SPELLED_HOURS: &str = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve";
 /// These move the hour that follows them.
 const SHIFTING_WORDS: &str = "past|half|quarter|halb|viertel|dreiviertel|kwart";
 
@@ -33,8 +34,8 @@ pub(super) fn beside<'t>(before: &'t str, after: &'t str) -> Result<Option<Clock
     let after = if is_offset { "" } else { after };
     let before = &before[before.ceil_char_boundary(before.len().saturating_sub(WINDOW))..];
     let distance = |gap: &str| gap.chars().filter(|c| c.is_alphanumeric()).count();
-    let following = all_in(after).next().map(|found| (&after[..found.span.start], found, true));
-    let preceding = all_in(before).map(|found| (&before[found.span.end..], found, false));
+    let following = all_in(after, false).next().map(|found| (&after[..found.span.start], found, true));
+    let preceding = all_in(before, false).map(|found| (&before[found.span.end..], found, false));
     let preceding = preceding.reduce(|first, next| if first.0.len() <= REACH { first } else { next });
     let nearest = following.into_iter().chain(preceding).min_by_key(|(gap, ..)| distance(gap));
     let Some((gap, found, is_after)) = nearest else {
@@ -48,8 +49,8 @@ pub(super) fn beside<'t>(before: &'t str, after: &'t str) -> Result<Option<Clock
 
 /// The first time in a text that has no date.
 pub(super) fn alone(text: &str) -> Result<Clock<'_>, DateError> {
-    let Some(found) = all_in(text).next() else {
-        // With nothing beside it, `18.30` or `1830` can be nothing else.
+    let Some(found) = all_in(text, false).next().or_else(|| all_in(text, true).next()) else {
+        // With nothing beside it, `1830` can be nothing else.
         let mut cursor = Cursor(text);
         let whole = clock::read(&mut cursor, Lead { is_iso: true, ..Lead::default() });
         return whole.filter(|_| cursor.0.is_empty() && text.len() > 3).unwrap_or(Err(DateError::NoTime));
@@ -67,7 +68,8 @@ fn last_word_is(lead: &str, words: &str) -> bool {
     Cursor(&lead[lead.trim_end_matches(char::is_alphabetic).len()..]).phrase_among(words)
 }
 
-fn all_in(text: &str) -> impl Iterator<Item = Found<'_>> {
+/// If a time `is_expected`, `18.30` is one and no price.
+fn all_in(text: &str, is_expected: bool) -> impl Iterator<Item = Found<'_>> {
     let mut read_to = 0;
     starts(text).filter_map(move |at| {
         let (lead, mut cursor) = (&text[text.ceil_char_boundary(at.saturating_sub(REACH))..at], Cursor(&text[at..]));
@@ -77,7 +79,7 @@ fn all_in(text: &str) -> impl Iterator<Item = Found<'_>> {
         }
         let clues = Lead {
             is_iso: lead.eq_ignore_ascii_case("T"),
-            is_announced: last_word_is(lead, ANNOUNCING_WORDS),
+            is_announced: is_expected || last_word_is(lead, ANNOUNCING_WORDS),
             is_label: lead.ends_with('#') || last_word_is(lead, LABELS),
             part: DayPart::before(lead),
         };
@@ -110,7 +112,10 @@ fn hints_at_time(text: &str) -> bool {
     let has_figures = starts(text).any(|at| {
         let (lead, (digits, rest)) = (&text[..at], split_digits(&text[at..]));
         if digits.is_empty() {
-            return Cursor(rest).phrase_among("uhr|o'clock|o’clock");
+            let mut cursor = Cursor(rest);
+            let is_spelled_hour =
+                last_word_is(lead, "at") && cursor.phrase_among(SPELLED_HOURS) && cursor.skip(".").0.is_empty();
+            return is_spelled_hour || Cursor(rest).phrase_among("uhr|o'clock|o’clock");
         }
         let minutes = rest.strip_prefix('.').map(split_digits).filter(|(minutes, _)| minutes.len() == 2);
         let has_no_word =
@@ -121,5 +126,9 @@ fn hints_at_time(text: &str) -> bool {
             || (has_no_word && is_first && digits.len() <= 2 && minutes.is_some())
             || (matches!(lead, " " | "T") && rest.trim_end_matches('Z').is_empty() && matches!(digits.len(), 2 | 4 | 6))
     });
-    names_part || has_figures
+    // `19-30`, or the `7 30` of `7<sup>30</sup>`.
+    let runs: Vec<_> = text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).map(str::len).collect();
+    let is_bare_clock =
+        matches!(runs[..], [1 | 2, 2] | [1 | 2, 2, 2]) && !text.trim_start_matches('T').contains(char::is_alphabetic);
+    names_part || has_figures || is_bare_clock
 }

@@ -1,6 +1,6 @@
 //! Reads the zone that follows a time.
 
-use jiff::tz::Offset;
+use jiff::tz::{Offset, TimeZone};
 
 use super::cursor::Cursor;
 
@@ -42,7 +42,7 @@ pub(super) enum Zone<'t> {
     /// With the abbreviation that gave it, if one did.
     Fixed(Offset, Option<&'t str>),
     /// A name in the time zone database.
-    Region(&'static str),
+    Region(&'t str),
     /// An abbreviation with several meanings, such as `IST`.
     Unknown(&'t str),
 }
@@ -52,6 +52,12 @@ pub(super) fn read<'t>(cursor: &mut Cursor<'t>, is_precise: bool) -> Option<Zone
     cursor.attempt(|c| {
         if c.skip("(").word_among(&["Z", "UT", "UTC", "GMT"]).is_some() {
             return Some(Zone::Fixed(c.attempt(spaced_offset).unwrap_or(Offset::UTC), None));
+        }
+        let path = c.0.trim_start_matches('[');
+        let path = &path[..path.find(|c: char| !c.is_ascii_alphabetic() && !"/_".contains(c)).unwrap_or(path.len())];
+        if path.contains('/') && TimeZone::get(path).is_ok() {
+            c.0 = &c.0.trim_start_matches('[')[path.len()..];
+            return Some(Zone::Region(path));
         }
         match c.word() {
             Some(name) => named(name, *c),
@@ -78,7 +84,12 @@ fn named<'t>(name: &'t str, mut after: Cursor) -> Option<Zone<'t>> {
 
 /// What follows `GMT`. `GMT + 2` has an offset, but the dash of `GMT - 5 March` only parts two things.
 fn spaced_offset(cursor: &mut Cursor) -> Option<Offset> {
-    if cursor.skip("").phrase("+ ") { unsigned_offset(cursor, 1, true) } else { offset(cursor, true) }
+    if cursor.skip("").phrase("+ ") {
+        return unsigned_offset(cursor, 1, true);
+    }
+    let spaced_minus =
+        |c: &mut Cursor| c.phrase("- ").then(|| unsigned_offset(c, -1, true))?.filter(|_| c.0.is_empty());
+    cursor.attempt(spaced_minus).or_else(|| offset(cursor, true))
 }
 
 fn offset(cursor: &mut Cursor, is_precise: bool) -> Option<Offset> {

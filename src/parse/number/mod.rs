@@ -259,6 +259,13 @@ fn read_suffix<'t>(mut number: Decimal, before: &str, mut rest: &'t str) -> Resu
     if scale::myriad_power(rest.trim_start()).0 > 0 {
         return Ok((scale::add_myriads(number, rest.trim_start()).ok_or(NumberError::UnknownScale)?, rest));
     }
+    // Lakhs, where other currencies would have litres or a size.
+    if let ("L", after) = scale::split_word(rest)
+        && ["₹", "Rs", "INR"].iter().any(|rupee| before.contains(rupee))
+    {
+        number.exponent += 5;
+        return Ok((number, after));
+    }
     let whole_digits = number.digits.len() as i64 + number.exponent;
     if let Some((power, after)) = scale::power(rest, whole_digits, &is_money)? {
         // `1 thousand million`, `2 lakh 50 thousand`.
@@ -269,7 +276,7 @@ fn read_suffix<'t>(mut number: Decimal, before: &str, mut rest: &'t str) -> Resu
         number.exponent += power;
         return Ok((number, after));
     }
-    if has_unread_digits(&number, before, rest, &is_money) {
+    if has_unread_digits(&number, before, rest, &is_money) || (number.exponent == 0 && has_smaller_unit(before, rest)) {
         return Err(NumberError::UnreadDigits);
     }
     number.exponent += shared_power(&number, rest, &is_money)?;
@@ -336,8 +343,10 @@ fn cents<'t>(before: &str, rest: &'t str, is_money: &dyn Fn() -> bool) -> Option
     {
         return Some(found);
     }
-    let (cents, after) = split_digits(["€", ". ", ", ", " . ", " , "].iter().find_map(|mark| rest.strip_prefix(mark))?);
-    let fits = match rest.starts_with('€') {
+    let (cents, after) =
+        split_digits(["€ ", " € ", "€", ". ", ", ", " . ", " , "].iter().find_map(|mark| rest.strip_prefix(mark))?);
+    let fits = match rest.trim_start().starts_with('€') {
+        true if rest.trim_start().starts_with("€ ") => after.is_empty() && Currency::ending(before).is_none(),
         // `19€25€` and `€19€25` are two prices.
         true => !after.starts_with(['€', ',', '.', '%']) && Currency::ending(before).is_none(),
         false => {
@@ -373,9 +382,11 @@ fn has_unread_digits(number: &Decimal, before: &str, rest: &str, is_money: &dyn 
         (Some('.' | ','), None, true) => places == 0 && digits.len() <= 3 && !after.starts_with(['.', ',', '%']),
         (None, ..) if digits.len() == 3 => places == 3 || (places == 0 && gap.chars().count() > 1),
         (None, ..) => {
-            let may_be_cents = digits.len() == 2 && !after.starts_with(['.', ',']) && is_money();
+            let may_be_cents =
+                digits.len() == 2 && (after.is_empty() || (!after.starts_with(['.', ',']) && is_money()));
             places == 0 && (may_be_cents || denominator(after).is_some())
         }
+        (Some('.' | ','), Some('.' | ','), false) => true,
         (Some(_), None, false) if places == 0 && denominator(rest).is_some() => {
             denominator(rest).zip(number.digits.parse::<u32>().ok()).is_some_and(|((below, _), above)| above < below)
         }
@@ -388,6 +399,27 @@ fn has_unread_digits(number: &Decimal, before: &str, rest: &str, is_money: &dyn 
         (Some(glue), None, false) => !SEPARATORS.contains(glue) && !MINUS_SIGNS.contains(&glue),
         _ => false,
     }
+}
+
+/// Whether the amount goes on in a smaller unit: `1 hour 30 min`, `12 руб. 50 коп.`, `19 kr 90`, `5 and a half`.
+fn has_smaller_unit(before: &str, rest: &str) -> bool {
+    const LARGER: &str = "h hr hrs hour hours std min mins minutes ft feet foot lb lbs st stone dollar dollars pounds";
+    const SMALLER: &str =
+        "m min mins minutes minuten s sec seconds in inch inches oz lb lbs cent cents ct pence gr коп øre öre";
+    let is_among = |words: &str, word: &str| words.split(' ').any(|known| known == word.to_lowercase());
+    if !rest.contains(|c: char| c.is_ascii_digit()) {
+        return rest.starts_with(" and a half");
+    }
+    let currency = Currency::starting(rest).filter(|_| Currency::ending(before).is_none()).map(|(_, after)| after);
+    let after_unit = currency
+        .or_else(|| Some(scale::split_word(rest)).filter(|(unit, _)| is_among(LARGER, unit)).map(|(_, after)| after));
+    let Some(next) = after_unit.map(|after| after.trim_start_matches(['.', ',', ' ']).trim_start_matches("and "))
+    else {
+        return rest.strip_prefix(" and ").is_some_and(|next| denominator(split_digits(next).1).is_some());
+    };
+    let (digits, after) = split_digits(next);
+    (1..=2).contains(&digits.len())
+        && ((currency.is_some() && after.is_empty()) || is_among(SMALLER, scale::split_word(after).0))
 }
 
 /// The scale that the start of a range shares with its end, as in `£30-35k`; but not in `500-2k`.

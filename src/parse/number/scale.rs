@@ -29,9 +29,8 @@ const WORDS: [(i64, &str); 8] = [
 /// These may or may not be scales: `mil` is a thousand in Spanish, a million in English and a distance in Swedish.
 const DOUBTFUL: &str = "mil bil tril dozen dozens dz bin ezer พัน หมื่น แสน";
 
-/// Only after an amount of money are these scales, and not metres, bytes or litres.
-const AFTER_MONEY: [(i64, &str); 6] =
-    [(3, "K"), (5, "L"), (6, "m mm MM mi tr"), (7, "Cr cr"), (9, "b B bi"), (12, "t T")];
+/// Only after an amount of money are these scales, and not metres, bytes or tonnes.
+const AFTER_MONEY: [(i64, &str); 5] = [(3, "K"), (6, "m mm MM mi tr"), (7, "Cr cr"), (9, "b B bi"), (12, "t T")];
 
 /// What is counted in millions, and never measured in metres.
 const AUDIENCES: &str = "views followers subscribers likes downloads users plays visitors people listeners streams";
@@ -62,7 +61,10 @@ pub(super) fn power<'t>(
     }
     let is_attached = rest.starts_with(word);
     let lower = word.to_lowercase();
-    let of_money = AFTER_MONEY.iter().find(|(_, words)| is_among(words, word)).filter(|_| is_money());
+    let of_money = AFTER_MONEY.iter().find(|(_, words)| is_among(words, word)).filter(|_| {
+        // Not `$3 T-shirt`, `£40 B&B` or `€500 t`.
+        (is_attached || !(after.starts_with(['-', '&', '/']) || word == "t")) && is_money()
+    });
     let power = match word {
         _ if of_money.is_some() => of_money.map(|(power, _)| *power),
         "M" => Some(6),

@@ -24,7 +24,7 @@ pub(super) fn is_negative(before: &str, after: &str, places: i64) -> Result<bool
 /// Whether the text before a number ends in its minus sign, perhaps with a currency between: `-`, `-$`, `-R$ `.
 fn ends_with_minus(before: &str) -> bool {
     let Some((lead, between)) = before.rsplit_once(MINUS_SIGNS) else {
-        return before.split_whitespace().eq(["minus"]) || before.split_whitespace().eq(["Minus"]);
+        return ["minus", "negative"].iter().any(|word| before.trim().eq_ignore_ascii_case(word));
     };
     let is_adjacent =
         between.trim().is_empty() || Currency::ending(between).is_some_and(|(_, rest)| rest.trim().is_empty());
@@ -64,6 +64,8 @@ fn has_doubtful_suffix(after: &str, places: i64) -> bool {
     if let Some(direction) = after.trim_start().strip_prefix(['°', 'º']) {
         return matches!(split_word(direction).0, "S" | "W" | "South" | "West");
     }
+    let after =
+        if after.ends_with(MINUS_SIGNS) { Currency::starting(after).map_or(after, |(_, rest)| rest) } else { after };
     let ends_amount =
         |rest: &str| rest.trim().is_empty() || Currency::starting(rest).is_some_and(|(_, end)| end.is_empty());
     places > 0
