@@ -164,7 +164,7 @@ fn embedded_data_is_preferred_only_if_it_has_what_the_page_shows() {
     let cards =
         names.map(|name| format!("<li class=drink><h2>{name}</h2><span class=price>${}.50</span></li>", name.len()));
     for has_prices in [true, false] {
-        let entry = |name: &str| json!({ "name": name, "sku": name.to_uppercase() + "1", "price": has_prices.then(|| name.len() as f64 + 0.5) });
+        let entry = |name: &str| json!({ "name": name, "sku": name.to_uppercase() + "1", "price": has_prices.then_some(name.len() as f64 + 0.5) });
         let data = json!({ "@type": "ItemList", "itemListElement": names.map(entry) });
         let (project, site) = (
             Project::new(),

@@ -53,7 +53,8 @@ fn read_model(folder: &Path) -> Model {
 
 fn outline(outline: &Outline<'_>) -> Value {
     let survey = Survey::new(outline, None);
-    let spelled = |words: &dyn Fn(&mut dyn FnMut(Word))| {
+    type Words<'w> = &'w dyn Fn(&mut dyn FnMut(Word));
+    let spelled = |words: Words| {
         let mut all = Vec::new();
         words(&mut |word| all.push(word.spelling().unwrap_or_default()));
         all.join(" ")

@@ -5,6 +5,8 @@
 //! chooses the records and `proposal` their fields. Every selector is then chosen by running candidates: that of the
 //! records in `record_selector`, and that of a field in `field`, against the `counterparts` of its element.
 
+#![allow(clippy::mutable_key_type, reason = "an element is hashed by its place, which never changes")]
+
 mod class_names;
 mod counterparts;
 mod data;

@@ -1,6 +1,7 @@
 //! The plain data and the traits that every other module shares.
 
 mod completeness;
+mod excerpt;
 mod failure;
 mod fetch;
 mod fingerprint;
@@ -17,6 +18,7 @@ mod session;
 mod suggest;
 
 pub use completeness::Completeness;
+pub(crate) use excerpt::excerpt;
 pub use failure::{Alarm, Failed, Failure, FailureKind, Loss};
 pub use fetch::{BodySink, Fetch, HostFeedback};
 pub use fingerprint::{Fingerprint, FingerprintSet};

@@ -3,9 +3,10 @@
 use anyhow::anyhow;
 use async_trait::async_trait;
 
-use super::{Process, Stage, Verdict, excerpt};
+use super::{Process, Stage, Verdict};
 use crate::job::json;
 use crate::model::Item;
+use crate::model::excerpt;
 
 pub struct Exec(pub Process);
 

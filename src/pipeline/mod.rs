@@ -30,7 +30,7 @@ pub use stage::StageKind;
 pub use stage::{Stage, StageSpec, Verdict};
 
 use crate::job::JobTable;
-use crate::model::{Failed, Fetch, FingerprintSet, Item, ItemSchema, PendingItem, Request, Response, Row};
+use crate::model::{Failed, Fetch, FingerprintSet, Item, ItemSchema, PendingItem, Request, Response, Row, excerpt};
 use crate::settings::Settings;
 use crate::stats::{Counter, Family, Stats};
 use changes::Changes;
@@ -228,13 +228,4 @@ impl Pipeline {
         stats.add(Counter::ItemsDropped, 1);
         stats.skip(Family::DropReason.of(&reason), &format!("items dropped: {reason}"), excerpt(&item.fields));
     }
-}
-
-/// The start of a value's JSON, for a message. It costs nothing until it is shown.
-pub(crate) fn excerpt(value: &impl serde::Serialize) -> impl std::fmt::Display {
-    std::fmt::from_fn(move |f| {
-        let text = serde_json::to_string(value).unwrap_or_default();
-        let end = text.floor_char_boundary(160);
-        write!(f, "{}{}", &text[..end], if end < text.len() { "..." } else { "" })
-    })
 }

@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::excerpt;
+use crate::model::excerpt;
 use crate::settings::Settings;
 
 const QUEUED_LINES: usize = 256;

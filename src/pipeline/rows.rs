@@ -73,7 +73,9 @@ impl Pipeline {
         let mut tables = Vec::new();
         for (at, (stage, step)) in self.steps.iter().enumerate() {
             let Step::Sql { table, spec, schemas } = step else { continue };
-            let sink = TableSink::open(&table.name, spec, schemas, job_id, &self.context).await?;
+            let sink =
+                TableSink::open(&table.name, spec, schemas, job_id, &self.context.settings, self.context.stats.clone())
+                    .await?;
             let backfill = sees_final_items(stage, self.steps[at..].iter().map(|(later, _)| later)).then(|| {
                 // Every run tests the same old items again, so its errors are not counted.
                 let (stage, stats) = (stage.clone(), Stats::default());

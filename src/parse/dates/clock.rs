@@ -160,7 +160,8 @@ impl Written {
         // `Open 24h`.
         let is_all_day =
             time.hour == 24 && time.minute.is_none() && lead.part.is_none() && !lead.is_announced && !lead.is_iso;
-        (!is_all_day && !(time.has_unit && { *cursor }.skip(".").phrase_among(DURATION_WORDS))).then_some(time)
+        let is_duration = time.has_unit && { *cursor }.skip(".").phrase_among(DURATION_WORDS);
+        (!is_all_day && !is_duration).then_some(time)
     }
 
     fn is_marked(self) -> bool {

@@ -22,9 +22,9 @@ use self::compare::Comparer;
 use self::recorder::{Recorder, tombstone};
 use self::records::Snapshot;
 use self::state::{Header, StateFile};
-use super::{Context, excerpt};
+use super::Context;
 use crate::job::{Job, JobTable, SharedState};
-use crate::model::{Fingerprint, Item, ItemSink, Name, PendingItem, Row};
+use crate::model::{Fingerprint, Item, ItemSink, Name, PendingItem, Row, excerpt};
 use crate::stats::Counter;
 
 /// How many keys a shared job is asked about at once.

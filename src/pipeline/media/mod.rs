@@ -24,8 +24,8 @@ use url::Url;
 use self::download::Download;
 use self::recent::Recent;
 use self::store::{Store, Stored};
-use super::{Context, ITEMS_AT_ONCE, excerpt};
-use crate::model::{Failed, Failure, FailureKind, Fetch, Item, Name, Request, RequestOptions, Response};
+use super::{Context, ITEMS_AT_ONCE};
+use crate::model::{Failed, Failure, FailureKind, Fetch, Item, Name, Request, RequestOptions, Response, excerpt};
 use crate::settings::Settings;
 use crate::stats::{Counter, Family, Stats};
 

@@ -39,7 +39,7 @@ struct Document {
 
 enum Target {
     /// Text in a regular file, which is valid after every write.
-    File(FeedFile),
+    File(Box<FeedFile>),
     /// A stream, or the claimed file of a typed format, which is valid once it is finished.
     OnePass(Box<dyn Exporter>, Option<Claim>),
 }
@@ -116,7 +116,7 @@ impl Series {
                 claim.is_provisional = true;
             }
             match format.style {
-                Style::Text(text) => Target::File(FeedFile::open(claim, text, layout, plan.spec.append)?),
+                Style::Text(text) => Target::File(Box::new(FeedFile::open(claim, text, layout, plan.spec.append)?)),
                 Style::Typed(_) => {
                     let exporter = format.start(Box::new(claim.file.try_clone()?), layout);
                     Target::OnePass(exporter.map_err(|error| cannot_write(&name, error))?, Some(claim))

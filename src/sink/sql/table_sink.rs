@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 use foldhash::HashSet;
 
@@ -12,8 +12,8 @@ use super::insert::RowIssue;
 use super::plan::Plan;
 use super::unsaved::Unsaved;
 use super::writer::{Stored, TableWriter};
-use crate::model::{Fields, Item, ItemSchema, ItemSink, SinkReport};
-use crate::pipeline::{Context, excerpt};
+use crate::model::{Fields, Item, ItemSchema, ItemSink, SinkReport, excerpt};
+use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
 
 /// How many rejected rows the log names. The file of unsaved rows has them all.
@@ -38,7 +38,8 @@ impl TableSink {
         spec: &SqlSpec,
         schemas: &[ItemSchema],
         job_id: Option<&str>,
-        context: &Context,
+        settings: &Settings,
+        stats: Arc<Stats>,
     ) -> anyhow::Result<Self> {
         let shown = format!("table {} of {}", spec.table, spec.url);
         let job_stage = job_id.map(|job_id| format!("{job_id}\n{name}"));
@@ -46,7 +47,7 @@ impl TableSink {
             spec.url.clone(),
             Plan::new(spec, schemas),
             job_stage,
-            Timeouts(context.settings.database_timeout.0),
+            Timeouts(settings.database_timeout.0),
         )
         .await
         .with_context(|| format!("cannot open {shown}"))?;
@@ -59,7 +60,7 @@ impl TableSink {
             first_position: writer.position,
             writer,
             shown,
-            stats: context.stats.clone(),
+            stats,
             is_in_job: job_id.is_some(),
             has_failed: false,
             written: 0,

@@ -127,7 +127,6 @@ pub fn select<const KEEPS: bool>(call: &Call) -> Result<Value, ValueError> {
 /// Unlike in Jinja, letter case counts by default: `aB3` and `Ab3` may well be two identifiers.
 pub fn unique(call: &Call) -> Result<Value, ValueError> {
     let (path, is_case_sensitive) = (Path::of(call)?, call.args.flag("case_sensitive").unwrap_or(true));
-    #[expect(clippy::mutable_key_type, reason = "no template can change a value while this runs")]
     let mut seen = HashSet::new();
     Ok(data::elements(&call.input)?.filter(|element| seen.insert(path.key(element, is_case_sensitive))).collect())
 }

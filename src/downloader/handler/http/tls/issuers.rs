@@ -30,7 +30,9 @@ type Chain = Vec<CertificateDer<'static>>;
 
 /// What each issuer's address gave.
 #[derive(Debug, Default)]
-pub struct Issuers(Mutex<HashMap<Url, Arc<OnceCell<Result<Chain, Failure>>>>>);
+pub struct Issuers(Mutex<HashMap<Url, Fetched>>);
+
+type Fetched = Arc<OnceCell<Result<Chain, Failure>>>;
 
 /// Carries the address of a missing issuer out of the verifier, which cannot wait for the network.
 #[derive(Debug, thiserror::Error)]
