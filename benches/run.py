@@ -88,6 +88,8 @@ class Bench:
                 given = f"-a work={scenario.peer} -a origin={origin} -a size={size} {scenario.peer_arguments}"
                 given += " -L ERROR -s ASYNCIO_EVENT_LOOP=uvloop.Loop"
                 command = [str(self.scrapy), "runspider", str(HERE / "scrapy_peer.py"), *given.split()]
+            if scenario.first_run:
+                measure([str(self.crawl), "spider.toml", *f"{scenario.first_run} {SETTINGS}".split()], folder)
             if scenario.is_second_run:
                 measure(command, folder)
             return measure(command, folder)

@@ -26,6 +26,8 @@ class Scenario:
     is_second_run: bool = False
     # Whether the size is that many copies of the spider, which run together as a project.
     is_project: bool = False
+    # The arguments of an untimed run before it, in the same folder, which writes an archive.
+    first_run: str = ""
 
 
 START = 'start_urls = "ORIGIN/index.html"\n'
@@ -123,6 +125,8 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
         shop("Many hosts", spider=HOSTS, peer="hosts", server="hosts"),
         shop("100 ms of latency", server="distant"),
         shop("HTTP cache, replayed", arguments=cached, peer_arguments=cached, is_second_run=True),
+        shop("WARC, written", arguments="-O items.jsonl --warc a.warc.gz", peer=None),
+        shop("WARC, replayed", arguments="-O items.jsonl --from-warc a.warc.gz", first_run="--warc a.warc.gz", peer=None),
         shop("Job in a folder", arguments="-O items.jsonl --job job", peer_arguments="-O items.jsonl -s JOBDIR=job"),
         shop("Job in Redis", arguments="-O items.jsonl --job STORE", store="redis", peer=None),
         shop("Files", unit="files", spider=FILES, peer="files", peer_arguments=files),

@@ -196,3 +196,13 @@ fn a_urls_login_goes_with_its_links_and_files_but_never_into_items() {
     assert!(!run.out.contains('@'), "{}", run.out);
     assert_eq!((site.pages().len(), distinct(&site, "authorization")), (4, vec!["Basic dTpodW50ZXIy".into()]));
 }
+
+#[test]
+fn the_commands_that_show_headers_and_settings_hide_their_secrets() {
+    let (project, site) = (Project::new().with_env("KEY", "hunter2"), Site::serving(""));
+    let settings = "{ httpauth_pass = '{{ env.KEY }}', default_request_headers.X-Shop = '{{ env.KEY }}' }";
+    project.spider(&format!("{TEXT}\nsettings = {settings}"), &site);
+    let headers = project.run(&["fetch", "--spider", "s", "--headers", &site.url]).ok().out;
+    assert!(headers.contains("> x-shop: ***") && headers.contains("> authorization: ***"), "{headers}");
+    assert!(!project.run(&["settings", "--spider", "s"]).ok().out.contains("hunter2"));
+}

@@ -39,3 +39,4 @@ mod tls;
 mod values;
 mod verdict;
 mod walls;
+mod warc;

@@ -8,6 +8,7 @@ use super::exit::Exit;
 use super::page::{self, PageOptions};
 use super::terminal::print_data;
 use crate::extract::content;
+use crate::model::hide_secrets;
 
 #[derive(clap::Args)]
 #[command(
@@ -46,8 +47,9 @@ pub async fn run(mut args: Args, common: &Common) -> Result<Exit> {
 }
 
 fn lines(mark: &str, headers: &HeaderMap) -> Vec<u8> {
-    headers
-        .iter()
-        .flat_map(|(name, value)| [format!("{mark} {name}: ").as_bytes(), value.as_bytes(), b"\n"].concat())
-        .collect()
+    let line = |(name, value): (_, &http::HeaderValue)| {
+        let text = String::from_utf8_lossy(value.as_bytes());
+        format!("{mark} {name}: {}\n", if value.is_sensitive() { "***".into() } else { hide_secrets(&text) })
+    };
+    headers.iter().map(line).collect::<String>().into()
 }

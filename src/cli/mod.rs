@@ -36,6 +36,7 @@ mod supervisor;
 mod table;
 mod terminal;
 mod view;
+mod warc;
 
 use std::process::ExitCode;
 

@@ -43,6 +43,8 @@ pub struct Args {
     pub feeds: Feeds,
     #[command(flatten)]
     pub options: SpiderOptions,
+    #[command(flatten)]
+    warc: super::warc::WarcOptions,
     /// Keep the crawl in a folder or in Redis, so that it can be resumed and shared
     #[arg(long, value_name = "DIR|redis://HOST")]
     job: Option<String>,
@@ -120,6 +122,7 @@ impl Args {
 pub async fn run(mut args: Args, common: &Common) -> Result<Exit> {
     args.options.renders = args.render;
     let mut common = common.clone();
+    common.settings.extend(args.warc.settings());
     common.settings.extend(args.job.clone().map(|job| ("jobdir".to_owned(), job)));
     if args.all || args.spiders.len() > 1 {
         if args.start.is_given() || args.spiders.iter().any(|operand| operand.contains("://")) {

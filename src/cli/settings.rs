@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::shell::as_text;
 use super::terminal::print;
 use crate::engine::Misuse;
-use crate::model::redact;
+use crate::model::{hide_secrets, redact};
 use crate::settings::Settings;
 use crate::settings::{DECLARED, Declaration, Kind};
 use crate::spider::Project;
@@ -58,7 +58,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
 /// The setting's value with its secrets hidden.
 fn shown(setting: &Declaration, values: &Value) -> Value {
     match &values[setting.name] {
-        Value::Array(one) if setting.kind == Kind::Texts && one.len() == 1 => one[0].clone(),
+        Value::Array(one) if setting.kind == Kind::Texts && one.len() == 1 => hide(setting.name, &one[0], false),
         value => hide(setting.name, value, false),
     }
 }
@@ -70,6 +70,7 @@ fn hide(name: &str, value: &Value, is_within_secret: bool) -> Value {
     match value {
         Value::String(_) if is_secret => "***".into(),
         Value::String(url) if name == "proxies" || name == "jobdir" => redact(url).into(),
+        Value::String(text) => hide_secrets(text).into(),
         Value::Array(values) => values.iter().map(|value| hide(&name, value, is_secret)).collect(),
         Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), hide(key, value, is_secret))).collect(),
         other => other.clone(),

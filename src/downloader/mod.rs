@@ -3,6 +3,7 @@
 mod chain;
 mod handler;
 mod middleware;
+mod stack;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,11 +14,11 @@ use http::header::ACCEPT_ENCODING;
 use url::Url;
 
 use self::handler::browser::{self, Browser, LocalStorage};
-use self::handler::cache::{Cache, CacheHandler};
+use self::handler::http::SizeLimit;
 #[cfg(feature = "s3")]
 pub use self::handler::http::tls_config;
 pub use self::handler::http::{HostOverride, Pool};
-use self::handler::http::{HttpHandler, SizeLimit};
+use self::handler::warc::Replay;
 use self::handler::{Download, Error, Handler, layers};
 use self::middleware::auth::{self, Auth, MiddlewareSecrets};
 use self::middleware::cookies::Cookies;
@@ -33,11 +34,12 @@ use self::middleware::retry::Retries;
 use self::middleware::robots::Robots;
 use self::middleware::user_agent::UserAgents;
 use self::middleware::walls::{self, Suspicion, Walls};
+use self::stack::Stack;
 #[cfg(any(test, fuzzing))]
 pub use self::{handler::http::http1_repair::Repairer, middleware::robots::rules::Rules as RobotsRules};
 use crate::model::{
     Action, AsyncMiddleware, BodySink, Failed, Failure, FailureKind, HostFeedback, Middlewares, Name, Outgoing,
-    Request, RequestMiddleware, Response, ResponseMiddleware, Session,
+    Request, RequestMiddleware, RequestOptions, Response, ResponseMiddleware, Session,
 };
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
@@ -55,6 +57,8 @@ pub struct Config {
     pub middlewares: Middlewares,
     /// The callbacks that submit a form, whose requests may therefore land on a sign-in page.
     pub form_callbacks: Vec<Name>,
+    /// For a spider with no start, the options with which it takes every page of `warc_sources`.
+    pub every_page: Option<RequestOptions>,
     /// Whether to record changes for [`Session::take_changes`].
     pub in_job: bool,
     /// The connections, if other crawls of the process use them too.
@@ -100,6 +104,7 @@ pub struct Downloader {
     /// Where they come in `before_sending` and in `before_callback`.
     asynchronous_at: (usize, usize),
     handler: Handler,
+    replay: Option<Arc<Replay>>,
 }
 
 impl Downloader {
@@ -139,35 +144,15 @@ impl Downloader {
         before_callback.push(walls.clone());
         before_callback.push(Arc::new(HttpErrors::new(settings.clone(), stats.clone())));
 
-        // From the inside out: the network, the browser, the cache. robots.txt needs no browser.
-        let network: Handler = Arc::new(HttpHandler::new(
-            settings.clone(),
-            stats.clone(),
-            origins.clone(),
-            cookies.clone(),
-            host_overrides,
-            config.shared_pool.clone(),
-        )?);
-        let cache = settings.httpcache_enabled.then(|| Arc::new(Cache::new(&config, cookies.clone())));
-        let cached = |inner: Handler| -> Handler {
-            match cache.clone() {
-                Some(cache) => Arc::new(CacheHandler { cache, inner }),
-                None => inner,
-            }
-        };
-        let robots = settings.robotstxt_obey.then(|| {
-            Robots::new(
-                settings.clone(),
-                stats.clone(),
-                retries.clone(),
-                before_sending.clone(),
-                cached(network.clone()),
-            )
+        let stack = Stack::new(&config, origins.clone(), cookies.clone(), host_overrides)?;
+        let robots = (settings.robotstxt_obey && config.every_page.is_none()).then(|| {
+            let handler = stack.cached(stack.source.clone());
+            Robots::new(settings.clone(), stats.clone(), retries.clone(), before_sending.clone(), handler)
         });
         let gate = Arc::new(Gate { offsite, robots });
         let local_storage = Arc::new(LocalStorage::new(config.in_job));
         let browser_context = browser::Context {
-            inner: network,
+            inner: stack.source.clone(),
             gate: gate.clone(),
             origins: origins.clone(),
             auth: auth.clone(),
@@ -178,7 +163,8 @@ impl Downloader {
         };
 
         Ok(Self {
-            handler: cached(Arc::new(Browser::new(settings.clone(), browser_context))),
+            handler: stack.cached(Arc::new(Browser::new(settings.clone(), browser_context))),
+            replay: stack.replay,
             settings: settings.clone(),
             stats: stats.clone(),
             gate,
@@ -201,6 +187,12 @@ impl Downloader {
         self.origins.name(url);
         self.auth.note_login(url);
         self.walls.note_start(url);
+    }
+
+    /// The start requests of a spider that has none of its own: the pages of `warc_sources` within `allowed_domains`.
+    pub fn archived_pages(&self) -> impl Iterator<Item = Request> + Send + use<> {
+        let (pages, offsite) = (self.replay.as_ref().and_then(|replay| replay.pages()), self.gate.offsite.clone());
+        pages.into_iter().flatten().filter(move |page| !page.url.has_host() || offsite.admits(page))
     }
 
     /// Whether `request` lies within `allowed_domains`. Counts it as skipped if not.
@@ -302,7 +294,9 @@ impl Downloader {
             response.request.method(),
             response.request.shown_url()
         );
-        feedback.pause = self.retries.pause(response.status, &response.headers, response.request.retries);
+        if feedback.used_network {
+            feedback.pause = self.retries.pause(response.status, &response.headers, response.request.retries);
+        }
         let action = self.pass_response(&mut response).await;
         self.overrule(action, response)
     }

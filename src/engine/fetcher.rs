@@ -60,6 +60,7 @@ impl Fetcher {
             allowed_domains: Vec::new(),
             middlewares: Middlewares::default(),
             form_callbacks: Vec::new(),
+            every_page: None,
             in_job: false,
             shared_pool: None,
         })?;

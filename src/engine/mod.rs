@@ -317,6 +317,7 @@ fn downloader_of(spider: &Spider, in_job: bool, shared: Option<&Shared>) -> Resu
         allowed_domains: spider.allowed_domains.clone(),
         middlewares: spider.middlewares.clone(),
         form_callbacks: spider.extractor.form_callbacks(),
+        every_page: spider.extractor.every_page(),
         in_job,
         shared_pool: shared.and_then(|shared| shared.pool.clone()),
     })

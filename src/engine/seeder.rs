@@ -30,7 +30,10 @@ async fn seed_all(crawl: &Crawl, job: Option<&JobInfo>) -> Result<()> {
     let now = job.map(|job| Timestamp::from_second(job.started)).transpose()?;
     // What goes wrong in making them was counted the first time.
     let stats = if crawl.scheduler.tally().is_seeded { Arc::default() } else { crawl.stats.clone() };
-    let from_the_first = || (crawl.extractor.clone().start_requests(stats.clone(), now), Starts::default(), 0);
+    let from_the_first = || {
+        let own = crawl.extractor.clone().start_requests(stats.clone(), now);
+        (own.chain(crawl.downloader.archived_pages()), Starts::default(), 0)
+    };
     let (mut requests, mut starts, mut position) = from_the_first();
     while crawl.control.ending().is_none() {
         let tally = crawl.scheduler.tally();

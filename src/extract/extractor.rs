@@ -56,6 +56,16 @@ impl Extractor {
         Box::new(self.starts.clone().into_iter().flat_map(move |start| start.start(stats.clone(), now)))
     }
 
+    /// If the spider has no start, the options with which it takes every page of an archive.
+    pub fn every_page(&self) -> Option<RequestOptions> {
+        let (callback, follow_rules) = (self.has_callback("parse").then(|| "parse".into()), !self.rules.is_empty());
+        (self.starts.is_empty() && self.listed.is_none()).then(|| RequestOptions {
+            callback,
+            follow_rules,
+            ..RequestOptions::default()
+        })
+    }
+
     /// The first start request's URL, which a saved page stands for.
     pub fn first_start_url(&self) -> Option<Url> {
         let stats = Arc::new(Stats::default());

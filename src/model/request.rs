@@ -120,6 +120,9 @@ pub struct RequestOptions {
     /// The `files` or `images` stage that stores the body, in place of a callback.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stored_by: Option<Name>,
+    /// For a page that `--from-warc` starts from: the number of its archive, and its record's offset. Not inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archived_at: Option<(u32, u64)>,
     /// Load the page in a browser.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub render: Option<Render>,

@@ -191,6 +191,12 @@ settings! {
         /// Skip requests that are not in the cache, and so never use the network.
         httpcache_ignore_missing: bool = false,
     }
+    "Archives" {
+        /// The WARC file to add every exchange to, as `--warc` gives it.
+        warc_file: Option<PathBuf> = None,
+        /// The WARC files that answer every request in place of the network, as `--from-warc` gives them.
+        warc_sources: Vec<PathBuf> = Vec::new(),
+    }
     "Output" {
         /// Put `'` before CSV text that a spreadsheet would run as a formula.
         feed_escape_formulas: bool = true,

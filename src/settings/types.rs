@@ -194,6 +194,7 @@ kinds! {
     Option<String> => Text,
     Option<Secret> => Text,
     Vec<String> => Texts,
+    Vec<PathBuf> => Texts,
     Vec<Secret> => List,
     Vec<crate::model::Name> => List,
     Vec<u16> => Statuses,

@@ -66,7 +66,7 @@ fn compile(
         ))
     })?;
     let reads_meta = reads.has("meta") || callbacks.iter().any(|callback| callback.exec.is_some());
-    let starts = starts(&compiler, spider, !rules.is_empty())?;
+    let starts = starts(&compiler, spider, !rules.is_empty(), !settings.warc_sources.is_empty())?;
     let extractor = Extractor {
         listed: listed_starts(&compiler, spider, &starts, !rules.is_empty())?,
         obeys_robots_meta: settings.robots_meta_obey,
@@ -94,7 +94,7 @@ fn compile(
     })
 }
 
-fn starts(compiler: &Compiler, spider: Table, has_rules: bool) -> Result<Vec<Arc<RequestSpec>>> {
+fn starts(compiler: &Compiler, spider: Table, has_rules: bool, has_archives: bool) -> Result<Vec<Arc<RequestSpec>>> {
     let of_page = |node: &Node| -> Result<RequestOptions> {
         let callback = match compiler.parse_callback(node) {
             Err(_) if has_rules || node.get("callback").is_some() => None,
@@ -111,8 +111,11 @@ fn starts(compiler: &Compiler, spider: Table, has_rules: bool) -> Result<Vec<Arc
     if compiler.options.urls.is_some() {
         return Ok(starts);
     }
+    if starts.is_empty() && has_archives {
+        return of_page(spider.node).map(|_| starts);
+    }
     if starts.is_empty() {
-        let hint = r#"add start_urls = ["https://..."] above the first [header], or [[start]], or `sitemap_urls`"#;
+        let hint = r#"add start_urls = ["https://..."] above the first [header], or [[start]], or `sitemap_urls`; or run it --from-warc"#;
         return Err(spider.node.error("this spider has nowhere to start".to_owned()).hint(hint));
     }
     // Among several starts, one that is null is skipped and counted. Alone, it leaves nothing to crawl.

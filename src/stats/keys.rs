@@ -123,6 +123,9 @@ keys! {
         SqlRejected = "sql/rejected",
         SqlRounded = "sql/rounded",
         TooLong = "urllength/request_ignored_count",
+        WarcMissing = "warc/missing",
+        WarcRepeated = "warc/repeated_count",
+        WarcResponses = "warc/response_count",
     }
 }
 

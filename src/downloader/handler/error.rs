@@ -25,6 +25,14 @@ impl Error {
         Self::Lasting(Failure::new(kind, message))
     }
 
+    /// The error of a [`BodySink`](crate::model::BodySink), which either refuses this body or cannot go on at all.
+    pub fn of_sink(error: std::io::Error) -> Self {
+        match error.downcast::<Failure>() {
+            Ok(refusal) => Self::Lasting(refusal),
+            Err(error) => Self::Fatal(anyhow::Error::new(error).context("cannot store a downloaded file")),
+        }
+    }
+
     /// The same error, blamed on the proxy called `name`.
     pub fn at_proxy(self, name: &str) -> Self {
         match self {

@@ -1,4 +1,4 @@
-//! The ways to get a response: over HTTP, from a browser, from the cache.
+//! The ways to get a response: over HTTP, from a browser, from the cache, from an archive.
 //!
 //! A handler either answers by itself or wraps another. `Downloader::new` stacks them.
 
@@ -8,6 +8,7 @@ mod error;
 pub mod http;
 mod reply;
 mod storable;
+pub mod warc;
 
 use std::sync::Arc;
 

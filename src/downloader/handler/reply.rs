@@ -25,11 +25,22 @@ pub struct Reply {
     /// Where a rendered page ended up.
     pub moved_to: Option<Box<Url>>,
     pub rendering: Option<Arc<Rendering>>,
+    /// Whether a WARC recorder has written it.
+    pub is_archived: bool,
 }
 
 impl Reply {
     pub fn new(status: StatusCode, headers: HeaderMap, body: Bytes) -> Self {
-        Self { status, headers, body, latency: Duration::ZERO, damage: None, moved_to: None, rendering: None }
+        Self {
+            status,
+            headers,
+            body,
+            latency: Duration::ZERO,
+            damage: None,
+            moved_to: None,
+            rendering: None,
+            is_archived: false,
+        }
     }
 
     /// A damaged body is an error only if someone was going to read it.

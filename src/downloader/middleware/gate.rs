@@ -21,6 +21,10 @@ pub struct Gate {
 
 impl Gate {
     pub async fn permission(&self, request: &Request, feedback: &mut HostFeedback) -> Permission {
+        // An archive's own pages were admitted when they were listed.
+        if request.details.archived_at.is_some() {
+            return Permission::Granted;
+        }
         if let Err(failure) = self.offsite.check(request) {
             return Permission::Refused(failure);
         }

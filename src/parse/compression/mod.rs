@@ -1,5 +1,6 @@
 //! Undoing `Content-Encoding`, as forgivingly as a browser, but never passing a damaged body off as whole.
 
+mod gunzip;
 mod sniff;
 
 use std::io::{self, BufRead, BufReader, Read};
@@ -10,6 +11,7 @@ use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
 use simd_adler32::Adler32;
 
+pub use self::gunzip::gunzip_at_once;
 pub use self::sniff::{GZIP_SIGNATURE, gzip_start, is_plain};
 
 /// The value of `Accept-Encoding`.
@@ -39,9 +41,10 @@ pub struct Codings {
 }
 
 impl Codings {
-    /// Reads the headers, and removes `Content-Encoding` if there is anything to undo.
-    pub fn take_from(headers: &mut HeaderMap, is_http2: bool) -> Self {
-        let mut codings = Self { layers: Vec::new(), is_framed: is_http2 };
+    /// Reads the headers, and removes `Content-Encoding` if there is anything to undo. `is_framed` says that the
+    /// end of the body is known whatever the headers are, as in HTTP/2.
+    pub fn take_from(headers: &mut HeaderMap, is_framed: bool) -> Self {
+        let mut codings = Self { layers: Vec::new(), is_framed };
         let values = headers.get_all(CONTENT_ENCODING).iter().chain(headers.get_all(TRANSFER_ENCODING));
         for label in values.flat_map(|value| value.as_bytes().split(|&b| b == b',')).map(<[u8]>::trim_ascii) {
             let is_any = |names: &[&str]| names.iter().any(|name| label.eq_ignore_ascii_case(name.as_bytes()));
@@ -66,6 +69,10 @@ impl Codings {
     /// A layer of gzip that no header mentions.
     pub fn unlabelled() -> Self {
         Self { layers: vec![Coding::Gzip], is_framed: false }
+    }
+
+    pub fn is_single(&self) -> bool {
+        self.layers.len() == 1
     }
 
     pub fn is_empty(&self) -> bool {

@@ -15,7 +15,7 @@ use http::header::{IF_MODIFIED_SINCE, IF_NONE_MATCH, LINK, LOCATION, REFRESH};
 use url::Position;
 
 pub use self::handler::CacheHandler;
-use self::key::Key;
+pub use self::key::Key;
 use self::login::{CachedLogin, CachedLogins, cookie_names};
 use self::store::{Entry, Store};
 use crate::downloader::Config;

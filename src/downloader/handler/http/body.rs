@@ -16,7 +16,7 @@ use super::error::plain_words;
 use super::{Error, Exchange, Reply};
 use crate::budget::Spool;
 use crate::model::{BodySink, Failure, FailureKind};
-use crate::parse::compression::{Codings, GZIP_SIGNATURE, MAX_LAYERS, gzip_start, is_plain};
+use crate::parse::compression::{Codings, MAX_LAYERS, gunzip_at_once, gzip_start, is_plain};
 use crate::stats::{Counter, Stats};
 
 /// The most memory reserved on the word of gzip's trailer alone.
@@ -38,6 +38,10 @@ impl SizeLimit {
     /// A larger body is of no use. 0 is no limit.
     pub fn refuse_over(bytes: u64) -> Self {
         Self { bytes: if bytes == 0 { u64::MAX } else { bytes }, wants_beginning: false }
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.bytes
     }
 
     /// Of a larger body, the beginning is still wanted.
@@ -74,19 +78,12 @@ pub async fn receive(
     let (decoded_size, decoding_damage) = match sink {
         Some(sink) => {
             let stored = Box::pin(store(&mut pieces, &codings, limit, sink)).await;
-            stored.map_err(|error| match error.downcast::<Failure>() {
-                Ok(refusal) => Error::Lasting(refusal),
-                Err(error) => Error::Fatal(anyhow::Error::new(error).context("cannot store a downloaded file")),
-            })?
+            stored.map_err(Error::of_sink)?
         }
         None => {
-            let mut damage;
-            (reply.body, damage) = decode(gather(&mut pieces, limit, !codings.is_empty()).await, &codings, limit.bytes);
-            for _ in 0..MAX_LAYERS {
-                if damage.is_none() && gzip_start(&reply.body).is_some() && is_meant_as_text(&reply.headers, url) {
-                    (reply.body, damage) = decode(reply.body.clone(), &Codings::unlabelled(), limit.bytes);
-                }
-            }
+            let raw = gather(&mut pieces, limit, !codings.is_empty()).await;
+            let damage;
+            (reply.body, damage) = decode_all(raw, &codings, &reply.headers, url, limit);
             (reply.body.len() as u64, damage)
         }
     };
@@ -165,12 +162,38 @@ async fn gather(pieces: &mut Pieces<'_>, limit: SizeLimit, is_compressed: bool) 
     })
 }
 
+/// Decompresses a whole body that did not come from a connection, and takes `Content-Encoding` out of its `headers`.
+pub fn decode_page(raw: Bytes, headers: &mut HeaderMap, url: &Url, limit: SizeLimit) -> (Bytes, Option<Failure>) {
+    let codings = Codings::take_from(headers, true);
+    decode_all(raw, &codings, headers, url, limit)
+}
+
+/// Undoes `codings`, and then any gzip around a page that no header mentions.
+fn decode_all(
+    raw: Bytes,
+    codings: &Codings,
+    headers: &HeaderMap,
+    url: &Url,
+    limit: SizeLimit,
+) -> (Bytes, Option<Failure>) {
+    let (mut body, mut damage) = decode(raw, codings, limit.bytes);
+    for _ in 0..MAX_LAYERS {
+        if damage.is_none() && gzip_start(&body).is_some() && is_meant_as_text(headers, url) {
+            (body, damage) = decode(body, &Codings::unlabelled(), limit.bytes);
+        }
+    }
+    (body, damage)
+}
+
 /// As much as can be decompressed, and why that is not all.
 fn decode(raw: Bytes, codings: &Codings, limit: u64) -> (Bytes, Option<Failure>) {
     if codings.is_empty() || raw.is_empty() {
         return (raw, None);
     }
-    let mut decoded = Vec::with_capacity(likely_size(&raw));
+    if let Some(decoded) = codings.is_single().then(|| gunzip_at_once(&raw, limit.min(MAX_RESERVED))).flatten() {
+        return (decoded, None);
+    }
+    let mut decoded = Vec::with_capacity(raw.len().saturating_mul(5).min(MAX_RESERVED as usize));
     let outcome = codings.reader(&raw[..], limit).and_then(|mut reader| reader.read_to_end(&mut decoded));
     match outcome {
         _ if decoded.len() as u64 > limit => (decoded.into(), Some(too_large(limit))),
@@ -179,13 +202,6 @@ fn decode(raw: Bytes, codings: &Codings, limit: u64) -> (Bytes, Option<Failure>)
         Err(_) if is_plain(&raw) && gzip_start(&raw).is_none() => (raw, None),
         Err(error) => (decoded.into(), Some(damaged("cannot be decompressed", &error))),
     }
-}
-
-/// Gzip ends by stating its size. The room beyond it lets the decoder stay on its fast path to the end.
-fn likely_size(raw: &[u8]) -> usize {
-    let stated = raw.last_chunk().filter(|_| raw.starts_with(&GZIP_SIGNATURE)).map(|&size| u32::from_le_bytes(size));
-    let size = stated.map_or(raw.len().saturating_mul(5), |size| size as usize);
-    size.min(raw.len().saturating_mul(30)).min(MAX_RESERVED as usize) + 512
 }
 
 /// Whether the body is a page, as opposed to a file that is compressed by nature.

@@ -27,7 +27,7 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use url::{Position, Url};
 
-pub use self::body::{SizeLimit, too_large};
+pub use self::body::{SizeLimit, decode_page, too_large};
 use self::connect::Connector;
 use self::connection::{Connection, Refusal};
 pub use self::handler::{HostOverride, HttpHandler, time_limit};
