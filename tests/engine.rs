@@ -140,7 +140,7 @@ fn every_chain_passes_a_shared_gate_and_a_shared_page_is_fetched_once() {
     for page in ["/a", "/b", "/c"] {
         site.route(page, in_turn([Reply::redirect("/gate"), format!("<p>{page}").into()]));
     }
-    let run = Project::new().crawl(EVERY_PAGE, &site, &[]).says("1  redirect to pages that were already seen");
+    let run = Project::new().crawl(EVERY_PAGE, &site, &[]).says("1  redirect to a page that was already seen");
     assert_eq!(run.column("text"), [json!("/a"), json!("/b"), json!("/c"), json!("/new"), json!(null)]);
     assert_eq!(site.targets().iter().filter(|target| *target == "/new").count(), 1);
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Project, Reply, Site, TREE, in_turn, links, tree, wait_until};
+use crate::support::{Project, Redis, Reply, Running, Site, TREE, in_turn, links, tree, wait_until};
 
 const SHOP: &str =
     "start_urls = 'SITE/'\nparse.follow = { css = 'a', callback = 'parse_item' }\nparse_item.fields.name = 'h1'\n";
@@ -255,4 +255,27 @@ fn a_reader_that_stalls_does_not_hold_off_a_signal() {
     child.stderr.take().unwrap().read_to_string(&mut summary).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(summary.contains("nobody was reading") && project.read_json("f.json").is_array(), "{summary}");
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_middleware_fails_every_worker_of_a_job() {
+    let (project, redis, site) = (Project::new(), Redis::start(), tree(100_000, Duration::from_millis(5)));
+    let alarm = "middlewares = [{ on = 'request', when = 'env.FAILS', action = 'fail', reason = 'it moved' }]";
+    let args = ["s", "--job", &redis.url, "-s", "concurrent_requests=1"];
+    let healthy = project.spider(&format!("{TREE}{alarm}"), &site).start(&args);
+    wait_until(|| site.pages().len() > 5);
+    let mut failing = project.command(&args);
+    failing.env("FAILS", "1");
+    Running::spawn(failing).wait().exits(3);
+    healthy.wait().exits(3).says("it moved");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_option_that_the_hint_names_renders_every_page() {
+    let site = Site::serving("<body><script>document.write('<a href=/mug>x</a>')</script>");
+    site.page("/mug", "<body><script>document.write('<h1>Mug</h1>')</script>");
+    Project::new().crawl(SHOP, &site, &[]).exits(3).says("--render");
+    assert_eq!(Project::new().crawl(SHOP, &site, &["--render"]).column("name"), ["Mug"]);
 }

@@ -71,7 +71,7 @@ pub fn singular(phrase: &str) -> String {
     {
         *verb = (*one).to_owned();
     }
-    words.join(" ")
+    words.join(" ").replace("to pages that were", "to a page that was")
 }
 
 /// "1.25 s", or "01:02:03" from two minutes on.

@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use crate::model::hide_secrets;
 
 const EXAMPLES: usize = 3;
+/// The same link on every page would otherwise be formatted every time, in search of a second example.
+const EXAMPLES_TRIED: u64 = 1000;
 const LONGEST_EXAMPLE: usize = 400;
 /// Reasons can quote what a site sent, so their number needs a bound.
 const MAX_REASONS: usize = 200;
@@ -57,7 +59,7 @@ impl Reasons {
             }
         };
         skipped.count += 1;
-        if skipped.examples.len() < EXAMPLES {
+        if skipped.examples.len() < EXAMPLES && skipped.count <= EXAMPLES_TRIED {
             let mut example = hide_secrets(&example.to_string()).into_owned();
             example.truncate(example.floor_char_boundary(LONGEST_EXAMPLE));
             if !example.is_empty() && !skipped.examples.contains(&example) {

@@ -192,7 +192,7 @@ fn redirects_and_deep_values_pass_through(job: &str) {
     site.page("/a", Reply::redirect("/c")).page("/b", Reply::redirect("/c")).page("/c", "");
     let follow = "{ each = ['/a', '/b'], url = '{{ this }}', fields.v = '{{ response.doc }}', callback = 'parse_c' }";
     project.spider(&format!("start_urls = 'SITE/'\nparse.follow = {follow}\nparse_c = {{}}"), &site);
-    project.run(&run_args(job, &[])).ok().says("1  redirect to pages that were already seen");
+    project.run(&run_args(job, &[])).ok().says("1  redirect to a page that was already seen");
     assert_eq!(project.run(&["export", "--job", job]).ok().out, format!("{{\"v\":{deep}}}\n"));
 }
 

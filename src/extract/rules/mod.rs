@@ -91,7 +91,8 @@ pub fn follow(rules: &[Rule], page: &Page, scope: &Scope, out: &mut Vec<Request>
 
 /// Counts a link that the spider chose and that cannot be requested, such as `mailto:` or `ftp:`.
 pub fn skip_other_scheme(link: &str, stats: &Stats) -> u64 {
-    let example = std::fmt::from_fn(|f| f.write_str(&redact(link)));
+    // The `@` of a `mailto:` follows no password.
+    let example = std::fmt::from_fn(|f| f.write_str(&if link.contains("://") { redact(link) } else { link.into() }));
     stats.skip(Counter::OtherScheme, "links with a scheme other than http and https", example)
 }
 
