@@ -104,15 +104,15 @@ impl Callback {
 
     fn page_scope<'a>(&self, outer: &'a Scope<'a>) -> Scope<'a> {
         let mut scope = outer.enter(None, &[]);
-        let (mut values, mut partial, mut has_unknown) = (Vec::new(), Vec::new(), false);
+        let (mut values, mut partial, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
         for (name, spec) in &self.page {
             let (Rendered { value, has_null }, is_doubtful) = outer.context.doubting(|| spec.render(&scope));
             partial.extend(has_null.then(|| Name::from(format!("page.{name}"))));
-            has_unknown |= is_doubtful && value.is_none();
+            unknown.extend((is_doubtful && value.is_none()).then(|| Name::from(format!("page.{name}"))));
             values.push((Value::from(name.clone()), value));
             scope = outer.with("page", data::Dict::value(values.iter().cloned()));
             scope.partial.clone_from(&partial);
-            scope.unknown.extend(has_unknown.then(|| "page".into()));
+            scope.unknown.clone_from(&unknown);
         }
         scope
     }

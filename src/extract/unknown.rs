@@ -10,7 +10,8 @@ use super::data;
 use super::literal::Literal;
 use super::scope::{Context, Scope};
 use super::value::{Select, Steps, ValueSpec};
-use crate::model::Fields;
+use crate::model::{Fields, Name};
+use crate::template::Template;
 
 impl Context<'_> {
     /// Notes that the value being computed met an error or an unknown.
@@ -28,20 +29,30 @@ impl Context<'_> {
 impl Scope<'_> {
     /// Called when a template reads `name`, so that a null computed from an unknown is unknown too.
     pub fn note_read(&self, name: &str) {
-        let is_bound = self.chain().flat_map(|scope| &scope.unknown).any(|unknown| **unknown == *name);
+        let in_meta = self.context.request.iter().flat_map(|request| &request.details.unknown_meta);
+        let is_bound = self.chain().flat_map(|scope| &scope.unknown).chain(in_meta).any(|unknown| **unknown == *name);
         if is_bound || self.context.carried().is_some_and(|fields| fields.is_unknown(name)) {
             self.context.note_doubt();
         }
     }
 
-    /// Marks every null of an item unknown if the item looked at its page and found nothing, as on a "please wait" page.
+    /// If an item looked at its page and found nothing, as on a "please wait" page, marks its nulls unknown. So are the
+    /// defaults and empty lists beside them. An item with no such null is left alone: `default = false` may be its news.
     pub fn mark_if_nothing_found(&self, fields: &mut Fields) {
         if fields.iter().all(|(_, value)| !value.is_null()) {
             return;
         }
         let mut lookups = self.bound().filter(|(binding, _)| binding.spec.reads_page()).peekable();
         if lookups.peek().is_some() && !lookups.any(|(binding, value)| self.was_found(&binding.spec, value)) {
-            fields.mark_nulls_unknown();
+            let mut stand_ins: Vec<&Name> = Vec::new();
+            for (binding, _) in self.bound() {
+                let is_derived = |template: &Template| template.names().iter().any(|name| stand_ins.contains(&name));
+                if binding.spec.reads_page() || binding.spec.reads(&is_derived) {
+                    stand_ins.push(&binding.name);
+                }
+            }
+            let has_null = self.bound().any(|(binding, value)| value.is_none() && binding.spec.reads_page());
+            fields.mark_all_unknown(|name| has_null && stand_ins.contains(&name));
         }
     }
 
@@ -51,7 +62,7 @@ impl Scope<'_> {
         let is_data = |steps: &Steps| steps.json.is_some() || steps.conversion.is_some();
         let is_stand_in = |steps: &Steps| {
             let fallback = match &steps.select {
-                Select::Literal(literal) if !steps.reads_page() => Some(literal),
+                Select::Literal(literal) if !literal.reads(&Template::reads_page) => Some(literal),
                 _ => None,
             };
             steps.default.iter().chain(fallback).any(|literal| literal.value(self).is_ok_and(|given| given == *value))
@@ -70,29 +81,36 @@ fn is_empty(value: &Value) -> bool {
         || is_object && data::elements(value).is_ok_and(|mut keys| keys.all(|key| is_empty(&data::get(value, &key))))
 }
 
+type TemplateTest<'t> = &'t dyn Fn(&Template) -> bool;
+
 impl ValueSpec {
     fn reads_page(&self) -> bool {
-        self.choices.iter().any(Steps::reads_page)
+        self.reads(&Template::reads_page)
+    }
+
+    /// Whether it selects from the record, or starts from a template that passes `test`.
+    fn reads(&self, test: TemplateTest) -> bool {
+        self.choices.iter().any(|steps| steps.reads(test))
     }
 }
 
 impl Steps {
-    fn reads_page(&self) -> bool {
+    fn reads(&self, test: TemplateTest) -> bool {
         match &self.select {
             Select::This | Select::Query { .. } => true,
-            Select::Literal(literal) => literal.reads_page(),
-            Select::Each(each) => each.reads_page(),
+            Select::Literal(literal) => literal.reads(test),
+            Select::Each(each) => each.reads(test),
         }
     }
 }
 
 impl Literal {
-    fn reads_page(&self) -> bool {
+    fn reads(&self, test: TemplateTest) -> bool {
         match self {
             Self::Fixed(_) => false,
-            Self::Template(template) => template.reads_page(),
-            Self::List(list) => list.iter().any(Self::reads_page),
-            Self::Table(table) => table.iter().any(|(_, literal)| literal.reads_page()),
+            Self::Template(template) => test(template),
+            Self::List(list) => list.iter().any(|literal| literal.reads(test)),
+            Self::Table(table) => table.iter().any(|(_, literal)| literal.reads(test)),
         }
     }
 }

@@ -53,8 +53,8 @@ impl Fields {
         self.values.is_empty()
     }
 
-    /// Whether that value is null because it could not be found out, as when its conversion failed.
-    /// Such a null does not overwrite a stored value.
+    /// Whether that value could not be found out, as when its conversion failed. It is then null or, from a page on
+    /// which nothing was found, a stand-in such as `[]` or a default. It does not overwrite a stored value.
     pub fn is_unknown(&self, name: &str) -> bool {
         self.unknown.iter().any(|unknown| **unknown == *name)
     }
@@ -66,14 +66,19 @@ impl Fields {
         }
     }
 
-    /// Marks every null as unknown.
-    pub fn mark_nulls_unknown(&mut self) {
-        self.unknown = self.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| name.clone()).collect();
+    /// Marks as unknown every null, and the values whose names `is_stand_in` accepts.
+    pub fn mark_all_unknown(&mut self, is_stand_in: impl Fn(&Name) -> bool) {
+        let unknown = self.iter().filter(|(name, value)| value.is_null() || is_stand_in(name));
+        self.unknown = unknown.map(|(name, _)| name.clone()).collect();
     }
 
-    /// Marks the nulls that are unknown in `source`, from which these fields were made.
+    /// Marks the values that are unknown in `source`, from which these fields were made, and are unchanged.
     pub fn copy_unknown_from(&mut self, source: &Self) {
-        source.unknown.iter().for_each(|name| self.mark_unknown(name));
+        for name in &source.unknown {
+            if self.get(name) == source.get(name) && !self.is_unknown(name) {
+                self.unknown.push(name.clone());
+            }
+        }
     }
 }
 

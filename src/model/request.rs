@@ -84,6 +84,9 @@ pub struct RequestOptions {
     /// The `fields`, and as `meta.NAME` the `meta` values, that are text into which a null was inserted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partial: Vec<Name>,
+    /// As `meta.NAME`, the `meta` values that are null because they could not be found out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unknown_meta: Vec<Name>,
     /// Fetch it even if it was seen before.
     #[serde(skip_serializing_if = "is_default")]
     pub dont_filter: bool,

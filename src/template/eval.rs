@@ -121,6 +121,7 @@ impl<'a> Evaluation<'a> {
             Expr::Function(function, args, files) => function.call(&self.args(args)?, scope, files)?,
             Expr::NamedFilter(parts) => self.named_filter(&parts[0], &parts[1])?,
             Expr::Tracked(name, value) => {
+                scope.note_read(name);
                 self.has_null |= scope.has_null(name);
                 self.eval(value)?
             }

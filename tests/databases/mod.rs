@@ -48,6 +48,7 @@ suite! {
     a_killed_job_stores_each_row_once,
     workers_that_replay_one_log_store_each_row_once,
     only_a_null_that_the_page_shows_overwrites,
+    an_empty_page_overwrites_nothing_with_defaults_or_empty_lists,
     a_null_in_a_field_that_must_be_filled_never_overwrites,
     a_failure_is_remembered_through_requests_stages_and_a_job,
     a_kept_value_satisfies_a_column_that_is_not_null,

@@ -45,6 +45,23 @@ pub fn only_a_null_that_the_page_shows_overwrites(database: &Database) {
     }
 }
 
+pub fn an_empty_page_overwrites_nothing_with_defaults_or_empty_lists(database: &Database) {
+    let spider = format!("{PRODUCTS}fields.label = '{{{{ badge }}}}!'\n");
+    crawl(database, &spider, &"<li><h2>old</h2><u>top</u><em>a</em>".repeat(3));
+    crawl(database, &spider, "<li><h2>new</h2><li>One moment<li><h2>new</h2><li>One moment");
+    assert_eq!(
+        database.rows("SELECT badge, label, tags FROM t ORDER BY k"),
+        ["plain|plain!|[]", "top|top!|[\"a\"]", "plain|plain!|[]", "plain|plain!|[]"]
+    );
+
+    // Here the default is all that the page can say.
+    database.rows("DROP TABLE t");
+    let spider = "start_urls = ['SITE/']\nparse.fields = { k = '{{ 1 }}', stock = { css = 'b', default = 'none' } }\n";
+    crawl(database, spider, "<b>some</b>");
+    crawl(database, spider, "<p>Sold out");
+    assert_eq!(database.rows("SELECT stock FROM t"), ["none"]);
+}
+
 pub fn a_null_in_a_field_that_must_be_filled_never_overwrites(database: &Database) {
     crawl(database, PRODUCTS, "<li><h2>old</h2><b>1</b><i>1</i>");
     crawl(database, &format!("expect.filled.price = 0.9{PRODUCTS}"), "<li><h2>new</h2>");
@@ -56,9 +73,9 @@ pub fn a_failure_is_remembered_through_requests_stages_and_a_job(database: &Data
 start_urls = ['SITE/']
 [parse]
 page.rate = { css = 's', type = 'int' }
-follow = { css = 'a', callback = 'parse_item', fields = { price = { css = 'b', type = 'int' }, sale = 'i', rate = '{{ page.rate }}' } }
+follow = { css = 'a', meta.rate = '{{ page.rate }}', callback = 'parse_item', fields = { price = { css = 'b', type = 'int' }, sale = 'i', rate = '{{ page.rate }}' } }
 [parse_item]
-fields = { k = '{{ 1 }}', name = 'h1' }
+fields = { k = '{{ 1 }}', name = 'h1', in_meta = '{{ meta.rate }}' }
 [[pipelines]]
 type = 'set'
 fields = { twice = '{{ item.price * 2 }}', length = '{{ item.name | int }}' }
@@ -71,7 +88,7 @@ fields = { twice = '{{ item.price * 2 }}', length = '{{ item.name | int }}' }
         project.run(&["s", "--job", "job", "-s", "closespider_pagecount=1"]);
         project.run(&["s", "--job", "job"]).ok();
     }
-    assert_eq!(database.rows("SELECT name, price, sale, rate, twice, length FROM t"), ["Mug|2|NULL|3|4|7"]);
+    assert_eq!(database.rows("SELECT name, price, sale, rate, twice, length, in_meta FROM t"), ["Mug|2|NULL|3|4|7|3"]);
 }
 
 pub fn a_kept_value_satisfies_a_column_that_is_not_null(database: &Database) {

@@ -131,7 +131,9 @@ fn inherit(details: &mut RequestOptions, parent: &RequestOptions, passes_fields:
         None => passes_fields && details.fields.get(name).is_none(),
     };
     let partial: Vec<_> = parent.partial.iter().filter(is_passed_on).cloned().collect();
+    let unknown: Vec<_> = parent.unknown_meta.iter().filter(is_passed_on).cloned().collect();
     details.partial.extend(partial);
+    details.unknown_meta.extend(unknown);
     details.proxy = details.proxy.take().or_else(|| parent.proxy.clone());
     details.cookiejar = details.cookiejar.take().or_else(|| parent.cookiejar.clone());
     details.meta = match (details.meta.take(), &parent.meta) {

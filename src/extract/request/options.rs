@@ -58,7 +58,13 @@ impl Options {
     pub(super) fn draft(&self, record: &Record, site: &Site, scope: &Scope) -> Option<Draft> {
         let mut draft = self.fixed.clone();
         for (key, literal) in &self.computed {
-            key.check(scope.context, literal.render(scope).and_then(|rendered| draft.set(&key.name, &rendered)))?;
+            let set = || key.check(scope.context, literal.render(scope).and_then(|one| draft.set(&key.name, &one)));
+            let (set, is_doubtful) = scope.context.doubting(set);
+            set?;
+            if let Some(meta) = draft.details.meta.as_ref().filter(|_| is_doubtful && *key.name == *"meta") {
+                let nulls = meta.iter().filter(|(_, value)| value.is_null());
+                draft.details.unknown_meta = nulls.map(|(name, _)| format!("meta.{name}").into()).collect();
+            }
             // `set` has taken all of `meta` for partial if any of it is, but a table that is written out tells which.
             if let (Literal::Table(members), "meta", false) = (literal, &*key.name, draft.details.partial.is_empty()) {
                 let partial = members.iter().filter(|(_, member)| member.render(scope).is_ok_and(|one| one.has_null));

@@ -146,9 +146,21 @@ impl<'a> Batch<'a> {
             .map(move |(at, (_, target))| (at, target.keeps_stored(item)))
     }
 
-    /// For each column, whether its nulls in `rows` keep the stored values. [`Batch::chunks`] sees that they agree.
+    /// The columns in which the row has a value that only stands in for an unknown one, such as a default.
+    fn stand_ins(&self, row: usize) -> impl Iterator<Item = usize> {
+        let (item, is_keyed) = (&self.items[self.indexes[row]], self.table.key_index != KeyIndex::None);
+        let targets = self.plan.targets.iter().enumerate();
+        targets
+            .filter(move |(_, target)| {
+                is_keyed && item.fields.is_unknown(&target.field) && !target.value(item).is_null()
+            })
+            .map(|(at, _)| at)
+    }
+
+    /// For each column, whether its nulls and stand-ins in `rows` keep the stored values. [`Batch::chunks`] sees that they agree.
     fn kept_columns(&self, rows: Range<usize>) -> Vec<bool> {
         let mut kept = vec![false; self.table.columns.len()];
+        self.stand_ins(rows.start).for_each(|at| kept[at] = true);
         rows.flat_map(|row| self.nulls(row)).for_each(|(at, keeps)| kept[at] = keeps);
         kept
     }
@@ -166,7 +178,9 @@ impl<'a> Batch<'a> {
             let mut kept = vec![None; self.table.columns.len()];
             let fitting = (start..self.indexes.len()).take(max_rows).take_while(|&row| {
                 bytes += self.cells(row..row + 1).iter().map(Cell::size).sum::<usize>();
+                // SQL cannot tell a stand-in from a value, so its row gets a statement of its own.
                 bytes <= max_bytes
+                    && self.stand_ins(row).next().is_none()
                     && self.nulls(row).all(|(at, keeps)| *kept[at].get_or_insert(keeps) == keeps)
                     && (!watches_keys || self.is_new_key(row, &mut keys))
             });
@@ -212,7 +226,8 @@ impl<'a> Batch<'a> {
         let on_conflict = match self.table.key_index {
             KeyIndex::Plain | KeyIndex::None => String::new(),
             index => {
-                let updated: Vec<_> = self.updates(kept).map(|(_, update)| update).collect();
+                let updated = self.updates(kept).map(|(_, update)| update);
+                let updated: Vec<_> = updated.filter(|update| rows > 1 || !update.keeps_stored).collect();
                 dialect.on_conflict(&self.table.key(self.plan), index == KeyIndex::Own, &updated)
             }
         };

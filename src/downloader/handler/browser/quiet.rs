@@ -92,10 +92,12 @@ impl Page<'_> {
 
             let idle = last_look.saturating_duration_since(idle_since.max(last_growth.unwrap_or(watched_since)));
             let is_delivered = idle_since <= last_look && self.resources.traffic.was_delivered(since, last_look);
+            let is_unanswered = self.resources.traffic.is_unanswered(since);
             let due = [
                 (Duration::from_millis(work.own), patience.own),
                 (Duration::from_millis(work.any), patience.any),
                 (if is_delivered { Duration::MAX } else { Duration::ZERO }, patience.own.min(HALF_A_SECOND)),
+                (if is_unanswered { Duration::ZERO } else { Duration::MAX }, Patience::LAST.own),
             ];
             let awaited = due.into_iter().filter(|(wait, patience)| *wait < patience.saturating_sub(idle));
             match awaited.map(|(wait, _)| wait).min() {

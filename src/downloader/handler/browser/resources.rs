@@ -150,6 +150,7 @@ impl<'a> Resources<'a> {
                     answering.push(answer);
                 }
                 "Network.requestWillBeSent" => self.traffic.note_sent(&params),
+                "Network.responseReceived" => self.traffic.note_answered(&text_of("requestId")),
                 "Page.frameRequestedNavigation" => self.traffic.note_leaving(),
                 "Network.loadingFinished" | "Network.loadingFailed" => {
                     let id = text_of("requestId");

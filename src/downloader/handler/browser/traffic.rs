@@ -25,6 +25,9 @@ struct State {
     /// By the browser's ids, the requests that the page has made and whose end it has not seen. A request is here a
     /// little before it reaches us, and until a little after we have answered.
     undelivered: HashMap<String, Instant>,
+    /// Those among them that a script made, and to which the page has not even seen an answer begin.
+    unanswered: HashSet<String>,
+    last_answer: Option<Instant>,
     last_delivery: Option<Instant>,
     /// When the page last began something whose progress we cannot see: compiling a script, or leaving for a page.
     last_unseen: Option<Instant>,
@@ -87,6 +90,7 @@ impl Traffic {
         let is_polled = state.polled.contains(endpoint(event["request"]["url"].as_str().unwrap_or_default()));
         if let Some(id) = event["requestId"].as_str().filter(|_| !is_polled && event["type"] != "EventSource") {
             state.undelivered.insert(id.to_owned(), now);
+            state.unanswered.extend(matches!(event["type"].as_str(), Some("XHR" | "Fetch")).then(|| id.to_owned()));
         }
     }
 
@@ -95,8 +99,16 @@ impl Traffic {
         self.0.lock().last_unseen = Some(Instant::now());
     }
 
+    pub fn note_answered(&self, id: &str) {
+        let state = &mut *self.0.lock();
+        if state.unanswered.remove(id) {
+            state.last_answer = Some(Instant::now());
+        }
+    }
+
     pub fn note_delivered(&self, id: &str) {
         let state = &mut *self.0.lock();
+        state.unanswered.remove(id);
         if state.undelivered.remove(id).is_some() {
             state.last_delivery = Some(Instant::now());
         }
@@ -107,7 +119,16 @@ impl Traffic {
         let state = self.0.lock();
         let mut awaited =
             state.exchanges.iter().filter(|one| one.started >= since && !state.polled.contains(&one.endpoint));
-        awaited.try_fold(since, |latest, one| Some(latest.max(one.ended?)))
+        // On a busy machine, the page gets an answer long after we gave it.
+        awaited.try_fold(state.last_answer.map_or(since, |last| last.max(since)), |latest, one| {
+            Some(latest.max(one.ended?))
+        })
+    }
+
+    /// Whether a script still waits for an answer to what it asked after `since`.
+    pub fn is_unanswered(&self, since: Instant) -> bool {
+        let state = self.0.lock();
+        state.unanswered.iter().filter_map(|id| state.undelivered.get(id)).any(|sent| *sent >= since)
     }
 
     /// Whether the page had, by `moment`, taken in everything that it asked for after `since`.

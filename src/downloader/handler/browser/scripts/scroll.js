@@ -14,7 +14,7 @@ function isScrollable(element, overflows = ['auto', 'scroll']) {
   return (
     element.clientHeight >= SMALLEST_PANE &&
     element.scrollHeight > element.clientHeight + 1 &&
-    !element.matches('textarea, select') &&
+    !['textarea', 'select'].includes(element.localName) &&
     (isDocumentPane(element) || (overflows.includes(getComputedStyle(element).overflowY) && !passesOverflowOn(element)))
   );
 }

@@ -4,8 +4,9 @@ const isFrame = element => element.localName == 'iframe' || element.localName ==
 const isSlot = node => node.localName == 'slot' && node.getRootNode().host;
 const isVisible = element => element.checkVisibility({ checkVisibilityCSS: true });
 
+const shadowOf = element => (element.localName == 'form' ? null : element.shadowRoot);
 // The shadow root or the frame's document that an element shows.
-const innerRoot = element => element.shadowRoot ?? (isFrame(element) ? element.contentDocument : null);
+const innerRoot = element => shadowOf(element) ?? (isFrame(element) ? element.contentDocument : null);
 
 function* allElements(root = document) {
   for (const element of root.querySelectorAll('*')) {
@@ -29,12 +30,14 @@ function childrenOf(node) {
     return (assigned.length ? assigned : [...child.childNodes]).flatMap(filled);
   };
   if (isFrame(node)) return node.contentDocument?.body ? [node.contentDocument.body] : [];
-  const own = [...node.childNodes];
-  return (node.shadowRoot ? [...node.shadowRoot.childNodes, ...own.filter(child => !child.assignedSlot)] : own).flatMap(
+  // In a form, a field hides the property that has its name.
+  const own = [...Reflect.get(Node.prototype, 'childNodes', node)];
+  return (shadowOf(node) ? [...node.shadowRoot.childNodes, ...own.filter(child => !child.assignedSlot)] : own).flatMap(
     filled,
   );
 }
 
+const LINKS = ['href', 'src', 'action'];
 const ESCAPES = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 const escaped = text => text.replace(/[&<>"]/g, mark => ESCAPES[mark]);
 
@@ -43,8 +46,8 @@ function composedUnder(top) {
   const composed = new Set();
   for (const element of [top, ...allElements(top), ...(innerRoot(top) ? allElements(innerRoot(top)) : [])]) {
     const isInFrame = element.ownerDocument != document;
-    const hasLink = isInFrame && element.matches('[href], [src], [action]');
-    if (hasLink || innerRoot(element) || isSlot(element) || hasKeptRows(element)) {
+    const isRewritten = isInFrame && (element.localName == 'body' || LINKS.some(name => element.hasAttribute(name)));
+    if (isRewritten || innerRoot(element) || isSlot(element) || hasKeptRows(element)) {
       for (let node = element; node && !composed.has(node); node = node == top ? null : parentOf(node))
         composed.add(node);
     }
@@ -63,6 +66,8 @@ function htmlOf(node, composed = composedUnder(node)) {
   if (node == node.ownerDocument.body && node != document.body) {
     return `<frame-content src="${escaped(node.ownerDocument.URL)}">${content()}</frame-content>`;
   }
+  // It also drops all content from a `frameset`.
+  if (node.localName == 'frameset') return `<div>${content()}</div>`;
   if (node.localName == 'script') return node.outerHTML;
   const isVoid = !node.firstChild && !node.outerHTML.endsWith(`</${node.localName}>`);
   return isVoid ? startTag(node) : `${startTag(node)}${content()}</${node.localName}>`;
@@ -70,8 +75,9 @@ function htmlOf(node, composed = composedUnder(node)) {
 
 // A frame's links are made absolute, since they will be read against the page's URL.
 function startTag(element) {
-  const attributes = Array.from(element.attributes, ({ name, value }) => {
-    if (element.ownerDocument != document && ['href', 'src', 'action'].includes(name)) {
+  const attributes = element.getAttributeNames().map(name => {
+    let value = element.getAttribute(name);
+    if (element.ownerDocument != document && LINKS.includes(name)) {
       try {
         value = new URL(value, element.baseURI).href;
       } catch {
