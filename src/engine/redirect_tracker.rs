@@ -23,16 +23,22 @@ use crate::stats::Counter;
 
 /// How long a repeat waits before it asks again whether its URL is a page.
 const REPEAT_WAIT: Duration = Duration::from_millis(20);
+const LAST: i32 = i32::MIN;
 
-pub struct RedirectTracker(Mutex<Known>);
+pub struct RedirectTracker {
+    known: Mutex<Known>,
+    has_others: bool,
+}
 
 #[derive(Default)]
 struct Known {
     /// The URLs whose last answer was a redirect.
     gates: FingerprintSet,
-    /// The hops whose last answer was not. `None` if this process made every request, so that all others are pages.
-    pages: Option<FingerprintSet>,
-    /// The hops that are being fetched.
+    /// The hops whose last answer was not.
+    pages: FingerprintSet,
+    /// The URLs whose last attempt got no answer that tells.
+    unanswered: FingerprintSet,
+    /// The URLs that are being fetched.
     under_way: HashSet<Fingerprint>,
 }
 
@@ -41,6 +47,8 @@ enum Passage {
     /// Send it only to learn whether its URL is a gate.
     Probe,
     Wait,
+    /// Its URL may still be in the queue as a link, so it goes behind everything else for that host.
+    Defer,
     /// The URL is a page that another request has.
     Duplicate,
 }
@@ -48,19 +56,26 @@ enum Passage {
 impl Crawl {
     /// Sends a leased request, unless it is a redirect to a page that another request has.
     pub(super) async fn attempt(&self, mut request: Request) -> (Attempt, HostFeedback) {
-        match self.redirects.passage(&request) {
+        let target = key(&request.url);
+        match self.redirects.passage(&request, target) {
             Passage::Go => request.is_repeat = false,
             Passage::Probe => {}
             Passage::Wait => return (Attempt::Retry(request, REPEAT_WAIT), HostFeedback::default()),
+            Passage::Defer => {
+                return (
+                    Attempt::Retry(Request { priority: LAST, ..request }, Duration::ZERO),
+                    HostFeedback::default(),
+                );
+            }
             Passage::Duplicate => {
                 let (wall, feedback) = self.downloader.wall_behind(&request).await;
                 return (wall.unwrap_or_else(|| self.drop_duplicate(&request)), feedback);
             }
         }
-        let hop = (!request.redirected_from.is_empty()).then(|| request.url.clone());
+        let is_hop = !request.redirected_from.is_empty();
         let probe = request.is_repeat.then(|| Box::new(request.clone()));
         let (attempt, feedback) = self.downloader.attempt(request, None).await;
-        self.redirects.settle(hop, &attempt);
+        self.redirects.settle(target, is_hop, &attempt);
         match probe {
             Some(probe) if is_page(&attempt) => (self.drop_duplicate(&probe), feedback),
             _ => (attempt, feedback),
@@ -90,45 +105,57 @@ fn is_page(attempt: &Attempt) -> bool {
 impl RedirectTracker {
     /// `has_others` tells whether other workers or earlier runs make some of the job's requests.
     pub fn new(has_others: bool) -> Self {
-        Self(Mutex::new(Known { pages: has_others.then(FingerprintSet::default), ..Known::default() }))
+        Self { known: Mutex::default(), has_others }
     }
 
     /// Whether a leased request is to be sent. If it is, [`RedirectTracker::settle`] must follow.
-    fn passage(&self, request: &Request) -> Passage {
-        if request.redirected_from.is_empty() {
-            return Passage::Go;
-        }
-        let (mut known, target) = (self.0.lock(), key(&request.url));
+    fn passage(&self, request: &Request, target: Fingerprint) -> Passage {
+        let mut known = self.known.lock();
         if request.is_repeat && known.under_way.contains(&target) {
             return Passage::Wait;
         }
-        let is_wanted = !request.is_repeat || known.gates.contains(target);
-        if !is_wanted && known.pages.as_ref().is_none_or(|pages| pages.contains(target)) {
+        let passage = if !request.is_repeat || known.gates.contains(target) {
+            Passage::Go
+        } else if known.unanswered.contains(target) {
+            Passage::Probe
+        } else if known.pages.contains(target) {
             return Passage::Duplicate;
-        }
+        } else if self.has_others {
+            Passage::Probe
+        } else {
+            return if request.priority == LAST { Passage::Duplicate } else { Passage::Defer };
+        };
         known.under_way.insert(target);
-        if is_wanted { Passage::Go } else { Passage::Probe }
+        passage
     }
 
-    /// Learns from an attempt. `hop` is its URL if it was a hop itself.
-    fn settle(&self, hop: Option<Url>, attempt: &Attempt) {
-        let next = if let Attempt::Redirect(next) = attempt { Some(next) } else { None };
-        let Some(fetched) = hop.as_ref().or(next.and_then(|next| next.redirected_from.last())).map(key) else { return };
-        let mut known = self.0.lock();
-        known.under_way.remove(&fetched);
-        match attempt {
-            Attempt::Redirect(next) => {
-                known.gates.insert(fetched);
-                if comes_back(next) {
-                    known.gates.remove(key(&next.url));
-                }
+    /// Learns from an attempt at `target`, which a redirect led to if it `is_hop`.
+    fn settle(&self, target: Fingerprint, is_hop: bool, attempt: &Attempt) {
+        let mut known = self.known.lock();
+        known.under_way.remove(&target);
+        let is_answered = match attempt {
+            Attempt::Postponed(_) | Attempt::Retry(..) => false,
+            Attempt::Failed(failed) => {
+                failed.response.as_ref().map_or(!failed.failure.is_gap, |response| !response.status.is_server_error())
             }
-            // A gate that fails once is still a gate.
-            Attempt::Postponed(_) | Attempt::Retry(..) => {}
-            _ => known.gates.remove(fetched),
+            _ => true,
+        };
+        if !is_answered {
+            known.unanswered.insert(target);
+            return;
         }
-        if let Some(pages) = known.pages.as_mut().filter(|_| is_page(attempt)) {
-            pages.insert(fetched);
+        known.unanswered.remove(target);
+        if let Attempt::Redirect(next) = attempt {
+            known.gates.insert(target);
+            if comes_back(next) {
+                known.gates.remove(key(&next.url));
+            }
+        } else if is_hop {
+            known.gates.remove(target);
+            // An error that another process met may not be the one that this chain would.
+            if is_page(attempt) || !self.has_others {
+                known.pages.insert(target);
+            }
         }
     }
 }

@@ -82,8 +82,7 @@ impl Sinks {
             }
             for (subscription, table) in std::mem::take(&mut tables) {
                 job.check_table(&subscription).await?;
-                let table =
-                    RemembersRejects::around(table, subscription.channel.name(), job.checkpoints.clone()).await?;
+                let table = RemembersRejects::around(table, subscription.channel.name(), job).await?;
                 tables.push((subscription, table));
             }
         }

@@ -17,8 +17,8 @@ mod status;
 pub mod stored_request;
 mod tables;
 mod tally;
+mod witness;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -74,6 +74,14 @@ impl JobOptions {
 #[error("{0}")]
 pub struct WrongJob(pub String);
 
+/// The driver's errors say the same thing twice, around a code. This keeps SQLite's own words.
+pub fn plainly(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<sqlx::Error>().and_then(sqlx::Error::as_database_error) {
+        Some(error) => anyhow::anyhow!("{}", error.message()),
+        None => error,
+    }
+}
+
 /// What the workers of a job share beside it: named values in numbered parts, which outlast the job.
 #[async_trait]
 pub trait SharedState: Send + Sync {
@@ -103,10 +111,41 @@ pub struct Job {
     storage: Storage,
 }
 
+#[derive(Clone)]
 enum Storage {
     Folder(Arc<folder::Journal>),
     #[cfg(feature = "redis")]
     Redis(Arc<redis::Store>),
+}
+
+impl Storage {
+    /// The chunk of the item log with this number, counted from 1.
+    async fn chunk(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        match self {
+            _ if number == 0 => Ok(None),
+            Self::Folder(journal) => journal.chunk(number).await,
+            #[cfg(feature = "redis")]
+            Self::Redis(store) => store.chunk(number).await,
+        }
+    }
+
+    /// A number that all the job's runs and workers share. It starts at 0.
+    async fn count(&self, name: &str) -> Result<u64> {
+        let stored = match self {
+            Self::Folder(journal) => journal.load(name).await?,
+            #[cfg(feature = "redis")]
+            Self::Redis(store) => store.field(name).await?,
+        };
+        Ok(stored.map_or(Ok(0), |count| count.parse())?)
+    }
+
+    async fn set_count(&self, name: &str, count: u64) -> Result<()> {
+        match self {
+            Self::Folder(journal) => journal.save(name, &count.to_string()).await,
+            #[cfg(feature = "redis")]
+            Self::Redis(store) => store.set_field(name, count).await,
+        }
+    }
 }
 
 impl Job {
@@ -127,15 +166,6 @@ impl Job {
             Storage::Folder(_) => None,
             #[cfg(feature = "redis")]
             Storage::Redis(store) => Some(store.clone()),
-        }
-    }
-
-    /// Refuses a job that has lost items which runs in `project` already wrote out, and keeps track from now on.
-    pub async fn watch_for_rollback(&self, project: &Path) -> Result<()> {
-        match &self.storage {
-            Storage::Folder(_) => Ok(()),
-            #[cfg(feature = "redis")]
-            Storage::Redis(store) => store.watch_for_rollback(project).await,
         }
     }
 

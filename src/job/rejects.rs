@@ -5,30 +5,26 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
-use crate::model::{Checkpoints, Completeness, Item, ItemSink, SinkReport};
+use super::{Job, Storage};
+use crate::model::{Completeness, Item, ItemSink, SinkReport};
 
-/// A table whose report also counts the rows that it rejected in earlier runs.
+/// A table whose report also counts the rows that it rejected in other runs and workers.
 pub struct RemembersRejects {
     table: Box<dyn ItemSink>,
-    checkpoints: Arc<dyn Checkpoints>,
-    checkpoint: String,
-    earlier: u64,
+    storage: Storage,
+    counter: String,
+    /// How many of this run's the job has counted.
+    counted: u64,
 }
 
 impl RemembersRejects {
-    pub async fn around(
-        table: Box<dyn ItemSink>,
-        name: &str,
-        checkpoints: Arc<dyn Checkpoints>,
-    ) -> Result<Box<dyn ItemSink>> {
-        let checkpoint = format!("rejected:{name}");
-        let mut earlier = checkpoints.load(&checkpoint).await?.map_or(Ok(0), |count| count.parse())?;
+    pub async fn around(table: Box<dyn ItemSink>, name: &str, job: &Job) -> Result<Box<dyn ItemSink>> {
+        let (storage, counter) = (job.storage.clone(), format!("rejected {name}"));
         // A table that was dropped gets every row again.
-        if earlier > 0 && table.position() == 0 {
-            earlier = 0;
-            checkpoints.save(&checkpoint, "0").await?;
+        if table.position() == 0 {
+            storage.set_count(&counter, 0).await?;
         }
-        Ok(Box::new(Self { table, checkpoints, checkpoint, earlier }))
+        Ok(Box::new(Self { table, storage, counter, counted: 0 }))
     }
 }
 
@@ -39,21 +35,25 @@ impl ItemSink for RemembersRejects {
     }
 
     async fn write(&mut self, items: Arc<[Item]>) -> Result<()> {
-        self.table.write(items).await
+        let written = self.table.write(items).await;
+        let rejected = self.table.rejected();
+        if rejected > self.counted {
+            let known = self.storage.count(&self.counter).await?;
+            self.storage.set_count(&self.counter, known + rejected - self.counted).await?;
+            self.counted = rejected;
+        }
+        written
     }
 
     async fn close(self: Box<Self>, completeness: Completeness) -> Result<SinkReport> {
         let mut report = self.table.close(completeness).await?;
-        if report.rejected > 0 {
-            self.checkpoints.save(&self.checkpoint, &(self.earlier + report.rejected).to_string()).await?;
-        }
-        if self.earlier > 0 {
+        let others = self.storage.count(&self.counter).await?.saturating_sub(self.counted);
+        if others > 0 {
             let table = report.written.first().map_or("a table", |(shown, _)| shown);
             report.notes.push(format!(
-                "{table} lacks rows that it rejected in earlier runs ({}); if you drop it, the job fills it again",
-                self.earlier
+                "{table} lacks rows that it rejected in other runs ({others}); if you drop it, the job fills it again"
             ));
-            report.rejected += self.earlier;
+            report.rejected += others;
         }
         Ok(report)
     }

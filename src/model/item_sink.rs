@@ -16,6 +16,11 @@ pub trait ItemSink: Send {
     /// An error stops the crawl, and later calls still bring the items that were already under way.
     async fn write(&mut self, items: Arc<[Item]>) -> anyhow::Result<()>;
 
+    /// How many of the items so far it will never hold, although its position has moved past them.
+    fn rejected(&self) -> u64 {
+        0
+    }
+
     /// Leaves valid documents behind. `completeness` decides whether they may replace older ones.
     async fn close(self: Box<Self>, completeness: Completeness) -> anyhow::Result<SinkReport>;
 }

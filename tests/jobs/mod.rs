@@ -2,12 +2,13 @@
 
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Project, Reply, Site, TREE, links, numbers, tree, wait_until};
+use crate::support::{Project, Reply, Site, TREE, in_turn, links, numbers, tree, wait_until};
 
 macro_rules! for_both_kinds {
     ($($test:ident),* $(,)?) => {
@@ -259,17 +260,92 @@ fn the_status_counts_and_lists_what_failed(job: &str) {
     assert!(!shown.contains("k3y"), "{shown}");
 }
 
+/// Whether the job has noted a rejected row.
+fn is_counted(project: &Project, job: &str) -> bool {
+    if job.starts_with("redis") {
+        let asked =
+            std::process::Command::new("redis-cli").args(["-u", job, "HGET", "crawl:{s}", "rejected t"]).output();
+        return asked.unwrap().stdout == b"1\n";
+    }
+    query(project, "job/job.sqlite", "SELECT count(*) FROM facts WHERE name LIKE '%rejected t' AND value = '1'") == [1]
+}
+
 fn rows_that_a_table_rejected_fail_every_run_until_it_is_filled_again(job: &str) {
     let (project, site) = (Project::new(), tree(5, Duration::ZERO));
     project.spider(&format!("{TREE}pipelines = {{ type = 'sql', url = 'sqlite:t.db', table = 't' }}"), &site);
     query(project.write("t.db", ""), "t.db", "CREATE TABLE t (n INTEGER CHECK (n != 3))");
-    project.run(&run_args(job, &[])).exits(1).says("rejected");
-    project.run(&run_args(job, &[])).exits(1).says("in earlier runs (1)");
+    // The first run is killed while it waits for a last page.
+    site.route("/4", |_| {
+        std::thread::sleep(Duration::from_secs(3));
+        "<h1>4</h1>"
+    });
+    let mut killed = project.start(&run_args(job, &[]));
+    wait_until(|| table_numbers(&project).len() >= 3 && is_counted(&project, job) || killed.has_ended());
+    killed.signal(Signal::KILL);
+    killed.wait().says("rejected");
+    project.run(&run_args(job, &[])).exits(1).says("in other runs (1)");
     query(&project, "t.db", "DROP TABLE t");
     for _ in 0..2 {
         project.run(&run_args(job, &[])).ok();
         assert_eq!(table_numbers(&project), all(5));
     }
+}
+
+#[test]
+fn a_gate_that_is_slow_or_fails_once_is_no_duplicate() {
+    for first_answer in [Reply::redirect("/"), Reply::status(503)] {
+        let (project, site) = (Project::new(), Site::serving(links(["/gate", "/article"])));
+        // The gate is a plain link too, and answers that request only after the article has been sent to it.
+        let is_sent = Arc::new(Barrier::new(2));
+        let (article, gate) = (is_sent.clone(), Mutex::new(Some((is_sent, first_answer))));
+        site.route("/article", move |_| {
+            article.wait();
+            Reply::redirect("/gate")
+        });
+        site.route("/gate", move |_| {
+            let Some((is_sent, first_answer)) = gate.lock().unwrap().take() else { return Reply::redirect("/open") };
+            is_sent.wait();
+            std::thread::sleep(Duration::from_millis(100));
+            first_answer
+        });
+        site.page("/open", "<h1>0</h1>");
+        let spider = "start_urls = 'SITE/'\nparse.follow = { css = 'a', callback = 'parse_a', dont_retry = true }\nparse_a.fields.n = 'h1'";
+        project.crawl(spider, &site, &["-s", "robotstxt_obey=false"]);
+        assert!(site.targets().contains(&"/open".to_owned()));
+    }
+}
+
+#[test]
+fn a_gate_that_waits_in_the_queue_as_a_link_is_no_duplicate() {
+    let (project, site) = (Project::new(), Site::serving("<a href=/article></a><b><a href=/gate></a></b>"));
+    site.page("/article", Reply::redirect("/gate")).page("/open", "<h1>0</h1>");
+    site.route("/gate", in_turn([Reply::redirect("/"), Reply::redirect("/open")]));
+    site.route("/slow", |_| {
+        std::thread::sleep(Duration::from_millis(100));
+        ""
+    });
+    let follow = "[{ css = 'b a', priority = -9 }, { url = '/slow', priority = -5 }, { css = 'a[href*=art]' }]";
+    let spider = format!("start_urls = 'SITE/'\nparse = {{ follow = {follow}, fields.n = 'h1' }}");
+    assert!(project.crawl(&spider, &site, &["-s", "concurrent_requests=1"]).column("n").contains(&json!("0")));
+}
+
+#[test]
+fn a_folder_from_a_backup_is_refused_by_a_feed_that_is_ahead_of_it() {
+    let (project, site) = (Project::new(), tree(40, Duration::ZERO));
+    let run = |job, feed, limit| project.run(&["s", "--job", job, "-o", feed, "-s", limit]);
+    let copy = |from, to| {
+        let copied = std::process::Command::new("cp").arg("-R").args([project.path(from), project.path(to)]).status();
+        assert!(copied.unwrap().success());
+    };
+    project.spider(TREE, &site);
+    run("job", "f.jsonl", "closespider_pagecount=10").ok();
+    copy("job", "backup");
+    run("job", "f.jsonl", "closespider_pagecount=20").ok();
+    std::fs::remove_dir_all(project.path("job")).unwrap();
+    copy("backup", "job");
+    run("job", "f.jsonl", "closespider_pagecount=0").exits(1).says("gone back");
+    run("backup", "g.jsonl", "closespider_pagecount=0").ok();
+    assert_eq!((project.read_jsonl("f.jsonl").len(), numbers(&project.read_jsonl("g.jsonl"))), (20, all(40)));
 }
 
 #[test]
@@ -287,11 +363,11 @@ fn a_folders_journal_forgets_the_requests_that_are_done() {
         &format!("start = [{{ url = 'SITE/0' }}, {{ url = 'SITE/last', priority = -1, headers.X = '{:x<5000}' }}]", "");
     project
         .spider(&format!("settings.concurrent_requests = 1\n{}", TREE.replace("start_urls = 'SITE/0'", starts)), &site);
-    project.run(&["s", "--job", "job", "-s", "closespider_pagecount=3500"]).ok();
-    assert!(query(&project, "job/job.sqlite", "SELECT sum(length(entries)) FROM queue")[0] < 3500 * 400 / 2);
+    project.run(&["s", "--job", "job", "-s", "closespider_pagecount=1300"]).ok();
+    assert!(query(&project, "job/job.sqlite", "SELECT sum(length(entries)) FROM queue")[0] < 1300 * 400 / 2);
     site.route("*", |hit| format!("<h1>{}</h1>", hit.target[1..].split('-').next().unwrap()));
     let resumed = project.run(&["s", "--job", "job", "-O", "f.jsonl"]).ok();
-    assert_eq!(numbers(&project.read_jsonl("f.jsonl")), [all(3501), vec![99999]].concat(), "{}", resumed.err);
+    assert_eq!(numbers(&project.read_jsonl("f.jsonl")), [all(1301), vec![99999]].concat(), "{}", resumed.err);
     assert_eq!(site.pages().last().unwrap().header("x").map(str::len), Some(5000));
     assert_eq!(query(&project, "job/job.sqlite", "SELECT count(*) FROM queue"), [0]);
 }

@@ -7,8 +7,8 @@ mod resume;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -21,8 +21,9 @@ use self::compaction::Compaction;
 use self::reader::History;
 pub(super) use self::reader::{export, status};
 pub use self::resume::{Restore, open};
-use super::item_log::{self, Chunks};
+use super::item_log::Chunks;
 use super::stored_request::LargeOptions;
+use super::witness::Witness;
 use super::{GivenUp, JobInfo, JobTable, Tally, add_stats};
 use crate::model::{Checkpoints, Session};
 use crate::stats::Stats;
@@ -67,7 +68,12 @@ pub struct Journal {
     database: Arc<Mutex<SqliteConnection>>,
     compaction: Mutex<Compaction>,
     /// The last chunk of items from before this run.
-    history_end: i64,
+    pub(super) history_end: i64,
+    /// Its absolute path.
+    pub(super) folder: PathBuf,
+    pub(super) witness: OnceLock<Arc<Witness>>,
+    /// Starts each chunk of this run, and tells it from what another run would have put in its place.
+    header: String,
     session: Arc<dyn Session>,
     stats: Arc<Stats>,
     _lock: File,
@@ -77,6 +83,11 @@ impl Journal {
     /// The items of earlier runs.
     pub fn history(&self) -> Box<dyn Chunks> {
         Box::new(History { database: self.database.clone(), read: 0, end: self.history_end })
+    }
+
+    pub(super) async fn chunk(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        let select = sqlx::query_scalar("SELECT chunk FROM items WHERE number = ?").bind(i64::try_from(number)?);
+        Ok(select.fetch_optional(&mut *self.database.lock().await).await?)
     }
 
     pub async fn append(&self, changes: &Changes, tally: Tally, is_last: bool) -> Result<()> {
@@ -90,10 +101,12 @@ impl Journal {
         let mut transaction = database.begin().await?;
         append_queue(&mut transaction, changes).await?;
         self.compaction.lock().await.step(&mut transaction, changes, &tally).await?;
-        let header = item_log::header("", &self.tables);
+        let mut last_chunk = None;
         for lines in rows_of(&changes.lines, |rest| memchr::memchr(b'\n', rest).map(|at| at + 1)) {
-            let insert = sqlx::query("INSERT INTO items (chunk) VALUES (?)");
-            insert.bind([header.as_bytes(), lines].concat()).execute(&mut *transaction).await?;
+            let chunk = [self.header.as_bytes(), lines].concat();
+            let insert = sqlx::query("INSERT INTO items (chunk) VALUES (?)").bind(&chunk);
+            let number = insert.execute(&mut *transaction).await?.last_insert_rowid();
+            last_chunk = Some((number.unsigned_abs(), chunk));
         }
         if changes.forgets_failed {
             sqlx::query("DELETE FROM failed").execute(&mut *transaction).await?;
@@ -109,7 +122,11 @@ impl Journal {
         }
         set_fact(&mut transaction, "tally", &serde_json::to_string(&tally)?).await?;
         set_fact(&mut transaction, "stats", &serde_json::to_string(&stats)?).await?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        if let Some((witness, (number, chunk))) = self.witness.get().zip(last_chunk) {
+            witness.record(number, &chunk);
+        }
+        Ok(())
     }
 }
 

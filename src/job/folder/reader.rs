@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 
 use super::{FILE, connect, fact, json_fact, last_chunk};
 use crate::job::item_log::Chunks;
-use crate::job::{FailedRequest, JobInfo, Status, WrongJob, json};
+use crate::job::{FailedRequest, JobInfo, Status, WrongJob, json, plainly};
 
 pub struct History {
     pub database: Arc<Mutex<SqliteConnection>>,
@@ -64,7 +64,10 @@ async fn open(folder: &Path) -> Result<(JobInfo, SqliteConnection)> {
     }
     let read = async {
         let mut database = connect(folder).await?;
+        // Its crawl may have only just made the file.
+        let tables = sqlx::query("SELECT 1 FROM sqlite_master WHERE name = 'facts'");
+        tables.fetch_optional(&mut database).await?.ok_or_else(no_job)?;
         anyhow::Ok((JobInfo::parse(&fact(&mut database, "info").await?.ok_or_else(no_job)?)?, database))
     };
-    read.await.with_context(|| format!("cannot read the job in {}", folder.display()))
+    read.await.map_err(plainly).with_context(|| format!("cannot read the job in {}", folder.display()))
 }

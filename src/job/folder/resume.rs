@@ -3,7 +3,7 @@
 use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use futures_util::TryStreamExt;
@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use super::compaction::Compaction;
 use super::reader::History;
 use super::{FILE, Journal, SCHEMA, connect, entry, fact, json_fact, last_chunk, set_fact};
-use crate::job::{JobInfo, JobOptions, Tally, WrongJob, json, stored_request};
+use crate::job::{JobInfo, JobOptions, Tally, WrongJob, item_log, json, stored_request};
 use crate::model::{Fingerprint, Request, RequestOptions};
 
 /// Format 1 kept the queue and the seen set in one table, and no reason for a failure.
@@ -68,6 +68,9 @@ pub async fn open(folder: &Path, options: &JobOptions, scheduler: &mut dyn Resto
     transaction.commit().await?;
     drop(connection);
     Ok(Arc::new(Journal {
+        header: item_log::header(&format!("{:016x}", fastrand::u64(..)), &tables),
+        folder: fs::canonicalize(folder)?,
+        witness: OnceLock::new(),
         info,
         tables,
         earlier_stats,

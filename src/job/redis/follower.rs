@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use redis::cmd;
 use tokio::sync::watch;
 
-use super::witness::Witness;
 use super::{RedisConnection, Store};
 use crate::job::item_log::Chunks;
+use crate::job::witness::Witness;
 
 /// Chunks can be as small as one page's items, so they are read several at a time, up to this many.
 const MOST_CHUNKS: usize = 64;

@@ -6,7 +6,6 @@ mod connection;
 mod follower;
 mod reader;
 mod shared_state;
-mod witness;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
@@ -16,7 +15,7 @@ use async_trait::async_trait;
 use redis::{InfoDict, cmd};
 
 pub use self::connection::{RedisConnection, Retries};
-use self::witness::Witness;
+use super::witness::Witness;
 use super::{JobInfo, JobOptions, JobTable, Tally, WrongJob, add_stats};
 use crate::model::{Checkpoints, Fingerprint, Secret};
 
@@ -48,7 +47,7 @@ pub struct Store {
     pub key: String,
     pub info: JobInfo,
     pub tables: Vec<JobTable>,
-    witness: OnceLock<Arc<Witness>>,
+    pub(super) witness: OnceLock<Arc<Witness>>,
 }
 
 /// The braces put all of a job's keys in one hash slot of a cluster.
@@ -126,6 +125,18 @@ impl Store {
 
     pub fn key_of(&self, part: &str) -> String {
         format!("{}:{part}", self.key)
+    }
+
+    pub(super) async fn chunk(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        self.connection.run(cmd("LINDEX").arg(self.key_of("items")).arg(number - 1)).await
+    }
+
+    pub(super) async fn field(&self, name: &str) -> Result<Option<String>> {
+        self.connection.run(cmd("HGET").arg(&self.key).arg(name)).await
+    }
+
+    pub(super) async fn set_field(&self, name: &str, value: u64) -> Result<()> {
+        self.connection.run(cmd("HSET").arg(&self.key).arg(name).arg(value)).await
     }
 
     async fn tally(&self) -> Result<Tally> {

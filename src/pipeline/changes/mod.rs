@@ -23,7 +23,7 @@ use self::recorder::{Recorder, tombstone};
 use self::records::Snapshot;
 use self::state::{Header, StateFile};
 use super::Context;
-use crate::job::{Job, JobTable, SharedState};
+use crate::job::{Job, JobTable, SharedState, plainly};
 use crate::model::{Fingerprint, Item, ItemSink, Name, PendingItem, Row, excerpt};
 use crate::stats::Counter;
 
@@ -125,8 +125,9 @@ impl Changes {
             file.snapshot().await
         };
         let read: Result<(Header, Snapshot)> = read.await;
-        let (header, past) =
-            read.with_context(|| format!("cannot read the state of `changes` in {}", path.display()))?;
+        let (header, past) = read
+            .map_err(plainly)
+            .with_context(|| format!("cannot read the state of `changes` in {}", path.display()))?;
 
         let (mut is_settled, mut notes) = (false, Vec::new());
         let job = subject.job.map(|job| {

@@ -12,6 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::records::{self, BLOCK_SIZE};
 use super::state::{self, AppliedJob, StateFile};
 use super::{Changes, shared};
+use crate::job::plainly;
 use crate::model::{Completeness, Fingerprint, FingerprintSet, Item, ItemSink, Name, SinkReport};
 
 /// The row that takes `key` out of the past: an item of no kind.
@@ -130,6 +131,7 @@ impl ItemSink for Recorder {
         if matches!(completeness, Completeness::Whole | Completeness::Gaps) {
             self.save()
                 .await
+                .map_err(plainly)
                 .with_context(|| format!("cannot save the state of `changes` to {}", stage.path.display()))?;
         } else if stage.job.is_none() {
             notes.push("`changes` does not remember this run, so the next reports its changes again".into());

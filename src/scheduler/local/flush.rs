@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Local, batch};
+use crate::job::plainly;
 use crate::model::Item;
 
 /// Commits are flushed this often, which is the most work that a kill can undo.
@@ -28,7 +29,7 @@ impl Local {
             if let (Some(journal), Some(changes)) = (&self.journal, &batch.changes)
                 && let Err(error) = journal.append(changes, tally, is_last).await
             {
-                self.fail(error.context("cannot write to the job"));
+                self.fail(plainly(error).context("cannot write to the job"));
                 break;
             }
             let subscribers = self.subscribers.lock().clone();

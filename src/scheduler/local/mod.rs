@@ -36,7 +36,7 @@ use super::{Candidate, Closed, HostPermit, Lease, Outcome, Scheduler, Seeds, Tic
 use crate::job::folder::{self, Changes, Journal};
 use crate::job::item_log::replay;
 use crate::job::stored_request::Encoder;
-use crate::job::{Batches, Job, JobOptions, Subscription, Tally};
+use crate::job::{Batches, Job, JobOptions, Subscription, Tally, plainly};
 use crate::model::{Fingerprint, FingerprintSet, HostFeedback, Item, Name, PendingItem, Request};
 use crate::settings::Settings;
 use crate::stats::{Counter, Stats};
@@ -75,7 +75,7 @@ impl Local {
         local.state.get_mut().batch.changes =
             Some(Changes { forgets_failed: options.retry_failed, ..Changes::default() });
         let opened = folder::open(path, &options, &mut Resume::new(&local, options.retry_failed)).await;
-        let journal = opened.with_context(|| format!("cannot open the job in {}", path.display()))?;
+        let journal = opened.map_err(plainly).with_context(|| format!("cannot open the job in {}", path.display()))?;
         local.journal = Some(journal.clone());
         Ok((local.start(), Job::in_folder(journal)))
     }

@@ -142,6 +142,10 @@ impl ItemSink for TableSink {
         self.first_position
     }
 
+    fn rejected(&self) -> u64 {
+        self.not_stored
+    }
+
     async fn write(&mut self, items: Arc<[Item]>) -> anyhow::Result<()> {
         if self.has_failed || items.is_empty() {
             return self.set_aside(&items).await;
