@@ -14,7 +14,7 @@ use super::ValueError;
 use super::data::{self, Element, null};
 use crate::document::{self, Decoded, Document, Syntax};
 use crate::model::{Failure, FailureKind, Response};
-use crate::parse::{self, ArchiveError, CsvOptions, Format, LinkBase, SheetOptions, WorkbookError};
+use crate::parse::{self, ArchiveError, CsvOptions, Format, JoinedDigits, LinkBase, SheetOptions, WorkbookError};
 use crate::stats::{Counter, Stats};
 
 /// One callback's or middleware's view of a response.
@@ -29,6 +29,7 @@ pub struct Page<'r> {
     needed_root: Cell<bool>,
     /// For [`Place`](super::surroundings::Place).
     pub two_way_numbers: OnceCell<HashMap<String, i64>>,
+    joined_digits: OnceCell<JoinedDigits>,
 }
 
 /// What all the views of one response share.
@@ -80,6 +81,7 @@ impl<'r> Page<'r> {
             base: OnceCell::new(),
             needed_root: Cell::new(false),
             two_way_numbers: OnceCell::new(),
+            joined_digits: OnceCell::new(),
         }
     }
 
@@ -117,6 +119,12 @@ impl<'r> Page<'r> {
     /// The tree, if one has been built already.
     pub fn built_tree(&self) -> Option<&Element> {
         Element::of(self.parsed_root()?)
+    }
+
+    /// Refuses to make a number of `text` if it was taken from an element such as `19<sup>99</sup>`.
+    pub fn check_digits(&self, text: &str) -> Result<(), ValueError> {
+        let Some(root) = self.built_tree() else { return Ok(()) };
+        Ok(self.joined_digits.get_or_init(|| JoinedDigits::of(root.node())).check(text)?)
     }
 
     pub fn is_read_as(&self, format: Format, csv: &CsvOptions) -> bool {

@@ -10,7 +10,7 @@ use minijinja::value::ValueKind;
 use super::data::{self, Element, null};
 use super::scope::Context;
 use super::script_data::ScriptData;
-use super::surroundings::Place;
+use super::surroundings::{Origin, Place};
 use crate::document::{self, Match, Query};
 use crate::extract::ValueError;
 use crate::parse::{self, Conversion, ConversionOptions, JsonQuery, Pattern};
@@ -216,7 +216,11 @@ pub fn convert(conversion: &Conversion, value: &Value, place: Place) -> Result<V
     Ok(data::from_json(match (place.element, value.as_str()) {
         (Some(_), _) if conversion.makes_url() => conversion.apply_text(&link_text(value)?, &place)?,
         (Some(element), _) => conversion.apply_text(&conversion.text_of(element.node()), &place)?,
-        (None, Some(text)) => conversion.apply_text(text, &place)?,
+        (None, Some(text)) => {
+            let may_be_joined = conversion.makes_number() && !matches!(place.origin, Origin::Data(_));
+            place.scope.context.page.filter(|_| may_be_joined).map_or(Ok(()), |page| page.check_digits(text))?;
+            conversion.apply_text(text, &place)?
+        }
         (None, None) => conversion.apply(&data::to_json(value)?, &place)?,
     }))
 }

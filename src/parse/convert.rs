@@ -184,6 +184,10 @@ impl Conversion {
         self.target == Target::Url
     }
 
+    pub fn makes_number(&self) -> bool {
+        matches!(self.target, Target::Int | Target::Number | Target::Decimal)
+    }
+
     /// The text that is to be read of an element.
     pub fn text_of(&self, element: Node) -> String {
         match self.target {
@@ -195,9 +199,7 @@ impl Conversion {
 
     /// Refuses `found`, which a pattern picked out of the element's text, if it is a number that the page does not show.
     pub fn check_part(&self, element: Node, found: &str) -> Result<(), ConversionError> {
-        match matches!(self.target, Target::Int | Target::Number | Target::Decimal)
-            && shown_text::joins_digits(element, found)
-        {
+        match self.makes_number() && shown_text::joins_digits(element, found) {
             true => Err(ConversionError::new(found, NumberError::Joined)),
             false => Ok(()),
         }
@@ -211,7 +213,7 @@ impl Conversion {
             Value::Bool(_) if self.makes_url() => Err(ConversionError::new(&value.to_string(), Problem::Url)),
             Value::Bool(flag) => self.apply_text(if *flag { "true" } else { "false" }, around),
             // JSON's own point is a decimal point, whatever `decimal_mark` says of the site's texts.
-            Value::Number(number) if matches!(self.target, Target::Int | Target::Number | Target::Decimal) => self
+            Value::Number(number) if self.makes_number() => self
                 .finish_number(Decimal::from_json(number))
                 .map_err(|problem| ConversionError { shown: number.to_string(), problem: problem.into() }),
             Value::Number(number) => self.apply_text(number.as_str(), around),

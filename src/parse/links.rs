@@ -119,7 +119,7 @@ mod tests {
             for _ in 0..10_000 {
                 let origin = if rng.bool() { &page[..url::Position::BeforePath] } else { "" };
                 let link = origin.to_owned() + &soup(&mut rng, &pieces, 7);
-                assert_eq!(base.resolve(&link), page.join(&link).ok(), "{link:?}");
+                assert_eq!(base.resolve(&link), base.page().join(&link).ok(), "{link:?}");
             }
         }
     }

@@ -41,6 +41,7 @@ pub use microdata::microdata;
 pub use number::{Custom, Evidence, two_way_numbers};
 pub use pattern::{Pattern, PatternError};
 pub use postback::EVENT_TARGET;
+pub use shown_text::JoinedDigits;
 pub use sitemap::{SitemapEntry, sitemap};
 pub use table::{TableLayout, html_table, table_layout};
 pub use url_list::{ListedUrl, url_list};

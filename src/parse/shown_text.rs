@@ -2,8 +2,11 @@
 //!
 //! As plain text, `$19<sup>99</sup>` is `$1999`, and `<b>2024</b><i>9:57</i>` is `20249:57`.
 
+use std::collections::HashSet;
+
+use super::ConversionError;
 use super::digits::{RAISED_DIGITS, ends_with_digit, split_digits, starts_with_digit};
-use super::number::SEAM;
+use super::number::{NumberError, SEAM};
 use crate::document::Node;
 
 /// What the classes of an element that holds a price's cents have in them.
@@ -123,6 +126,40 @@ pub fn joins_digits(element: Node, found: &str) -> bool {
         was_raised = lowered.is_some();
     }
     found.split(|c: char| !c.is_ascii_digit()).any(|run| !parted.contains(run))
+}
+
+/// The runs of digits that a page's plain text has only because a `sup` follows a number, as `1999` for `19<sup>99</sup>`.
+#[derive(Default)]
+pub struct JoinedDigits(HashSet<String>);
+
+impl JoinedDigits {
+    pub fn of(root: Node) -> Self {
+        let joined = |sup: Node| {
+            let before = sup.previous_sibling()?;
+            let (before, raised) =
+                (before.descendants().next_back().unwrap_or(before).as_text()?, sup.children().next()?.as_text()?);
+            let (whole, raised) =
+                (&before[before.trim_end_matches(|c: char| c.is_ascii_digit()).len()..], split_digits(&raised).0);
+            (!whole.is_empty() && !raised.is_empty()).then(|| [whole, raised].concat())
+        };
+        let mut runs: HashSet<_> = root.descendants().filter(|node| node.name() == "sup").filter_map(joined).collect();
+        if !runs.is_empty() {
+            // One that the source has as it is may come from there.
+            root.document().source().split(|c: char| !c.is_ascii_digit()).for_each(|run| _ = runs.remove(run));
+        }
+        Self(runs)
+    }
+
+    /// Refuses a text whose number ends in such a run. Its group marks may have been taken out.
+    pub fn check(&self, text: &str) -> Result<(), ConversionError> {
+        const LONGEST_RUN: usize = 40;
+        let ends_in_run =
+            |run: &str| (run.len().saturating_sub(LONGEST_RUN)..run.len()).any(|at| self.0.contains(&run[at..]));
+        match !self.0.is_empty() && text.split(|c: char| !c.is_ascii_digit()).any(ends_in_run) {
+            true => Err(ConversionError::new(text, NumberError::Joined)),
+            false => Ok(()),
+        }
+    }
 }
 
 /// The visible text, with a space where one element's digits or words run into the next one's.

@@ -53,6 +53,19 @@ fn markup_parts_digits_that_would_run_together() {
 }
 
 #[test]
+fn raised_cents_are_not_lost_in_a_template() {
+    let run = crawl(
+        r#"[parse.fields]
+        element = "{{ css('p') | to('number') }}"
+        text = "{{ css('p') | replace('$', '') | replace(',', '') | float }}"
+        cents = "{{ css('b').title | to('int') }}""#,
+        "<p>$1,219<sup>99</sup></p><b title=550>$5<sup>50</sup></b>",
+    );
+    assert_eq!(run.items(), [json!({ "element": 1219.99, "text": null, "cents": 550 })]);
+    assert_eq!(run.stats["field_errors/text"], 1);
+}
+
+#[test]
 fn a_year_may_come_from_the_page() {
     let run = crawl(
         r#"[parse.fields]

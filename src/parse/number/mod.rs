@@ -54,7 +54,7 @@ pub enum NumberError {
     UnknownScale,
     #[error("may be negative; pick out the digits with `re`, and set the sign in `then`")]
     Sign,
-    #[error("has digits that the page's markup hides or sets apart; leave out `re`, so that `type` sees the element")]
+    #[error("has digits that the page's markup hides or sets apart; convert the element itself, not its text")]
     Joined,
     #[error("is not a whole number")]
     NotWhole,

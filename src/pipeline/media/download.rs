@@ -10,7 +10,6 @@ use md5::{Digest, Md5};
 use tempfile::NamedTempFile;
 
 use super::partial;
-use super::store::hex;
 use crate::model::{BodySink, Failure, FailureKind};
 
 /// Small, since each file under way has one; larger pieces go straight to the disk.
@@ -82,7 +81,7 @@ impl Download {
     /// The file, and its MD5.
     pub fn finish(self) -> io::Result<(NamedTempFile, String)> {
         let file = self.file.map_or_else(|| partial::create(&self.folder), |file| Ok(file.into_inner()?))?;
-        Ok((file, hex(&self.digest.finalize())))
+        Ok((file, hex::encode(self.digest.finalize())))
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {

@@ -166,7 +166,7 @@ impl Media {
         let (outcome, mut failed) = (self.outcomes.lock().get_or_default(id).clone(), None);
         let first_try = || async {
             let request = request();
-            match Box::pin(self.obtain(&request, &store::hex(&id))).await {
+            match Box::pin(self.obtain(&request, &hex::encode(id))).await {
                 Ok(stored) => {
                     self.stats.add(Counter::Files, 1);
                     self.stats.add(Family::FileStatus.of(stored.status), 1);

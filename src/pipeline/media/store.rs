@@ -108,7 +108,7 @@ impl Store {
         let folder = self.storage.local_path(&self.root.join(path)).with_file_name("");
         let write = move || {
             let mut file = partial::create(&folder)?;
-            io::Write::write_all(&mut file, &bytes).map(|()| (file, hex(&Md5::digest(&bytes))))
+            io::Write::write_all(&mut file, &bytes).map(|()| (file, hex::encode(Md5::digest(&bytes))))
         };
         let (file, checksum) = blocking(write).await??;
         self.put(file, path, &checksum).await.map(|()| checksum)
@@ -122,13 +122,5 @@ fn checksum(file: File) -> io::Result<String> {
         let length = bytes.len();
         reader.consume(length);
     }
-    Ok(hex(&digest.finalize()))
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
+    Ok(hex::encode(digest.finalize()))
 }

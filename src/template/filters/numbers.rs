@@ -4,7 +4,7 @@ use minijinja::Value;
 
 use super::Call;
 use crate::extract::ValueError;
-use crate::extract::data::{self, null};
+use crate::extract::data::{self, Element, null};
 use crate::parse::{Decimal, Rounding};
 use crate::template::args::Args;
 use crate::template::{jinja, operators};
@@ -37,6 +37,11 @@ fn or_default(call: &Call, name: &str, convert: impl Fn(&Value) -> Option<Value>
     let default = call.args.named("default").cloned();
     if call.input.is_none() {
         return Ok(default.unwrap_or_else(null));
+    }
+    if let Some(page) =
+        call.context.page.filter(|_| call.input.as_str().is_some() || Element::of(&call.input).is_some())
+    {
+        page.check_digits(&call.text()?)?;
     }
     let shown = || data::describe(&call.input);
     let failure = || ValueError::invalid(format!("`{name}` failed on {}; `to('number')` reads more forms", shown()));

@@ -1,7 +1,6 @@
 //! `render.screenshot`.
 
-use std::fmt::Write as _;
-use std::io::Write as _;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -30,11 +29,7 @@ pub async fn take(tab: &TabChannel, request: &Request, render: &Render, folder: 
 
     let context = json!([request.url.fragment(), request.details.cookiejar]).to_string();
     let name = Fingerprint::of(&[&render.distinguish(request.fingerprint()).0[..], context.as_bytes()].concat());
-    let name = name.0.iter().fold(String::new(), |mut name, byte| {
-        _ = write!(name, "{byte:02x}");
-        name
-    });
-    let path = folder.join(name + ".png");
+    let path = folder.join(hex::encode(name.0) + ".png");
     let save = || -> std::io::Result<()> {
         std::fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
