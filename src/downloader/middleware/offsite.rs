@@ -83,7 +83,7 @@ impl Offsite {
         !is_refused
     }
 
-    /// For a request whose turn has come, which fails.
+    /// For a request that is about to be sent, which fails, so that its errback runs.
     pub fn check(&self, request: &Request) -> Result<(), Failure> {
         if !self.refuses(request) {
             return Ok(());

@@ -44,8 +44,8 @@ impl Replay {
         Ok(Self { archives, index: OnceCell::new(), redaction: Redaction::default(), every_page, stats })
     }
 
-    /// For a spider with no start, a request for each HTML page, in the archives' order. Captures of one URL that are byte for byte alike count
-    /// once. A place that cannot be read gets a request too, which fails, so that the damage is a gap.
+    /// For a spider with no start, a request for each HTML page, in the archives' order. Identical captures of one
+    /// URL count once. A place that cannot be read gets a request too, which fails, so that the damage is a gap.
     pub fn pages(&self) -> Option<impl Iterator<Item = Request> + Send + use<>> {
         let options = self.every_page.clone()?;
         let (archives, stats, mut seen) = (self.archives.clone(), self.stats.clone(), FingerprintSet::default());

@@ -46,7 +46,7 @@ pub fn missing_in(error: &(dyn std::error::Error + 'static)) -> Option<Url> {
 }
 
 impl Issuers {
-    /// Keeps what `download` gives as the certificates at `url`, unless they are known. Only a passing fault is retried.
+    /// Keeps what `download` gives as the certificates at `url`, unless known. Only a passing fault is retried.
     pub async fn fetch(
         &self,
         url: &Url,
