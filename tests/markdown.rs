@@ -73,6 +73,10 @@ fn the_title_is_the_pages_and_not_the_sites() {
     );
     let found = article(manual);
     assert_eq!([&found["title"], &found["markdown"]], ["Pots", &format!("## Pots\n\n{PROSE}")]);
+    let renamed = format!(
+        "<title>A - The Tea Book</title><div class=menu-bar><h1>The Tea Book</h1></div><main><h2>Cups</h2><p>{PROSE} {MORE}</main>"
+    );
+    assert_eq!(article(renamed)["title"], "Cups");
     assert_eq!(article(format!("<title>Pots | The Tea Book</title><p>{PROSE}"))["title"], "Pots");
 }
 

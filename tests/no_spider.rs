@@ -211,6 +211,21 @@ fn a_list_takes_the_place_of_a_spiders_start_and_is_part_of_its_job() {
 }
 
 #[test]
+fn a_spider_needs_no_start_of_its_own_and_is_compared_with_runs_of_the_same_list() {
+    let (project, site) = (Project::new(), Site::new());
+    site.page("*", "<h1>Tea</h1>");
+    let spider = "parse.fields.url = '{{ response.url }}'\npipelines = [{ type = 'changes', key = 'url' }]";
+    let changes = |paths: &[&str]| {
+        project.write("list.txt", paths.iter().map(|path| format!("{}/{path}\n", site.url)).collect::<String>());
+        project.crawl(spider, &site, &["--urls", "list.txt"]).column("change")
+    };
+    assert_eq!(changes(&["a", "b"]), ["new", "new"]);
+    assert_eq!(changes(&["c"]), ["new"]);
+    assert!(changes(&["b", "a"]).is_empty());
+    project.crawl("parse = { each = 'li', fields.text = '.' }", &site, &["--urls", "list.txt"]).exits(3);
+}
+
+#[test]
 fn fetch_prints_a_pages_markdown() {
     let (project, site) = (Project::new(), Site::serving(page("Home", "", &["a"])));
     site.page("/data", Reply::json(json!(1)));

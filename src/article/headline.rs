@@ -29,9 +29,6 @@ pub fn find(outline: &Outline<'_>, head: &Head<'_>) -> Option<usize> {
         let is_logo = site.as_ref().is_some_and(|site| *site == own);
         let is_linked = block.counts.linked > 0;
         // In "Data Types - The Book", the start is the page and the end is the site, whatever their ranks.
-        let is_cut = |rest: Option<&str>| {
-            rest.is_some_and(|rest| SEPARATORS.iter().any(|s| rest.starts_with(s) || rest.ends_with(s)))
-        };
         let starts_title = !is_linked && titles.iter().any(|(_, title)| is_cut(title.strip_prefix(text)));
         let ends_title = !is_inside && titles.iter().any(|(_, title)| is_cut(title.strip_suffix(text)));
         let place = flag(is_inside, 0.2) - flag(is_aside, 0.5) - flag(is_linked, 0.25);
@@ -40,6 +37,24 @@ pub fn find(outline: &Outline<'_>, head: &Head<'_>) -> Option<usize> {
     };
     let best = outline.blocks.iter().map(score).enumerate().rev().max_by(|a, b| a.1.total_cmp(&b.1));
     best.filter(|(_, score)| *score >= 0.8).map(|(at, _)| at)
+}
+
+/// Once the content is known: its opening heading, if the likeliest block stands outside it and ends the title, as a
+/// site's name does.
+pub fn review(likeliest: Option<usize>, outline: &Outline<'_>, head: &Head<'_>, kept: &[bool]) -> Option<usize> {
+    let (at, blocks) = (likeliest?, &outline.blocks);
+    let ends_title = head.title.as_ref().is_some_and(|title| is_cut(title.strip_suffix(outline.text_of(&blocks[at]))));
+    let is_site_name = ends_title && !kept[at] && !blocks[at].within.has(Kinds::MAIN.or(Kinds::ARTICLE));
+    let opening = kept
+        .iter()
+        .position(|is_kept| *is_kept)
+        .filter(|first| blocks[*first].heading > 0 && blocks[*first].within.has(Kinds::MAIN));
+    opening.filter(|_| is_site_name).or(likeliest)
+}
+
+/// Whether the rest of a title was cut from it at a separator.
+fn is_cut(rest: Option<&str>) -> bool {
+    rest.is_some_and(|rest| SEPARATORS.iter().any(|separator| rest.starts_with(separator) || rest.ends_with(separator)))
 }
 
 fn words(text: &str) -> Vec<String> {

@@ -49,6 +49,7 @@ impl Article {
         let (head, outline) = (Head::of(root), Outline::of(root));
         let headline = headline::find(&outline, &head);
         let kept = selection::choose(&outline, model.chances(&Survey::new(&outline, headline), &head), headline);
+        let headline = headline::review(headline, &outline, &head, &kept);
         let in_markdown = selection::with_headline_and_figures(&outline, &kept, headline);
         Self { root: root.id(), text: outline.text, blocks: outline.blocks, headline, kept, in_markdown }
     }

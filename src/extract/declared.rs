@@ -20,6 +20,10 @@ impl Extractor {
             with_also.any(|callback| makes_fields(callback, is_carrying))
         };
         of_sitemaps.any(|(_, details)| has_fields(details.callback.as_deref(), false))
+            || self
+                .listed
+                .as_ref()
+                .is_some_and(|listed| has_fields(listed.prepared.callback().map(|name| &**name), false))
             || requests.any(|(options, record)| {
                 let (details, is_carrying) = (&options.fixed.details, record.fields().next().is_some());
                 if !options.computes("callback") {

@@ -60,6 +60,9 @@ impl<'p> Flow<'p> {
         let mut flow = Self { extractor, carried: vec![None; extractor.callbacks.len()] };
         let nothing = Carried::default();
         extractor.starts.iter().for_each(|start| flow.send(&start.options, &start.record, &nothing));
+        if let Some(listed) = &extractor.listed {
+            flow.reach(|name| listed.prepared.callback() == Some(name), &nothing);
+        }
         extractor.rules.iter().for_each(|rule| flow.send(&rule.options, &rule.record, &nothing));
         for (_, details) in extractor.sitemaps.iter().flat_map(|sitemaps| &sitemaps.rules) {
             flow.reach(|name| details.callback.as_ref() == Some(name), &nothing);

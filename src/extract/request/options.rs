@@ -84,6 +84,10 @@ impl Options {
 }
 
 impl Prepared {
+    pub fn callback(&self) -> Option<&crate::model::Name> {
+        self.details.callback.as_ref()
+    }
+
     pub fn is_submission(&self) -> bool {
         self.details.method.as_deref().is_some_and(|method| method != "HEAD")
     }
