@@ -88,6 +88,16 @@ fn the_examples_work() {
 }
 
 #[test]
+#[ignore = "needs Python 3"]
+fn the_python_recipe_works() {
+    let (project, page) = (Project::new(), root().join("docs/recipes.md"));
+    let text = fs::read_to_string(&page).unwrap();
+    let block = |opening: &str| text.split_once(opening).unwrap().1.split_once("```").unwrap().0;
+    project.write("spiders/orders.toml", block("# spiders/orders.toml\n")).write("read.py", block("```python\n"));
+    run_session(&project, &mut PathBuf::new(), "$ SHOP_PASSWORD=practice python3 read.py\n[...', '...]", &page);
+}
+
+#[test]
 fn every_link_leads_to_a_page_and_the_readme_links_to_all() {
     let link = Regex::new(r"\]\(([\w./-]+)(#[\w-]+)?\)").unwrap();
     let mut from_readme = BTreeSet::from([root().join("README.md")]);
