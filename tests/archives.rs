@@ -37,7 +37,7 @@ fn each_matching_member_is_read_in_its_own_format_and_encoding() {
 #[test]
 fn a_bad_member_is_a_gap_that_costs_no_other() {
     let zip = zipped(&[("a.json", b"[{"), ("b.json", b"[1]")]);
-    assert_eq!(crawl(&zip, "unpack = '*.json'", &[]).exits(4).says("a.json").column("row"), [1]);
+    assert_eq!(crawl(&zip, "unpack = '*.json'", &[]).exits(4).says("a.json").out, "{\"row\":1}\n");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_zip_that_cannot_be_used_fails_with_its_cause() {
         (b"<p>Sign in", "*.csv", 0, "not a zip file"),
     ] {
         let run = crawl(body, &format!("unpack = '{pattern}'"), &["-s", &format!("download_maxsize={limit}")]);
-        assert!(run.code != Some(0) && run.says(cause).items().is_empty(), "{cause}");
+        assert!(run.code != Some(0) && run.says(cause).out.is_empty(), "{cause}");
     }
 }
 
