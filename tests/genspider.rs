@@ -233,3 +233,19 @@ fn examples_that_a_page_fetched_give_a_spider_for_its_api() {
         assert_eq!(project.run(&["app"]).items().len(), if needs_token { 2 } else { 3 });
     }
 }
+
+#[test]
+fn tables_under_headings_are_one_list_without_their_header_rows() {
+    let rows = |year| {
+        (1..5).map(|day| format!("<tr><td>May {day}, {year}<td>Board {year}-{day}<td>Room {day}")).collect::<String>()
+    };
+    let tables = [2024, 2023]
+        .map(|year| format!("<h2>{year}</h2><table><tr><th>Date<th>Meeting<th>Place{}</table>", rows(year)));
+    let (project, site) = (Project::new(), Site::serving(tables.concat()));
+    project.run(&["genspider", "s", &site.url]).ok();
+    let items = project.run(&["s"]).items();
+    assert_eq!(
+        (items.len(), &items[4]),
+        (8, &json!({ "date": "2023-05-01", "meeting": "Board 2023-1", "place": "Room 1" }))
+    );
+}

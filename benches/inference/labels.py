@@ -123,6 +123,13 @@ def has_fields(rows: list[Row], items: list[Item]) -> str | None:
     if len(rows[0]) > 1 and not any(agrees(rows, items, [main, name], loosely=True) for name in names):
         return "second field"
     links = {urldefrag(row[0].link).url for row in rows if row[0] and row[0].link}
-    found = {urldefrag(value).url for item in items for value in item.values() if isinstance(value, str) and "/" in value[:9]}
+    found = {
+        urldefrag(value).url for item in items for value in item.values() if isinstance(value, str) and "/" in value[:9]
+    }
     is_linked = len(links) * 2 > len(rows)
-    return "link" if is_linked and len({link.split("?")[0] for link in links} - {link.split("?")[0] for link in found}) > 0.1 * len(links) else None
+    return (
+        "link"
+        if is_linked
+        and len({link.split("?")[0] for link in links} - {link.split("?")[0] for link in found}) > 0.1 * len(links)
+        else None
+    )

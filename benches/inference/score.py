@@ -106,11 +106,17 @@ def repair(project: Project, label: Label, removes_field: bool) -> str | None:
         (project.folder / name).write_bytes(b"\xef\xbb\xbf<!doctype html>" + lxml.html.tostring(root, encoding="utf-8"))
     fields = [f"{name} = {{ css = {json.dumps(css)} }}" for name, css in zip(NAMES, label.fields, strict=False)]
     start = f'start_urls = [{json.dumps(label.url)}]\ntests = [{{ file = "saved.html" }}]'
-    project.spider.write_text("\n".join([start, f"[parse]\neach = {json.dumps(label.each[0])}\n[parse.fields]", *fields]))
+    project.spider.write_text(
+        "\n".join([start, f"[parse]\neach = {json.dumps(label.each[0])}\n[parse.fields]", *fields])
+    )
     run = project.run("repair", "s", "--live", "./live.html", "--write")
     items = project.items(project.folder / "live.html")
     if not removes_field:
-        return None if run.returncode == 0 and agrees(rows, items, NAMES) else f"exit {run.returncode}, {len(items)} items for {len(rows)} records"
+        return (
+            None
+            if run.returncode == 0 and agrees(rows, items, NAMES)
+            else f"exit {run.returncode}, {len(items)} items for {len(rows)} records"
+        )
     if fields[-1] in project.spider.read_text():
         return None if run.returncode == 1 and "`other`" in run.stderr else "not named"
     # The page may have had the value twice, and then a selector for the other place is right.

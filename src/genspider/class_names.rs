@@ -65,7 +65,6 @@ pub fn classify(class: &str) -> ClassKind {
     } else if class.len() <= 7
         && class.contains(|c: char| c.is_ascii_uppercase())
         && words(class).iter().any(|word| word.len() < 3)
-        || class.len() < 3
     {
         ClassKind::Generated
     } else if is_measure(class) {

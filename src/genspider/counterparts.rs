@@ -105,6 +105,7 @@ pub fn find<'p>(
         let may_be = |other: &Element<'p>| {
             let is_related = other.tag() == target.tag()
                 || other.is_heading() && target.is_heading()
+                || other.is_cell() && target.is_cell()
                 || other.is_named() && other.names() == target.names();
             *other != record && is_related && spot.part.is_in(*other)
         };
@@ -195,7 +196,7 @@ impl<'p> Place<'p> {
         let rank = |step: Element<'p>| {
             step.earlier().take(30).filter(|other| other.tag() == step.tag() && other.style() == step.style()).count()
         };
-        let cell = steps().find(|step| matches!(step.tag(), "td" | "th") && step.parent() == Some(record));
+        let cell = steps().find(|step| step.is_cell() && step.parent() == Some(record));
         Place {
             element,
             path: steps().skip(1).flat_map(|step| step.style().iter().chain([token(step.tag())])).collect(),

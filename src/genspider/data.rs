@@ -180,6 +180,9 @@ fn records_of<'v>(json: &'v Value, examples: &[Example]) -> Option<JsonList<'v>>
 }
 
 pub fn json_plan(json: &Value, examples: &[Example]) -> Result<Plan, Unsuited> {
+    if json.as_array().is_some_and(Vec::is_empty) {
+        return Err(Unsuited::NoRecords);
+    }
     let list = records_of(json, examples);
     let columns = list.as_ref().map_or_else(|| Columns::of_json(&[json]), |list| Columns::of_json(&list.records));
     Ok(Plan { fields: columns.fields(examples)?, each: list.map(|list| Source::Json(list.path)), ..Plan::default() })

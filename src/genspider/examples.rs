@@ -105,10 +105,12 @@ impl<'p> Level<'p> {
 
     fn is_better_than(&self, inner: &Level<'p>) -> bool {
         // Some sites have each record twice, for narrow screens and for wide ones.
-        let merges_copies = self.distinct >= inner.distinct * 0.98 && self.distinct >= self.filled * 0.9;
+        let merges_copies = self.distinct >= inner.distinct * 0.98 && self.distinct >= self.records.len() as f64 * 0.9;
         let holds_the_lines = || {
             let lines = inner.records.members.iter().filter(|line| self.model.contains(**line));
+            let is_held = |line: &Element<'p>| line.lineage().any(|above| self.records.has(above));
             inner.is_of_lines()
+                && inner.records.sample().filter(is_held).count() * 5 >= inner.records.sample().count() * 3
                 && self.filled >= 3.0_f64.min(inner.filled / 2.0)
                 && self.filled * 8.0 > inner.filled
                 && lines.map(|line| inner.records.text_length(*line)).sum::<usize>() * 10
@@ -117,7 +119,7 @@ impl<'p> Level<'p> {
         self.filled > inner.filled * 1.02
             && (self.distinct > inner.distinct
                 || self.records.len() <= inner.records.len() && self.distinct >= inner.distinct)
-            || merges_copies && self.filled < inner.filled * 0.7
+            || merges_copies && self.records.len() * 10 < inner.records.len() * 7
             || self.filled < inner.filled && holds_the_lines()
             || self.fit < inner.fit && self.filled >= inner.filled
     }
@@ -243,7 +245,7 @@ fn best_reading<'p>(
                 .map(|outer| {
                     (
                         Sighting { spot: Spot::text(outer), fit: *fit },
-                        if outer.is_heading() { 0 } else { COST_OF_A_WRAPPER },
+                        if outer.tag() == "h1" { 0 } else { COST_OF_A_WRAPPER },
                     )
                 })
         });

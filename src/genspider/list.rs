@@ -11,6 +11,8 @@ use super::{Doubt, Plan, Source, record_selector};
 
 /// How many wrappers around a record are considered in its place.
 const MAX_WRAPPERS: usize = 6;
+/// How many of a record's links may be its own.
+const MAX_LINKS: usize = 40;
 /// Fewer records than this could be alike by chance.
 const FEW_RECORDS: usize = 3;
 
@@ -55,7 +57,7 @@ impl<'p> List<'p> {
     pub fn record_link(&self, title: Option<Element<'p>>) -> Option<Reading> {
         let contents = self.records.contents(self.model);
         let mut links: Vec<_> =
-            contents.into_iter().filter(|inner| inner.tag() == "a" && inner.link().is_some()).collect();
+            contents.into_iter().filter(|inner| inner.tag() == "a" && inner.link().is_some()).take(MAX_LINKS).collect();
         let targets: Vec<_> = links.iter().map(|link| link.link()).collect();
         links.sort_by_cached_key(|link| {
             let is_title =
@@ -64,7 +66,7 @@ impl<'p> List<'p> {
             let repeats = targets.iter().filter(|target| **target == link.link()).count();
             // A post's own address is on its date, and the links that it repeats lead to its author.
             let is_permalink = link.subtree().any(|inner| inner.tag() == "time");
-            Reverse((is_title, is_permalink && title.is_none(), is_heading, repeats, link.text_length().min(60)))
+            Reverse((is_title, is_permalink && title.is_none(), is_heading, repeats, link.text_length().clamp(15, 60)))
         });
         let sampled = self.records.sample().count();
         let is_each_records_own =

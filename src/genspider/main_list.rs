@@ -63,7 +63,7 @@ impl<'p> Rated<'p> {
         let inside = || inner.records.members.iter().filter(is_inside).map(|record| inner.records.text_length(*record));
         inner.variety > 1
             && inner.records.len() > self.records.len() * 2
-            && inner.score > self.score * 0.3
+            && inner.score > self.score * 0.1
             && inside().sum::<usize>() * 10 > self.records.text_length(self.model) * 7
     }
 }
@@ -101,7 +101,8 @@ pub fn candidates(pages: &[Page]) -> Vec<Rated<'_>> {
 fn repeated_elements(page: &Page) -> Vec<Element<'_>> {
     let mut kinds: HashMap<_, Vec<Element<'_>>> = HashMap::default();
     for element in page.root().subtree().filter(|element| element.text_length() > 0) {
-        if RECORD_TAGS.contains(&element.tag()) || element.tag().contains('-') {
+        let is_header = element.tag() == "tr" && is_header_row(element);
+        if RECORD_TAGS.contains(&element.tag()) && !is_header || element.tag().contains('-') {
             let first_class = |element: Element<'_>| element.classes().next().map(|class| class.name.clone());
             let cells = if element.tag() == "tr" { element.children().count() } else { 0 };
             let kind =
@@ -178,8 +179,12 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         model.page.root().subtree().find(|element| element.tag() == "h1").is_some_and(|title| model.index < title.index)
     };
     let is_menu = is_bare_links
-        && (in_article < 0.5 || is_above_the_title() || listed < records.len() * 20 && records.len() < 30)
-        || model.region() == Region::Boilerplate && variety < 3 && in_article < 0.5;
+        && (in_article < 0.5 && listed < records.len() * 30
+            || is_above_the_title()
+            || listed < records.len() * 20 && records.len() < 30)
+        || in_article < 0.5
+            && variety < 3
+            && (model.region() == Region::Boilerplate || unlinked * 3 < listed && holds_a_list(model_spots));
     let has_header = first.tag() == "tr" && header_row(first).is_some();
     let bonus = |has: bool, factor: f64| if has { factor } else { 1.0 };
     let score = text
@@ -193,6 +198,7 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         * bonus(has_pictures, 1.2)
         * bonus(has_header, 1.5)
         * bonus(is_bare_links, 0.4)
+        * bonus(records.len() < 3, 0.5)
         * bonus(share_that(&|_, spots| spots.iter().any(|spot| spot.element.text().ends_with('?'))) > 0.7, 0.3)
         * bonus(holds_a_list(model_spots), 0.4)
         * bonus(records.sample().any(is_nested), 0.6);
@@ -200,7 +206,6 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         && !is_menu
         && (first.tag() != "p" || has_dates || variety > 2)
         && (has_header || !is_property_row(first) || records.len() >= 30)
-        && !(first.tag() == "tr" && is_header_row(*model))
         && !is_lopsided(&records, &lengths);
     let (model, share) = (*model, listed as f64 / (page_text.max(unlinked) - unlinked + listed).max(1) as f64);
     is_list.then(|| Rated {

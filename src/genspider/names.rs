@@ -33,7 +33,7 @@ pub const COMMON: [&str; 18] = [
 /// Words in the classes around the name of whoever wrote a record.
 pub const PEOPLE: [&str; 6] = ["author", "user", "username", "byline", "person", "poster"];
 /// Words in a class that say nothing of what its element holds.
-const EMPTY_WORDS: [&str; 22] = [
+const EMPTY_WORDS: [&str; 27] = [
     "wrapper",
     "wrap",
     "container",
@@ -49,6 +49,11 @@ const EMPTY_WORDS: [&str; 22] = [
     "small",
     "large",
     "caption",
+    "muted",
+    "grey",
+    "gray",
+    "truncate",
+    "generic",
     "box",
     "block",
     "field",
@@ -89,7 +94,11 @@ pub fn of_spot<'p>(
     let guesses = [
         column_heading(element, record),
         named("title", is_title),
-        labels.find(|label| reading.selector.css.contains(label) || element.tag() == "dd").map(str::to_owned),
+        labels
+            .find(|label| {
+                reading.selector.css.contains(label) || record.subtree().filter(|term| term.tag() == "dt").count() > 1
+            })
+            .map(str::to_owned),
         named("old_price", is_money && around().any(is_struck)),
         element.attr("itemprop").filter(|name| name != "url" && name != "name"),
         named("date", is_date && !element.is_called(&["joined", "updated"]) || element.tag() == "time"),
@@ -121,6 +130,6 @@ pub fn unused(name: &str, fields: &[Field]) -> String {
 
 /// The heading of the column in which an element of `row` is.
 pub fn column_heading<'p>(element: Element<'p>, row: Element<'p>) -> Option<String> {
-    let cell = element.path_in(row).last().filter(|cell| matches!(cell.tag(), "td" | "th"))?;
+    let cell = element.path_in(row).last().filter(|cell| cell.is_cell())?;
     header_row(row)?.children().nth(cell.position()).map(|heading| heading.text().to_owned())
 }

@@ -206,6 +206,10 @@ impl<'p> Element<'p> {
         matches!(self.tag().as_bytes(), [b'h', b'1'..=b'6'])
     }
 
+    pub fn is_cell(self) -> bool {
+        matches!(self.tag(), "td" | "th")
+    }
+
     /// An attribute, trimmed, unless it is empty.
     pub fn attr(self, name: &str) -> Option<String> {
         self.node().attr(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())

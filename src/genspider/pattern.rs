@@ -107,7 +107,9 @@ fn landmark_before(before: &str, is_constant: &dyn Fn(&str) -> bool) -> Vec<End>
     let mut landmarks = Vec::new();
     let bare = word.trim_start_matches(|c: char| !c.is_alphanumeric());
     let is_label = word.ends_with(':') && before.len() <= 30 || INTRODUCTIONS.contains(&bare.to_lowercase().as_str());
-    if !bare.is_empty() && !has_digit(word) && (is_label || is_constant(word)) {
+    // `PM` may be the same all down one page.
+    let is_unit = word.len() <= 4 && before.split_whitespace().nth_back(1).is_some_and(has_digit);
+    if !bare.is_empty() && !has_digit(word) && (is_label || is_constant(word) && !is_unit) {
         landmarks.push((format!("{}{gap}", escape(bare)), if is_label { 1 } else { 3 }));
     }
     if let Some(mark) = word.chars().next_back().filter(|mark| !mark.is_alphanumeric()) {

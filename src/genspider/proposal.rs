@@ -87,18 +87,31 @@ fn text_columns<'p>(list: &List<'p>, spots: Vec<Spot<'p>>) -> Vec<(Spot<'p>, Rea
     };
     let is_unseen = |spot: &Spot<'p>| spot.element.is_called(&FOR_SCREEN_READERS) && !types::is_money(&spot.value());
     let mut spots = with_whole_bodies(list, spots);
-    spots.retain(|spot| !is_label(spot.element) && !is_unseen(spot));
+    // Of a list inside the record, such as an answer's comments, only the first entry can be a field.
+    let is_later_entry = |step: Element<'p>| {
+        step.tag() == "li"
+            && step.subtree().len() > 6
+            && step.previous().is_some_and(|before| before.style() == step.style())
+    };
+    spots.retain(|spot| {
+        !is_label(spot.element) && !is_unseen(spot) && !spot.element.path_in(list.model).any(is_later_entry)
+    });
+    spots.retain(|spot| spot.element.is_cell() || !is_noise(&spot.value()));
     let longest = spots.iter().map(|spot| spot.element.text_length()).max().unwrap_or(0);
     spots.sort_by_cached_key(|spot| Reverse(if spot.element.text_length() == longest { 4 } else { importance(spot) }));
     let mut columns: Vec<(Spot<'p>, Reading)> = Vec::new();
     let mut listed: Vec<Element<'p>> = Vec::new();
     for spot in spots.into_iter().take(MAX_SPOTS) {
-        if columns.len() == MAX_TEXT_FIELDS || listed.contains(&spot.element) {
+        if listed.contains(&spot.element) {
             continue;
         }
         let Some(reading) = list.read(&spot, importance(&spot) < 3).map(|reading| uncut(list, &spot, reading)) else {
             continue;
         };
+        let is_taken = |outer: Element<'p>| columns.iter().any(|(other, _)| outer.contains(other.element));
+        let (spot, reading) = whole_of_rare_part(list, &spot, &reading)
+            .filter(|(whole, _)| !is_taken(whole.element))
+            .unwrap_or((spot, reading));
         if is_a_field(list, &spot, &reading) && columns.iter().all(|(_, other)| other.values != reading.values) {
             if reading.is_list {
                 listed.extend(list.model.select(&reading.selector.css));
@@ -106,6 +119,11 @@ fn text_columns<'p>(list: &List<'p>, spots: Vec<Spot<'p>>) -> Vec<(Spot<'p>, Rea
             columns.push((spot, reading));
         }
     }
+    columns.sort_by_cached_key(|(spot, reading)| {
+        let is_long = reading.values.iter().map(String::len).sum::<usize>() > reading.values.len() * 60;
+        Reverse((importance(spot).max(3 * usize::from(is_long)) + 2) * reading.values.len())
+    });
+    columns.truncate(MAX_TEXT_FIELDS);
     columns.sort_by_key(|(spot, _)| spot.element.index);
     columns
 }
@@ -117,15 +135,27 @@ fn with_whole_bodies<'p>(list: &List<'p>, mut spots: Vec<Spot<'p>>) -> Vec<Spot<
     let mut bodies: Vec<_> = paragraphs.filter_map(Element::parent).filter(|body| !body.contains(list.model)).collect();
     bodies.dedup();
     for body in bodies.into_iter().take(4).filter(|body| !body.children().next().is_some_and(Element::is_heading)) {
-        let counterparts = counterparts::find(&list.records, list.records.spread(20), list.model, &Spot::text(body));
+        let counterparts = counterparts::find(&list.records, list.records.spread(40), list.model, &Spot::text(body));
         let counts =
             counterparts.iter().filter_map(|each| Some(each.elements.first()?.children().filter(is_paragraph).count()));
-        if counts.collect::<HashSet<_>>().len() > 2 {
+        let counts: HashSet<_> = counts.collect();
+        if counts.len() > 2 || counts.contains(&1) && counts.iter().any(|count| *count > 1) {
             spots.retain(|spot| !body.contains(spot.element));
             spots.push(Spot::text(body));
         }
     }
     spots
+}
+
+/// A field that most records have in one piece may be in several in the model, as a range of prices is.
+fn whole_of_rare_part<'p>(list: &List<'p>, spot: &Spot<'p>, reading: &Reading) -> Option<(Spot<'p>, Reading)> {
+    let sampled = list.records.sample().count();
+    let is_rare = reading.values.len() * 2 < sampled && !spot.element.is_named();
+    let mut around =
+        spot.element.path_in(list.model).skip(1).take(2).filter(|outer| is_rare && outer.text_length() < 60);
+    let whole = Spot::text(around.find(|outer| outer.is_named() || outer.is_cell())?);
+    let reading = list.read(&whole, false).filter(|reading| reading.values.len() * 5 >= sampled * 4)?;
+    Some((whole, reading))
 }
 
 /// A title that is cut short in some records is often whole in the tooltip.
@@ -147,19 +177,24 @@ fn is_a_field<'p>(list: &List<'p>, spot: &Spot<'p>, reading: &Reading) -> bool {
     let may_be_constant = importance(spot) == 3 && !element.is_heading()
         || element.tag() == "td"
         || !is_control && element.is_named() && (values.len() < 5 || element.is_called(&MAY_BE_CONSTANT));
-    let is_noise = |value: &String| {
-        !value.contains(|c: char| c.is_numeric()) && value.chars().filter(|c| c.is_alphabetic()).count() < 2
-    };
+
     // Only a name can tell an optional field from an accident.
     let rarest = if element.is_named() { 4 } else { 2 };
-    (!is_constant || may_be_constant)
-        && (element.tag() == "td" || !values.iter().all(is_noise))
-        && values.len() * rarest >= list.records.sample().count()
+    (!is_constant || may_be_constant) && values.len() * rarest >= list.records.sample().count()
+}
+
+/// Whether a text is a separator, an icon or an initial.
+fn is_noise(text: &str) -> bool {
+    !text.contains(char::is_numeric)
+        && text.chars().filter(|c| c.is_alphabetic()).map(char::len_utf8).sum::<usize>() < 2
 }
 
 fn importance(spot: &Spot<'_>) -> usize {
     let near = || spot.element.lineage().take(3);
-    if near().any(Element::is_heading) || spot.element.tag() == "time" || types::is_money(&spot.value()) {
+    if near().any(Element::is_heading)
+        || spot.element.tag() == "time"
+        || spot.value().split(' ').take(2).chain([&*spot.value()]).any(types::is_money)
+    {
         3
     } else if near().any(|element| element.is_called(&names::COMMON) || element.is_called(&names::PEOPLE))
         || near().any(|element| element.tag() == "td")
@@ -175,7 +210,7 @@ fn title<'p>(list: &List<'p>, columns: &[(Spot<'p>, Reading)]) -> Option<usize> 
     let merit = |(spot, reading): &(Spot<'p>, Reading)| {
         let near = || spot.element.lineage().take(4).take_while(|step| list.model.contains(*step));
         let is_heading = near().any(|step| step.is_heading() || step.tag() == "dt");
-        let is_called_title = near().take(2).any(|step| step.is_called(&["title", "name", "headline"]));
+        let is_called_title = near().take(3).any(|step| step.is_called(&["title", "name", "headline"]));
         let is_link = near().any(|step| step.tag() == "a");
         let is_person = spot.element.path_in(list.model).take(5).any(|step| step.is_called(&names::PEOPLE));
         let is_own = reading.distinct_values() * 2 > reading.values.len()
@@ -187,7 +222,8 @@ fn title<'p>(list: &List<'p>, columns: &[(Spot<'p>, Reading)]) -> Option<usize> 
             && !is_in_table
             && !reading.is_list
             && (is_heading || is_called_title || is_link)
-            && !types::is_amount(&spot.value()))
+            && !types::is_amount(&spot.value())
+            && spot.value().contains(char::is_alphabetic))
         .then_some((is_heading, is_called_title, length.min(80)))
     };
     (0..columns.len())

@@ -156,6 +156,9 @@ pub fn inner_label(element: Element<'_>) -> Option<&str> {
 fn by_place(element: Element<'_>) -> Vec<Candidate> {
     let own = tag(element);
     let mut candidates = vec![position(element)];
+    // A column may be a `th` in some rows and a `td` in others.
+    candidates
+        .extend(element.is_cell().then(|| Candidate::new(format!("*:nth-child({})", element.position() + 1), 12)));
     if let Some(before) = element.previous() {
         let neighbours = before.marks().iter().map(|mark| &mark.selector).filter(|selector| selector.cost <= 3);
         candidates.extend(neighbours.map(|neighbour| neighbour.then(" + ", &Candidate::new(own, 5))));

@@ -134,7 +134,7 @@ fn values_are_found_in_attributes_and_inside_longer_text() {
             "each = \"article\"",
             "name = \"a::attr(title)\"",
             "stars = { css = \".stars::attr(class)\", re = \"stars (.+)\" }",
-            r#"seller = { css = ".by", re = 'by (.+?) \(since' }"#,
+            r#"seller = { css = ".by", re = 'by (.+?)(?: \(|$)' }"#,
             "since = { css = \".by\", type = \"int\" }",
             "link = { css = \"a::attr(href)\", type = \"url\" }",
         ],
@@ -156,7 +156,7 @@ fn labels_tell_values_apart_when_a_record_lacks_one() {
         let origin = if n == 2 { "" } else { "<dt>Origin<dd>Peru" };
         format!("<section><h2>{name}</h2><dl>{origin}<dt>Weight<dd>{n}00</dl></section>")
     };
-    let expected = ["each = \"section:has(h2)\"", "name = \"h2\"", "origin = 'dt:contains(\"Origin\") + dd'"];
+    let expected = ["each = \"section\"", "name = \"h2\"", "origin = 'dt:contains(\"Origin\") + dd'"];
     assert_inferred(&each(card), &[("name", "Tea"), ("origin", "Peru")], &expected);
 }
 
@@ -236,9 +236,7 @@ fn a_plain_table_beats_a_longer_menu_and_the_links_in_its_rows() {
     let spider =
         inferred(&format!("<html>{}<table><tr><td>Date<td>Meeting<td>Files{rows}</table>", bare_menu()), &[]).unwrap();
     assert!(
-        spider.starts_with(
-            "each = \"tr:not(:first-child)\"\ndate = { css = \"td:nth-child(1)\", type = \"date\" }\nmeeting ="
-        ),
+        spider.starts_with("each = \"tr + tr\"\ndate = { css = \"td:nth-child(1)\", type = \"date\" }\nmeeting ="),
         "{spider}"
     );
     assert!(!inferred(&format!("<html>{}<p>None are planned.", bare_menu()), &[]).unwrap().contains("each"));

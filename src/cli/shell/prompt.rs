@@ -54,7 +54,7 @@ pub async fn run(pages: &Pages, place: &str) -> Result<Exit> {
             }
         }
     }
-    // A slip at the keyboard has been seen; one in a script has not.
+    // Whoever typed a mistake has seen its message, but a script needs the exit code.
     Ok(Exit::success_if(input.is_typed() || !has_failed))
 }
 
