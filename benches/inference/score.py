@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Scores `crawl genspider` and `crawl repair` on saved pages. It needs lxml and cssselect, and requests nothing.
 
-LABELS has a JSON object a line, with the keys of `Label` in labels.py. docs/genspider.md describes each trial.
+LABELS has a JSON object a line, with the keys of `Label` in labels.py. The trials are described in
+docs/genspider.md and docs/repair.md.
 """
 
 import argparse
