@@ -299,3 +299,13 @@ fn what_a_kill_leaves_is_removed_and_what_a_live_crawl_writes_is_not() {
     project.crawl(&spider("type = 'files'"), &other, &[]).ok();
     assert!(stored(&project).is_empty());
 }
+
+#[test]
+fn a_failed_file_is_one_gap_however_many_items_and_pages_name_it() {
+    let page = format!("<p>{0}<p>{0}</p><a class=next href=/2></a>", links(["a.pdf"]));
+    let (project, site) = (Project::new(), Site::serving(page.clone()));
+    site.page("/2", page).page("/a.pdf", Reply::status(403));
+    let spider = spider("type = 'files'").replace("each =", "follow = '.next'\neach =");
+    project.crawl(&spider, &site, &[]).exits(4);
+    project.crawl(&format!("{spider}\n[expect]\nmax_failed = 1"), &site, &[]).ok();
+}

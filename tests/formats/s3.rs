@@ -122,6 +122,20 @@ fn endpoint(replies: impl Into<Vec<Reply>> + 'static) -> Site {
 }
 
 #[test]
+fn a_mistake_in_an_address_or_a_variable_is_named() {
+    let (endpoint, site) = (endpoint([Reply::status(200)]), rows(0..1, false));
+    for (address, secret, feed, cause) in [
+        (&endpoint.url["http://".len()..], SECRET, "s3://data/f.json", "must start with http://"),
+        (&*endpoint.url, "secret\r", "s3://data/f.json", "AWS_SECRET_ACCESS_KEY ends in a line break"),
+        (&*endpoint.url, SECRET, "s3://data/../f.json", "in its key"),
+    ] {
+        project(address, secret).crawl(ROWS, &site, &["-O", feed]).exits(1).says(cause);
+    }
+    project(&endpoint.url, SECRET).crawl(ROWS, &site, &["-o", "s3://data/f.json"]).exits(2).says("needs -O");
+    assert!(site.hits().is_empty() && endpoint.hits().is_empty());
+}
+
+#[test]
 fn an_upload_is_tried_again() {
     let endpoint = endpoint([Reply::status(503), Reply::raw(""), Reply::status(200).header("ETag", "\"1\"")]);
     let project = project(&endpoint.url, SECRET);

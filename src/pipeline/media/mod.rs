@@ -25,7 +25,7 @@ use self::download::Download;
 use self::recent::Recent;
 use self::store::{Store, Stored};
 use super::{Context, ITEMS_AT_ONCE};
-use crate::model::{Failed, Failure, FailureKind, Fetch, Item, Name, Request, RequestOptions, Response, excerpt};
+use crate::model::{Failed, Failure, FailureKind, Fetch, Fingerprint, Item, Name, Request, RequestOptions, Response, excerpt};
 use crate::settings::Settings;
 use crate::stats::{Counter, Family, Stats};
 
@@ -69,10 +69,16 @@ pub struct Media {
     settings: Arc<Settings>,
     stats: Arc<Stats>,
     /// By the SHA-1 of the URL, so that items which name the same one share a download.
-    outcomes: Mutex<Recent<[u8; 20], Outcome>>,
+    outcomes: Mutex<Recent<[u8; 20], Arc<OnceCell<Outcome>>>>,
 }
 
-type Outcome = Arc<OnceCell<Option<Stored>>>;
+enum Outcome {
+    Stored(Stored),
+    Unwanted,
+    /// The failure is committed with the first page that named the file, however many others do. That page may be
+    /// read twice, if a Redis worker loses its lease before the commit.
+    Failed(Box<Failed>, Option<Fingerprint>),
+}
 
 /// Why a file was not stored.
 enum Miss {
@@ -133,6 +139,8 @@ impl Media {
     pub async fn process(&self, items: Vec<&mut Item>, page: Option<&Response>) -> Result<Vec<Failed>> {
         let passes: Vec<_> = items.into_iter().map(|item| self.process_item(item, page)).collect();
         let mut failures: Vec<_> = stream::iter(passes).buffer_unordered(ITEMS_AT_ONCE).try_concat().await?;
+        failures.sort_by(|a, b| a.request.url.cmp(&b.request.url));
+        failures.dedup_by(|a, b| a.request.url == b.request.url);
         if page.is_none() {
             for Failed { request, failure, .. } in failures.drain(..) {
                 let reason = format!("files of removed items not stored: {failure}");
@@ -144,7 +152,7 @@ impl Media {
 
     /// Stores a file that failed in an earlier run.
     pub async fn store_again(&self, request: Request) -> Result<Option<Failed>> {
-        Ok(self.store(&request.url.clone(), || request).await?.1)
+        Ok(self.store(&request.url, Some(&request), || request.clone()).await?.1)
     }
 
     async fn process_item(&self, item: &mut Item, page: Option<&Response>) -> Result<Vec<Failed>> {
@@ -160,32 +168,48 @@ impl Media {
         Ok(failures.into_iter().flatten().collect())
     }
 
-    /// Stores the file that `request` asks for. It returns a failure only to the first caller that meets it.
-    async fn store(&self, url: &Url, request: impl FnOnce() -> Request) -> Result<(Option<Stored>, Option<Failed>)> {
+    /// Stores the file at `url`, which `page` names, and gives either the result or a failure for that page.
+    async fn store(
+        &self,
+        url: &Url,
+        page: Option<&Request>,
+        request: impl FnOnce() -> Request,
+    ) -> Result<(Option<Stored>, Option<Failed>)> {
         let id: [u8; 20] = Sha1::digest(url.as_str()).into();
-        let (outcome, mut failed) = (self.outcomes.lock().get_or_default(id).clone(), None);
-        let first_try = || async {
-            let request = request();
-            match Box::pin(self.obtain(&request, &hex::encode(id))).await {
-                Ok(stored) => {
-                    self.stats.add(Counter::Files, 1);
-                    self.stats.add(Family::FileStatus.of(stored.status), 1);
-                    return Ok(Some(stored));
-                }
-                Err(Miss::Failed(failure, response)) => {
-                    self.stats.add(Counter::FilesFailed, 1);
-                    failed = Some(Failed { request, failure, response: response.map(|response| *response) });
-                }
-                Err(Miss::Unwanted(reason)) => self.skip(reason, request.shown_url()),
-                Err(Miss::Fatal(error)) => {
-                    let what = format!("cannot store {} in {}", request.shown_url(), self.spec.store.display());
-                    return Err(error.context(what));
-                }
+        let outcome = self.outcomes.lock().get_or_default(id).clone();
+        Ok(match outcome.get_or_try_init(|| Box::pin(self.settle(request(), id, page))).await? {
+            Outcome::Stored(stored) => (Some(stored.clone()), None),
+            Outcome::Failed(failed, first_page) if *first_page == page.map(Request::fingerprint) => {
+                let Failed { request, failure, response } = &**failed;
+                (None, Some(Failed { request: request.clone(), failure: failure.clone(), response: response.clone() }))
             }
-            Ok(None)
-        };
-        let stored = outcome.get_or_try_init(first_try).await?.clone();
-        Ok((stored, failed))
+            Outcome::Failed(..) | Outcome::Unwanted => (None, None),
+        })
+    }
+
+    async fn settle(&self, request: Request, id: [u8; 20], page: Option<&Request>) -> Result<Outcome> {
+        let obtained = self.obtain(&request, &hex::encode(id)).await;
+        match obtained {
+            Ok(stored) => {
+                self.stats.add(Counter::Files, 1);
+                self.stats.add(Family::FileStatus.of(stored.status), 1);
+                Ok(Outcome::Stored(stored))
+            }
+            Err(Miss::Failed(failure, response)) => {
+                self.stats.add(Counter::FilesFailed, 1);
+                // Only the status matters from here on, and an error page may be large.
+                let response =
+                    response.map(|whole| Response { status: whole.status, ..Response::saved(request.clone(), "") });
+                Ok(Outcome::Failed(Box::new(Failed { request, failure, response }), page.map(Request::fingerprint)))
+            }
+            Err(Miss::Unwanted(reason)) => {
+                self.skip(reason, request.shown_url());
+                Ok(Outcome::Unwanted)
+            }
+            Err(Miss::Fatal(error)) => {
+                Err(error.context(format!("cannot store {} in {}", request.shown_url(), self.spec.store.display())))
+            }
+        }
     }
 
     fn url(&self, link: &Value) -> Option<Url> {
@@ -198,7 +222,8 @@ impl Media {
     }
 
     async fn result(&self, url: Url, page: Option<&Response>) -> Result<(Option<Value>, Option<Failed>)> {
-        let (stored, failed) = self.store(&url, || self.request(url.clone(), page)).await?;
+        let (stored, failed) =
+            self.store(&url, page.map(|page| &page.request), || self.request(url.clone(), page)).await?;
         let describe = |Stored { file_name, checksum, status }| json!({ "url": url, "path": format!("full/{file_name}"), "checksum": checksum, "status": status });
         Ok((stored.map(describe), failed))
     }

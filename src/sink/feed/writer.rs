@@ -114,11 +114,13 @@ impl Writer {
 /// Says which file an exporter's error is about. Standard output that has lost its reader is no failure.
 pub fn cannot_write(name: &Path, error: impl Into<anyhow::Error>) -> anyhow::Error {
     let error = error.into();
-    let kind = error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
-    if name.as_os_str() == STDOUT && kind == Some(io::ErrorKind::BrokenPipe) {
-        return PipeClosed.into();
+    let what = format!("cannot write {}", stream::shown(name));
+    match error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()) {
+        Some(cause) if name.as_os_str() == STDOUT && cause.kind() == io::ErrorKind::BrokenPipe => PipeClosed.into(),
+        // The libraries that wrap it only say it twice.
+        Some(cause) => anyhow::anyhow!("{what}: {cause}"),
+        None => error.context(what),
     }
-    error.context(format!("cannot write {}", stream::shown(name)))
 }
 
 pub fn report_unfit(report: &mut SinkReport, name: &Path, unfit: Option<Unfit>) {

@@ -49,6 +49,7 @@ pub struct Bucket {
 impl Bucket {
     pub fn new(name: &Path, settings: &Settings) -> Result<Self> {
         let (bucket, _) = split(name)?;
+        check_environment()?;
         let mut builder = AmazonS3Builder::from_env();
         if let Ok(endpoint) = std::env::var("AWS_EC2_METADATA_SERVICE_ENDPOINT") {
             builder = builder.with_metadata_endpoint(endpoint.trim_end_matches('/'));
@@ -181,7 +182,29 @@ fn split(name: &Path) -> Result<(&str, Key)> {
     let (bucket, key) = parts
         .filter(|(bucket, _)| is_bucket(bucket))
         .with_context(|| format!("{} is not of the form s3://BUCKET/KEY", name.display()))?;
-    Ok((bucket, Key::parse(key).with_context(|| format!("the key of {} cannot be used", name.display()))?))
+    Ok((
+        bucket,
+        Key::parse(key)
+            .ok()
+            .with_context(|| format!("{} has `//`, `.`, `..` or a control character in its key", name.display()))?,
+    ))
+}
+
+/// Names the variables that would otherwise fail with a message that does not.
+fn check_environment() -> Result<()> {
+    for (name, value) in std::env::vars_os() {
+        let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else { continue };
+        if matches!(name, "AWS_ENDPOINT_URL" | "AWS_ENDPOINT_URL_S3") {
+            ensure!(
+                value.starts_with("http://") || value.starts_with("https://"),
+                "{name} must start with http:// or https://"
+            );
+        }
+        if name.starts_with("AWS_") {
+            ensure!(!value.ends_with(['\r', '\n']), "{name} ends in a line break");
+        }
+    }
+    Ok(())
 }
 
 /// Whether the environment says where the credentials are. If it did not, the library would try EC2's metadata
