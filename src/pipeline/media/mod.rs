@@ -25,7 +25,9 @@ use self::download::Download;
 use self::recent::Recent;
 use self::store::{Store, Stored};
 use super::{Context, ITEMS_AT_ONCE};
-use crate::model::{Failed, Failure, FailureKind, Fetch, Fingerprint, Item, Name, Request, RequestOptions, Response, excerpt};
+use crate::model::{
+    Failed, Failure, FailureKind, Fetch, Fingerprint, Item, Name, Request, RequestOptions, Response, excerpt,
+};
 use crate::settings::Settings;
 use crate::stats::{Counter, Family, Stats};
 
