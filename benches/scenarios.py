@@ -126,11 +126,15 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
         shop("100 ms of latency", server="distant"),
         shop("HTTP cache, replayed", arguments=cached, peer_arguments=cached, is_second_run=True),
         shop("WARC, written", arguments="-O items.jsonl --warc a.warc.gz", peer=None),
-        shop("WARC, replayed", arguments="-O items.jsonl --from-warc a.warc.gz", first_run="--warc a.warc.gz", peer=None),
+        shop(
+            "WARC, replayed", arguments="-O items.jsonl --from-warc a.warc.gz", first_run="--warc a.warc.gz", peer=None
+        ),
         shop("Job in a folder", arguments="-O items.jsonl --job job", peer_arguments="-O items.jsonl -s JOBDIR=job"),
         shop("Job in Redis", arguments="-O items.jsonl --job STORE", store="redis", peer=None),
         shop("Files", unit="files", spider=FILES, peer="files", peer_arguments=files),
-        shop("Spiders of a project", size=200, unit="spiders", spider=SMALL, peer=None, arguments=apart, is_project=True),
+        shop(
+            "Spiders of a project", size=200, unit="spiders", spider=SMALL, peer=None, arguments=apart, is_project=True
+        ),
         records("Templates", spider=TEMPLATES, peer="templates"),
         records("Dates", spider=DATES, peer="dates"),
         records("Feed: JSON Lines"),

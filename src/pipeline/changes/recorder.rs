@@ -81,7 +81,11 @@ impl Recorder {
                 let mut block = vec![0; length];
                 self.file.read_exact(&mut block)?;
                 for record in records::split(&block) {
-                    replaced.insert(record?.0);
+                    let (key, _) = record?;
+                    // A first run replaces nothing, and the set would double its memory.
+                    if past.header.count > 0 {
+                        replaced.insert(key);
+                    }
                     count += 1;
                 }
                 past.add_block(block).await?;
