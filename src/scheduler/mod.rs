@@ -106,6 +106,7 @@ pub struct Lease {
 pub struct Ticket {
     id: u64,
     /// A Redis worker starts a new term whenever it loses its leases.
+    #[cfg_attr(not(feature = "redis"), expect(dead_code))]
     term: u32,
 }
 
@@ -117,6 +118,7 @@ pub struct HostPermit {
     number: u64,
     /// The host's delay when it was given.
     delay: Duration,
+    #[cfg_attr(not(feature = "redis"), expect(dead_code))]
     term: u32,
 }
 
