@@ -132,3 +132,11 @@ fn a_meta_refresh_is_read_in_its_many_spellings() {
     assert_eq!(meta_refresh("<noscript><meta http-equiv=refresh content=0;url=/nojs></noscript>"), None);
     assert!(!may_refresh(b"<meta http-equiv=content-type><p>refresh"));
 }
+
+#[test]
+fn every_kind_of_white_space_is_collapsed_and_nothing_else() {
+    for c in '\u{1}'..='\u{3100}' {
+        let text = format!("é{c}b");
+        assert_eq!(super::collapse_whitespace(&text), if c.is_whitespace() { "é b" } else { &text }, "{c:?}");
+    }
+}

@@ -93,7 +93,7 @@ impl Collapsed {
             return;
         }
         self.text.reserve(inner.len() + 1);
-        if is_collapsed_ascii(inner.as_bytes()) {
+        if is_collapsed(inner.as_bytes()) {
             self.push_words(inner);
         } else {
             for word in inner.split_whitespace() {
@@ -112,10 +112,20 @@ impl Collapsed {
     }
 }
 
-/// Written without branches, so that it is vectorised.
-fn is_collapsed_ascii(text: &[u8]) -> bool {
-    let is_printable = text.iter().fold(true, |all, byte| all & (b' '..0x80).contains(byte));
-    is_printable && !text.iter().zip(&text[1..]).fold(false, |any, (a, b)| any | ((*a == b' ') & (*b == b' ')))
+/// Whether trimmed text has no white space but single spaces. Written without branches, so that it is vectorised.
+fn is_collapsed(text: &[u8]) -> bool {
+    let (second, third) = (text.get(1..).unwrap_or_default(), text.get(2..).unwrap_or_default());
+    let is_printable = text.iter().fold(true, |all, byte| all & (*byte >= b' '));
+    // Some white space has only two bytes, but in trimmed text a third follows.
+    let starts_other_space = |a: u8, b: u8, c: u8| {
+        ((a == b' ') & (b == b' '))
+            | ((a == 0xc2) & ((b == 0x85) | (b == 0xa0)))
+            | ((a == 0xe2) & (b == 0x80) & ((c <= 0x8a) | (c == 0xa8) | (c == 0xa9) | (c == 0xaf)))
+            | ((a == 0xe2) & (b == 0x81) & (c == 0x9f))
+            | ((c == 0x80) & (((a == 0xe1) & (b == 0x9a)) | ((a == 0xe3) & (b == 0x80))))
+    };
+    let triples = text.iter().zip(second).zip(third);
+    is_printable && !triples.fold(false, |any, ((a, b), c)| any | starts_other_space(*a, *b, *c))
 }
 
 impl<'d> Node<'d> {

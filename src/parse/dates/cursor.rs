@@ -53,7 +53,8 @@ impl<'t> Cursor<'t> {
     /// Passes `phrase`, which is in lower case, if it is next in any letter case and does not end inside a word.
     pub fn phrase(&mut self, phrase: &str) -> bool {
         let mut chars = self.0.chars();
-        let fits = phrase.chars().all(|wanted| chars.next().is_some_and(|c| c.to_lowercase().next() == Some(wanted)));
+        let lower = |c: char| if c.is_ascii() { Some(c.to_ascii_lowercase()) } else { c.to_lowercase().next() };
+        let fits = phrase.chars().all(|wanted| chars.next().and_then(lower) == Some(wanted));
         let is_spelled = |c: char| c.is_alphabetic() && c < '\u{3000}';
         let is_whole = fits && !(phrase.ends_with(is_spelled) && chars.as_str().starts_with(is_spelled));
         if is_whole {

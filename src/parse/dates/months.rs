@@ -70,6 +70,12 @@ impl Months {
         if !(3..=20).contains(&word.len()) {
             return None;
         }
+        // English comes first in every locale, and can be told without a copy of the word.
+        let abbreviates =
+            |name: &[u8]| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+        if let Some(earlier) = ENGLISH.as_bytes().split(|byte| *byte == b' ').position(abbreviates) {
+            return Some(earlier as i8 + 1);
+        }
         let word: String = word.chars().flat_map(char::to_lowercase).map(without_accent).collect();
         word.chars().nth(2)?;
         let others = self.0.map_or(&LANGUAGES[1..WITHOUT_LOCALE], std::slice::from_ref);
