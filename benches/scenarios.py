@@ -55,7 +55,7 @@ RULES = (
     START + "rules = [{ allow = '/list/' }, { allow = '/item/', callback = 'parse_item', follow = true }]\n" + PRODUCT
 )
 SITEMAP = 'sitemap_urls = "ORIGIN/sitemap.xml"\nsitemap_rules.callback = "parse_item"\n' + PRODUCT
-MARKDOWN = START + TO_PRODUCTS + 'parse_item.fields = { url = "{{ response.url }}", page = "{{ article() }}" }\n'
+MARKDOWN = START + TO_PRODUCTS + 'parse_item.fields = { url = "{{ response.url }}", content = "{{ article() }}" }\n'
 HOSTS = (
     """[[start]]
 each = "{{ range(SIZE) }}"
@@ -94,6 +94,11 @@ API = """start_urls = "ORIGIN/api.json"
 parse.each = { json = "rows" }
 parse.fields = { id = { json = "id" }, name = { json = "name" }, price = { json = "offer.price" } }
 """
+ROWS = """parse.each.json = "@"
+parse.fields = { id.json = "id", name.json = "name", price = { json = "price", type = "decimal" } }
+"""
+ZIP = 'start_urls = "ORIGIN/rows.zip"\nparse.unpack = "*.csv"\n' + ROWS
+WORKBOOK = 'start_urls = "ORIGIN/rows.xlsx"\n' + ROWS
 SAVED = f"""{START}parse.follow = {{ css = "a.list", callback = "parse_page" }}
 [parse_page.fields]
 title = "title"
@@ -154,6 +159,8 @@ def scenarios(saved_pages: Path | None) -> list[Scenario]:
         records("SQLite", spider=SQL, arguments="", store="sqlite", peer=None),
         records("MariaDB", spider=SQL, arguments="", store="mysql", peer=None),
         records("PostgreSQL", spider=SQL, arguments="", store="postgres", peer=None),
+        records("Response: zip", site=sites.zipped_csv, spider=ZIP, peer=None),
+        records("Response: xlsx", site=sites.workbook, spider=WORKBOOK, peer=None),
         records("One large page", site=sites.one_page, size=10_000),
         records("One large JSON response", site=sites.api, size=40_000, spider=API, peer="api"),
     ]

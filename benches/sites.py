@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import shutil
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -110,6 +111,42 @@ def api(root: Path, size: int) -> None:
         for n in range(size)
     ]
     write(root / "api.json", json.dumps({"rows": rows}, ensure_ascii=False))
+
+
+def table(size: int) -> list[list[str]]:
+    rng = random.Random(5)
+    return [["id", "name", "price"], *([str(n), words(rng, 4), f"{rng.random() * 100:.2f}"] for n in range(size))]
+
+
+def write_zip(path: Path, members: dict[str, str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+
+
+def zipped_csv(root: Path, size: int) -> None:
+    """A zip that holds `size` rows of CSV."""
+    write_zip(root / "rows.zip", {"rows.csv": "\n".join(",".join(row) for row in table(size))})
+
+
+def workbook(root: Path, size: int) -> None:
+    """The least that makes a workbook, with `size` rows."""
+    cells = ("".join(f'<c t="inlineStr"><is><t>{cell}</t></is></c>' for cell in row) for row in table(size))
+    rows = "".join(f"<row>{row}</row>" for row in cells)
+    schemas = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+    def link(kind: str, target: str) -> str:
+        return f'<Relationships><Relationship Id="r1" Type="{schemas}/{kind}" Target="{target}"/></Relationships>'
+
+    sheets = '<sheets><sheet name="Rows" sheetId="1" r:id="r1"/></sheets>'
+    members = {
+        "_rels/.rels": link("officeDocument", "xl/workbook.xml"),
+        "xl/workbook.xml": f'<workbook xmlns:r="{schemas}">{sheets}</workbook>',
+        "xl/_rels/workbook.xml.rels": link("worksheet", "worksheets/sheet1.xml"),
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+    }
+    write_zip(root / "rows.xlsx", members)
 
 
 def saved_pages(source: Path, root: Path, size: int) -> None:
