@@ -62,6 +62,29 @@ fn a_url_gives_the_html_pages_of_its_folder_by_links_and_sitemaps() {
 }
 
 #[test]
+fn a_sitemap_that_is_unavailable_is_a_gap_and_one_that_is_missing_is_not() {
+    for (status, code) in [(503, 4), (429, 4), (404, 0), (403, 0), (500, 0)] {
+        let site = Site::new();
+        site.page("/", page("Home", "", &[])).page("/sitemap.xml", Reply::status(status));
+        let run = run(&Project::new(), &[&format!("{}/", site.url)]).exits(code);
+        assert_eq!(run.err.contains("/sitemap.xml"), code == 4, "{status}: {}", run.err);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_url_and_a_list_can_be_rendered() {
+    let (project, site) = (Project::new(), Site::new());
+    site.page("/", format!("<body><script>document.write({:?})</script>", page("Built", "", &[])));
+    let url = format!("{}/", site.url);
+    project.write("list.txt", &url);
+    for start in [&[url.as_str()][..], &["--urls", "list.txt", "-a", "content=true"]] {
+        let items = run(&project, &[start, &["--render"]].concat()).items();
+        assert!(items[0]["markdown"].as_str().unwrap().contains("This page is about Built"), "{items:?}");
+    }
+}
+
+#[test]
 fn the_start_url_may_redirect_to_another_origin() {
     let (old, new) = (Site::new(), Site::new());
     old.page("/docs", Reply::redirect(format!("{}/docs/start", new.url)));

@@ -119,6 +119,14 @@ pub(super) fn loss(failed: &Failed, absent: &[u16], settings: &Settings) -> Loss
     }
 }
 
+/// Whether an optional sitemap may exist although it could not be had, so that the pages only it lists are lost.
+/// A 500 is how many sites answer for a file that they lack.
+pub(super) fn is_out_of_reach(failed: &Failed, settings: &Settings) -> bool {
+    let status = failed.response.as_ref().map(|response| response.status.as_u16());
+    matches!(failed.failure.kind, FailureKind::Timeout | FailureKind::Body | FailureKind::TooLarge)
+        || status.is_some_and(|status| status != 500 && settings.retry_http_codes.contains(&status))
+}
+
 /// What a crawl is judged against.
 pub(super) struct Criteria {
     pub expect: Expect,

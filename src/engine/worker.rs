@@ -206,7 +206,7 @@ impl Crawl {
     }
 
     async fn give_up(&self, failed: Failed, outcome: &mut Outcome) -> Result<()> {
-        if failed.request.details.is_optional {
+        if failed.request.details.is_optional && !verdict::is_out_of_reach(&failed, &self.settings) {
             log::debug!("No sitemap at {}: {}", failed.request.shown_url(), failed.failure);
             self.stats.add(Counter::SitemapMissing, 1);
             return Ok(());
