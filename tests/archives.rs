@@ -38,6 +38,8 @@ fn each_matching_member_is_read_in_its_own_format_and_encoding() {
 fn a_bad_member_is_a_gap_that_costs_no_other() {
     let zip = zipped(&[("a.json", b"[{"), ("b.json", b"[1]")]);
     assert_eq!(crawl(&zip, "unpack = '*.json'", &[]).exits(4).says("a.json").out, "{\"row\":1}\n");
+    let zip = zipped(&[("a.json", b"[{"), ("b.json", b"[1]"), ("c.json", b"[2")]);
+    crawl(&zip, "unpack = '*.json'", &[]).exits(4).says("2 members cannot be read");
 }
 
 #[test]
@@ -80,4 +82,28 @@ fn a_sheet_is_read_like_csv() {
     crawl(&book, "format = 'xlsx'\nsheet = 'Sales'", &[]).says("only \"Sheet1\", \"Stock\"");
     crawl(&book, "format = 'xlsx'", &["-s", "download_maxsize=9000"]).says("unpacks to more than download_maxsize");
     crawl(&book[..2000], "format = 'xlsx'", &[]).says("cannot be read as a workbook");
+}
+
+#[cfg(feature = "xlsx")]
+#[test]
+fn a_formula_with_no_result_does_not_pass_for_a_blank_cell() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    book.add_worksheet();
+    let mut empty = zip::ZipArchive::new(Cursor::new(book.save_to_buffer().unwrap())).unwrap();
+    let sheet = r#"<worksheet><sheetData>
+        <row><c t="str"><v>sum</v></c><c t="str"><v>blank</v></c><c t="str"><v>unknown</v></c></row>
+        <row><c><f>1+1</f><v>2</v></c><c t="str"><f>""</f><v></v></c><c><f>A2*2</f><v/></c></row>
+        </sheetData></worksheet>"#;
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..empty.len() {
+        let member = empty.by_index(index).unwrap();
+        if member.name().unwrap().ends_with("sheet1.xml") {
+            zip.start_file(member.name().unwrap(), SimpleFileOptions::default()).unwrap();
+            zip.write_all(sheet.as_bytes()).unwrap();
+        } else {
+            zip.raw_copy_file(member).unwrap();
+        }
+    }
+    let run = crawl(&zip.finish().unwrap().into_inner(), "format = 'xlsx'", &[]).ok();
+    assert_eq!(run.column("row"), [json!({"sum": "2", "blank": "", "unknown": "#N/A"})]);
 }

@@ -14,7 +14,7 @@ pub struct Unpack {
 }
 
 impl Unpack {
-    /// Fails if the zip cannot be read. A member that cannot costs no other, and its failure is returned as a gap.
+    /// Fails if the zip cannot be read. Members that cannot cost no other, and are returned as one gap.
     pub fn run(
         &self,
         callback: &Callback,
@@ -22,7 +22,7 @@ impl Unpack {
         outer: &Context,
         output: &mut Output,
     ) -> Result<Option<Failure>, Failure> {
-        let mut gap = None;
+        let mut problems = Vec::new();
         for Member { name, bytes } in self.members.unpack(&zip.body, self.max_size).map_err(failure)? {
             let mut response = Response { body: bytes.into(), ..zip.clone() };
             response.headers.remove(CONTENT_TYPE);
@@ -34,9 +34,13 @@ impl Unpack {
             let checked = callback.check_body(&scope).map(|()| callback.run(&scope, output));
             page.count_losses(outer.stats);
             let problem = page.failure().cloned().or(checked.err()).or_else(|| page.gap());
-            gap = gap.or(problem.map(|problem| Failure { message: format!("in {name:?}, {problem}"), ..problem }));
+            problems.extend(problem.map(|problem| Failure { message: format!("in {name:?}, {problem}"), ..problem }));
         }
-        Ok(gap)
+        let count = problems.len();
+        Ok(problems.into_iter().next().map(|first| match count {
+            1 => first,
+            _ => Failure { message: format!("{count} members cannot be read; {first}"), ..first },
+        }))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::io::{self, Cursor};
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{CellErrorType, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::WorkbookError;
 use crate::parse::archive::{Archive, ArchiveError, list_names};
@@ -32,8 +32,10 @@ pub fn sheet_as_csv(xlsx: &[u8], sheet: Option<&str>, max_size: u64) -> Result<S
     let name = sheet_name(workbook.sheets_metadata(), sheet)?;
     let mut cells = workbook.worksheet_cells_reader(&name)?;
     let mut csv = SheetText::new();
-    while let Some(cell) = cells.next_cell()? {
-        csv.add(cell.get_position(), cell.get_value())?;
+    while let Some(cell) = cells.next_cell_with_formula_metadata()? {
+        // Libraries write formulas without results. Read as blank, such a cell would pass for one that has no value.
+        let lacks_result = cell.formula.is_some() && cell.value == DataRef::Empty;
+        csv.add(cell.pos, &if lacks_result { DataRef::Error(CellErrorType::NA) } else { cell.value })?;
         if csv.len() > max_size {
             return Err(ArchiveError::TooLarge(max_size).into());
         }
