@@ -1,5 +1,6 @@
 //! `crawl run --all` and `crawl run A B`: several spiders in one process, and a table of their verdicts.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use serde_json::json;
 use super::common::Common;
 use super::exit::Exit;
 use super::run::Args;
+use super::stats_file::StatsFile;
 use super::supervisor::{Outcome, Supervisor};
 use super::terminal::{counted, duration, one_line};
 use super::{logger, notify};
@@ -35,6 +37,8 @@ pub async fn run(args: &Args, common: &Common) -> Result<Exit> {
     logger::name_spiders();
     supervisor.display.expect(files.len());
 
+    let mut namesakes = HashMap::<&str, usize>::new();
+    files.iter().for_each(|file| *namesakes.entry(&file.name).or_default() += 1);
     let crawl = async |file: &SpiderFile| {
         let name = Name::from(file.name.as_str());
         if supervisor.signals.have_come() {
@@ -42,7 +46,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Exit> {
         }
         // Loaded only now, so that memory grows with -j and not with the project.
         let load = || -> Result<Spider> {
-            if files.iter().filter(|other| other.name == file.name).count() > 1 {
+            if namesakes[&*file.name] > 1 {
                 bail!(Misuse(format!("{} has the same name as another spider", file.shown_path())));
             }
             let spider = project.load(file, &common.load_options(&args.options))?;
@@ -58,6 +62,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Exit> {
     };
     let mut outcomes: Vec<_> = stream::iter(&files).map(&crawl).buffer_unordered(args.parallel.get()).collect().await;
     logger::clear_display();
+    let stats_written = supervisor.stats_file.as_ref().map_or(Ok(()), StatsFile::close);
 
     // What needs attention comes last, where it stays on the screen.
     outcomes.sort_by_key(|outcome| (outcome.exit != Exit::Success, outcome.spider.clone()));
@@ -65,6 +70,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Exit> {
     if exit.is_some() || log::log_enabled!(log::Level::Info) {
         supervisor.signals.print(move || show_verdicts(&outcomes, exit.is_some())).await;
     }
+    stats_written?;
     Ok(exit.unwrap_or(Exit::Success))
 }
 

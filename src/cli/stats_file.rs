@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::prometheus;
@@ -16,10 +18,19 @@ pub type StatsMap = BTreeMap<String, Value>;
 
 pub const NAME_PLACEHOLDER: &str = "%(name)s";
 
+/// A file that spiders share is rewritten whole, so not for each of hundreds that end within this time.
+const REWRITE_INTERVAL: Duration = Duration::from_secs(1);
+
 pub struct StatsFile {
     path: PathBuf,
-    /// The latest stats of each spider, if several share the file.
-    shared: Option<Mutex<BTreeMap<Name, StatsMap>>>,
+    shared: Option<Mutex<SharedStats>>,
+}
+
+/// The latest stats of the spiders that share a file.
+#[derive(Default)]
+struct SharedStats {
+    by_spider: BTreeMap<Name, StatsMap>,
+    written: Option<Instant>,
 }
 
 impl StatsFile {
@@ -34,26 +45,48 @@ impl StatsFile {
 
     /// Writes the stats of a crawl that is still running, unless they would go to a pipe, which cannot be rewritten.
     pub fn update(&self, spider: &Name, stats: &StatsMap) -> Result<()> {
-        if is_stream(&self.path) { Ok(()) } else { self.finish(spider, stats) }
+        if is_stream(&self.path) { Ok(()) } else { self.write(spider, stats, Duration::ZERO) }
     }
 
+    /// Writes the stats of a crawl that has ended. In a shared file they may wait for the next write.
     pub fn finish(&self, spider: &Name, stats: &StatsMap) -> Result<()> {
+        self.write(spider, stats, REWRITE_INTERVAL)
+    }
+
+    /// Writes a shared file for the last time.
+    pub fn close(&self) -> Result<()> {
+        self.shared.as_ref().map_or(Ok(()), |shared| self.write_shared(&mut shared.lock()))
+    }
+
+    fn write(&self, spider: &Name, stats: &StatsMap, may_wait: Duration) -> Result<()> {
+        if let Some(shared) = &self.shared {
+            let mut shared = shared.lock();
+            shared.by_spider.insert(spider.clone(), stats.clone());
+            let waits = shared.written.is_some_and(|at| at.elapsed() < may_wait) || is_stream(&self.path);
+            return if waits { Ok(()) } else { self.write_shared(&mut shared) };
+        }
         let path = match self.path.to_str() {
             Some(text) => text.replace(NAME_PLACEHOLDER, &file_name(spider).to_string()).into(),
             None => self.path.clone(),
         };
-        let is_prometheus = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("prom"));
-        let text = match &self.shared {
-            None if is_prometheus => prometheus::render([(spider, stats)]),
-            None => serde_json::to_string_pretty(stats)? + "\n",
-            Some(shared) => {
-                let mut all = shared.lock();
-                all.insert(spider.clone(), stats.clone());
-                if is_prometheus { prometheus::render(all.iter()) } else { serde_json::to_string_pretty(&*all)? + "\n" }
-            }
-        };
-        replace(&path, &text).with_context(|| format!("cannot write the stats to {}", path.display()))
+        save(&path, [(spider, stats)], stats)
     }
+
+    fn write_shared(&self, shared: &mut SharedStats) -> Result<()> {
+        save(&self.path, &shared.by_spider, &shared.by_spider)?;
+        shared.written = Some(Instant::now());
+        Ok(())
+    }
+}
+
+fn save<'a>(
+    path: &Path,
+    spiders: impl IntoIterator<Item = (&'a Name, &'a StatsMap)>,
+    as_json: &impl Serialize,
+) -> Result<()> {
+    let is_prometheus = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("prom"));
+    let text = if is_prometheus { prometheus::render(spiders) } else { serde_json::to_string_pretty(as_json)? + "\n" };
+    replace(path, &text).with_context(|| format!("cannot write the stats to {}", path.display()))
 }
 
 fn is_stream(path: &Path) -> bool {
