@@ -151,7 +151,7 @@ impl<'d> Node<'d> {
             }
             if node.is_text() {
                 collapsed.push(&node.own_text());
-            } else if index != self.index && node.slot().tag.is(BLOCK | CONTAINER | HEADING | TABLE_PART) {
+            } else if index != self.index && node.is_block() {
                 collapsed.space_pending = true;
                 block_ends.push(node.slot().end);
             }
@@ -183,6 +183,11 @@ impl<'d> Node<'d> {
     pub(super) fn own_text(self) -> Cow<'d, str> {
         let references = if self.document.is_xml { References::Xml } else { References::HtmlText };
         decode_text(self.string(), self.slot().flags, references)
+    }
+
+    /// Whether this element's text is set apart from the text around it.
+    pub fn is_block(self) -> bool {
+        self.slot().tag.is(BLOCK | CONTAINER | HEADING | TABLE_PART)
     }
 
     fn is_code(self) -> bool {

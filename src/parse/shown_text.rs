@@ -2,6 +2,7 @@
 //!
 //! As plain text, `$19<sup>99</sup>` is `$1999`, and `<b>2024</b><i>9:57</i>` is `20249:57`.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::ConversionError;
@@ -128,21 +129,28 @@ pub fn joins_digits(element: Node, found: &str) -> bool {
     found.split(|c: char| !c.is_ascii_digit()).any(|run| !parted.contains(run))
 }
 
-/// The runs of digits that a page's plain text has only because a `sup` follows a number, as `1999` for `19<sup>99</sup>`.
+/// The runs of digits that a page's plain text has only because markup is left out, as `1999` for `19<sup>99</sup>`.
 #[derive(Default)]
 pub struct JoinedDigits(HashSet<String>);
 
 impl JoinedDigits {
     pub fn of(root: Node) -> Self {
-        let joined = |sup: Node| {
-            let before = sup.previous_sibling()?;
-            let (before, raised) =
-                (before.descendants().next_back().unwrap_or(before).as_text()?, sup.children().next()?.as_text()?);
-            let (whole, raised) =
-                (&before[before.trim_end_matches(|c: char| c.is_ascii_digit()).len()..], split_digits(&raised).0);
-            (!whole.is_empty() && !raised.is_empty()).then(|| [whole, raised].concat())
-        };
-        let mut runs: HashSet<_> = root.descendants().filter(|node| node.name() == "sup").filter_map(joined).collect();
+        let (mut runs, mut previous) = (HashSet::new(), None::<(Node, Cow<str>)>);
+        for node in root.descendants() {
+            let Some(text) = node.as_text() else {
+                previous = previous.filter(|_| !node.is_block());
+                continue;
+            };
+            if let Some((before, before_text)) = previous.filter(|_| starts_with_digit(&text)) {
+                let whole = &before_text[before_text.trim_end_matches(|c: char| c.is_ascii_digit()).len()..];
+                let piece = |node, text| Piece { node, text, follows_space: false };
+                let ends_block = || before.ancestors().take_while(|outer| !outer.contains(node)).any(Node::is_block);
+                if !whole.is_empty() && !piece(node, &text).continues(&piece(before, &before_text)) && !ends_block() {
+                    runs.insert([whole, split_digits(&text).0].concat());
+                }
+            }
+            previous = Some((node, text));
+        }
         if !runs.is_empty() {
             // One that the source has as it is may come from there.
             root.document().source().split(|c: char| !c.is_ascii_digit()).for_each(|run| _ = runs.remove(run));

@@ -66,6 +66,16 @@ fn raised_cents_are_not_lost_in_a_template() {
 }
 
 #[test]
+fn cents_in_any_inline_element_are_not_run_into_the_price() {
+    let run = crawl(
+        r#"parse = { each = "p", fields.price = "{{ this | replace('$', '') | replace(',', '') | float }}" }"#,
+        "<p>$19<span>99</span><p><b>$24</b>50<p>$1,234<p><b>7</b><b>5</b></p><table><td>12<td>34</table>",
+    );
+    assert_eq!(run.column("price"), [json!(1234.0), json!(75.0), Value::Null, Value::Null]);
+    assert_eq!(run.stats["field_errors/price"], 2);
+}
+
+#[test]
 fn a_year_may_come_from_the_page() {
     let run = crawl(
         r#"[parse.fields]
