@@ -24,7 +24,7 @@ use self::records::Snapshot;
 use self::state::{Header, StateFile};
 use super::Context;
 use crate::job::{Job, JobTable, SharedState, plainly};
-use crate::model::{Fingerprint, Item, ItemSink, Name, PendingItem, Row, excerpt};
+use crate::model::{Item, ItemSink, Name, PendingItem, Row, excerpt};
 use crate::stats::Counter;
 
 /// How many keys a shared job is asked about at once.
@@ -180,13 +180,12 @@ impl Changes {
                 continue;
             }
             let Some(item) = pending.item.take() else { continue };
-            let (change, before, filled_in) = match past.find(key) {
+            let old = past.find(key);
+            let looks_the_same = old.is_some_and(|old| old.digest() == self.comparer.digest(&item, &mut buffer))
+                && !compare::has_unknown(&item);
+            let (change, before, filled_in) = match old {
                 None => (Change::New, Map::new(), None),
-                Some(old)
-                    if old.digest() == self.comparer.digest(&item, &mut buffer) && !compare::has_unknown(&item) =>
-                {
-                    (Change::Same, Map::new(), None)
-                }
+                Some(_) if looks_the_same => (Change::Same, Map::new(), None),
                 Some(old) => {
                     let old = past.item(old)?;
                     let filled_in = compare::fill_in(&item, &old);
@@ -195,14 +194,17 @@ impl Changes {
                 }
             };
             counts[change as usize] += 1;
-            let recorded = if self.spec.emit.contains(&change) {
-                let recorded = filled_in.unwrap_or_else(|| item.clone());
-                pending.item = Some(self.mark(item, change, before));
-                recorded
-            } else {
-                filled_in.unwrap_or(item)
+            pending.keys.push(key);
+            let is_emitted = self.spec.emit.contains(&change);
+            // With `watch`, other fields may have changed, and a removed item is to have their last values.
+            let is_in_past = looks_the_same && self.spec.watch.is_empty();
+            let (recorded, emitted) = match filled_in {
+                _ if is_in_past => (None, is_emitted.then_some(item)),
+                None if !is_emitted => (Some(item), None),
+                _ => (Some(filled_in.unwrap_or_else(|| item.clone())), is_emitted.then_some(item)),
             };
-            self.record(pending, key, recorded);
+            pending.item = emitted.map(|item| self.mark(item, change, before));
+            recorded.into_iter().for_each(|item| self.record(pending, item));
         }
         Change::ALL.into_iter().for_each(|change| self.count(change, counts[change as usize]));
         Ok(duplicates)
@@ -237,8 +239,8 @@ impl Changes {
             let entry = &past.entries()[at];
             let item = self.spec.emit.contains(&Change::Removed).then(|| past.item(entry)).transpose()?;
             let item = item.map(|item| self.mark(item, Change::Removed, Map::new()));
-            let mut pending = PendingItem { item, keys: Vec::new(), rows: Vec::new() };
-            self.record(&mut pending, entry.key, tombstone(entry.key));
+            let mut pending = PendingItem { item, keys: vec![entry.key], rows: Vec::new() };
+            self.record(&mut pending, tombstone(entry.key));
             Ok(pending)
         };
         places.iter().map(remove).collect()
@@ -267,8 +269,7 @@ impl Changes {
         item
     }
 
-    fn record(&self, pending: &mut PendingItem, key: Fingerprint, item: Item) {
-        pending.keys.push(key);
+    fn record(&self, pending: &mut PendingItem, item: Item) {
         pending.rows.reserve_exact(1);
         pending.rows.push(Row { table: self.table.name.clone(), item, keys_before: pending.keys.len() });
     }
