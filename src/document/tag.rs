@@ -293,3 +293,52 @@ impl Tag {
         usize::from(self.0) % 256
     }
 }
+
+/// A set of known tags.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct TagSet {
+    buckets: [u64; 4],
+    /// A bit for each letter that a name starts with.
+    initials: u32,
+}
+
+impl FromIterator<Tag> for TagSet {
+    fn from_iter<I: IntoIterator<Item = Tag>>(tags: I) -> Self {
+        let mut set = Self::default();
+        for tag in tags {
+            set.buckets[tag.bucket() / 64] |= 1 << (tag.bucket() % 64);
+            set.initials |= tag.known_name().and_then(|name| name.bytes().next()).map_or(0, letter_bit);
+        }
+        set
+    }
+}
+
+fn letter_bit(letter: u8) -> u32 {
+    1 << (letter % 32)
+}
+
+impl TagSet {
+    #[inline]
+    pub fn contains(self, tag: Tag) -> bool {
+        tag.is_known() && self.buckets[tag.bucket() / 64] >> (tag.bucket() % 64) & 1 != 0
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        let buckets = std::array::from_fn(|at| self.buckets[at] | other.buckets[at]);
+        Self { buckets, initials: self.initials | other.initials }
+    }
+
+    pub fn is_subset(self, other: Self) -> bool {
+        self.union(other).buckets == other.buckets
+    }
+
+    /// The last place in `html` that looks like the start tag of one of these, though it may be in a script.
+    pub fn last_in(self, html: &str) -> Option<usize> {
+        const LONGER_THAN_ANY_NAME: usize = 16;
+        memchr::memrchr_iter(b'<', html.as_bytes()).find(|&at| {
+            let markup = &html[at + 1..];
+            markup.bytes().next().is_some_and(|first| letter_bit(first) & self.initials != 0)
+                && self.contains(Tag::of(&markup[..markup.floor_char_boundary(LONGER_THAN_ANY_NAME)]))
+        })
+    }
+}

@@ -77,6 +77,11 @@ impl<'s> Writer<'s> {
     }
 
     #[inline]
+    pub fn node_count(&self) -> usize {
+        self.tree.slots.len()
+    }
+
+    #[inline]
     pub fn check_size(&self) -> Result<(), TooLarge> {
         self.budget.check(self.tree.slots.len(), self.tree.extra.len())
     }

@@ -1,5 +1,7 @@
 //! A callback: one item for each record, then the requests.
 
+use std::sync::Arc;
+
 use minijinja::Value;
 
 use super::data;
@@ -11,6 +13,7 @@ use super::scope::Scope;
 use super::steps;
 use super::unpack::Unpack;
 use super::value::ValueSpec;
+use crate::document::Reach;
 use crate::model::{Failure, FailureKind, Item, Name, Output, Response};
 use crate::parse::{CsvOptions, Format};
 use crate::stats::Counter;
@@ -35,11 +38,14 @@ pub struct Callback {
     /// Whether `follow` reads the lists `records` or `items`, which cost a copy.
     pub follow_reads_lists: bool,
     pub also: Vec<Name>,
+    pub reach: Arc<Reach>,
 }
 
 impl Callback {
-    pub fn read<'r>(&self, response: &'r Response) -> Page<'r> {
-        Page::with_options(response, self.format, &self.csv)
+    pub fn read<'r>(&'r self, response: &'r Response) -> Page<'r> {
+        let mut page = Page::with_options(response, self.format, &self.csv);
+        page.reach = Some(&self.reach);
+        page
     }
 
     /// Whether it makes items, given whether its request carries fields.

@@ -41,9 +41,9 @@ pub fn page_markdown(response: &Response) -> Result<String, NoMarkdown> {
     if page.format != Format::Html {
         return Err(NoMarkdown::NotHtml);
     }
-    let root = Element::of(page.root())
-        .ok_or_else(|| page.failure().cloned().map_or(NoMarkdown::Empty, NoMarkdown::Unreadable))?;
-    Article::of(root.node()).markdown(&root.document, Some(page.base())).ok_or(NoMarkdown::Empty)
+    let root =
+        Element::of(page.root()).ok_or_else(|| page.failure().map_or(NoMarkdown::Empty, NoMarkdown::Unreadable))?;
+    Article::of(root.node()).markdown(root.document.whole(), Some(page.base())).ok_or(NoMarkdown::Empty)
 }
 
 /// An element, or the HTML that a text or a feed's element holds.
@@ -67,7 +67,7 @@ type Member = (&'static str, fn(&ArticleValue) -> Value);
 const MEMBERS: [Member; 7] = [
     ("text", |own| own.article.text().into()),
     ("markdown", |own| {
-        own.markdown.get_or_init(|| own.article.markdown(&own.root.document, Some(&own.base)).into()).clone()
+        own.markdown.get_or_init(|| own.article.markdown(own.root.document.whole(), Some(&own.base)).into()).clone()
     }),
     ("title", |own| own.facts().title.as_deref().into()),
     ("author", |own| own.facts().author.as_deref().into()),
@@ -78,7 +78,7 @@ const MEMBERS: [Member; 7] = [
 
 impl ArticleValue {
     fn facts(&self) -> &Facts {
-        self.facts.get_or_init(|| self.article.facts(&self.root.document))
+        self.facts.get_or_init(|| self.article.facts(self.root.document.whole()))
     }
 }
 

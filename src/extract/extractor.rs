@@ -134,7 +134,7 @@ impl Extractor {
         }
         page.count_losses(outer.stats);
         extracted.gap = extracted.gap.or_else(|| page.gap());
-        page.failure().map_or(Ok(extracted), |failure| Err(failure.clone()))
+        page.failure().map_or(Ok(extracted), Err)
     }
 
     /// Runs the errback of a request that was given up, if it has one.
@@ -183,7 +183,7 @@ impl Extractor {
             callback.run(&scope, &mut out.output);
             reread.iter().for_each(|page| page.count_losses(context.stats));
             out.gap = out.gap.take().or_else(|| reread.as_ref()?.gap());
-            reread.as_ref().and_then(Page::failure).map_or(Ok(()), |failure| Err(failure.clone()))?;
+            reread.as_ref().and_then(Page::failure).map_or(Ok(()), Err)?;
         }
         Ok(())
     }

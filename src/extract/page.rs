@@ -12,7 +12,7 @@ use minijinja::Value;
 
 use super::ValueError;
 use super::data::{self, Element, null};
-use crate::document::{self, Decoded, Document, Syntax};
+use crate::document::{self, Decoded, Document, LazyDocument, Reach, Syntax};
 use crate::model::{Failure, FailureKind, Response};
 use crate::parse::{self, ArchiveError, CsvOptions, Format, JoinedDigits, LinkBase, SheetOptions, WorkbookError};
 use crate::stats::{Counter, Stats};
@@ -23,13 +23,16 @@ pub struct Page<'r> {
     pub format: Format,
     /// The name of the zip member that stands for the body.
     pub member: Option<&'r str>,
+    /// With this, HTML is parsed only as far as it is likely to be read.
+    pub reach: Option<&'r Arc<Reach>>,
     parsed: Arc<Parsed>,
     base: OnceCell<LinkBase>,
     /// A body that cannot be parsed fails only the callbacks that need it parsed.
     needed_root: Cell<bool>,
     /// For [`Place`](super::surroundings::Place).
     pub two_way_numbers: OnceCell<HashMap<String, i64>>,
-    joined_digits: OnceCell<JoinedDigits>,
+    /// Those of the page's beginning, and of all of it.
+    joined_digits: [OnceCell<JoinedDigits>; 2],
 }
 
 /// What all the views of one response share.
@@ -77,11 +80,12 @@ impl<'r> Page<'r> {
             response,
             format,
             member: None,
+            reach: None,
             parsed,
             base: OnceCell::new(),
             needed_root: Cell::new(false),
             two_way_numbers: OnceCell::new(),
-            joined_digits: OnceCell::new(),
+            joined_digits: Default::default(),
         }
     }
 
@@ -123,8 +127,9 @@ impl<'r> Page<'r> {
 
     /// Refuses to make a number of `text` if it was taken from an element such as `19<sup>99</sup>`.
     pub fn check_digits(&self, text: &str) -> Result<(), ValueError> {
-        let Some(root) = self.built_tree() else { return Ok(()) };
-        Ok(self.joined_digits.get_or_init(|| JoinedDigits::of(root.node())).check(text)?)
+        let Some(Element { document, .. }) = self.built_tree() else { return Ok(()) };
+        let joined = &self.joined_digits[usize::from(document.is_whole())];
+        Ok(joined.get_or_init(|| JoinedDigits::of(document.so_far().root())).check(text)?)
     }
 
     pub fn is_read_as(&self, format: Format, csv: &CsvOptions) -> bool {
@@ -159,13 +164,16 @@ impl<'r> Page<'r> {
     }
 
     /// Why the body could not be read, if that was tried.
-    pub fn failure(&self) -> Option<&Failure> {
-        self.parsed.root.get()?.as_ref().err().filter(|_| self.needed_root.get())
+    pub fn failure(&self) -> Option<Failure> {
+        match self.parsed.root.get().filter(|_| self.needed_root.get())? {
+            Ok(root) => Element::of(root)?.document.failure().map(too_large),
+            Err(failure) => Some(failure.clone()),
+        }
     }
 
     /// What had to be left out of a body that was read.
     pub fn gap(&self) -> Option<Failure> {
-        let is_cut_short = self.built_tree().is_some_and(|root| root.document.is_cut_short());
+        let is_cut_short = self.built_tree().is_some_and(|root| root.document.so_far().is_cut_short());
         let cut = || is_cut_short.then(|| Failure::new(FailureKind::Parse, "the XML stops inside an element"));
         self.parsed.gap.get().cloned().or_else(cut).filter(|_| self.needed_root.get())
     }
@@ -179,13 +187,15 @@ impl<'r> Page<'r> {
     }
 
     fn parse(&self) -> Result<Value, Failure> {
-        let tree = |parsed: Result<Document, document::TooLarge>| match parsed {
-            Ok(document) => Ok(Value::from_object(Element::root(document, self.format == Format::Xml))),
-            Err(limit) => Err(Failure::new(FailureKind::TooLarge, limit.to_string())),
+        let tree = |parsed: Result<LazyDocument, document::TooLarge>| {
+            Ok(Value::from_object(Element::root(parsed.map_err(too_large)?, self.format == Format::Xml)))
         };
         let (name, parsed) = match self.format {
-            Format::Html => return tree(Document::html(self.text().clone())),
-            Format::Xml => return tree(Document::xml(self.text().clone())),
+            Format::Html if let Some(reach) = self.reach => {
+                return tree(LazyDocument::html(self.text().clone(), reach));
+            }
+            Format::Html => return tree(Document::html(self.text().clone()).map(Into::into)),
+            Format::Xml => return tree(Document::xml(self.text().clone()).map(Into::into)),
             Format::Text => return Ok(self.text().into()),
             Format::Binary => return Ok(Value::from_bytes(Vec::new())),
             _ if self.is_rightly_empty() => return Ok(null()),
@@ -218,6 +228,10 @@ impl<'r> Page<'r> {
             if self.format == Format::Html { self.decoded().encoding } else { UTF_8 },
         )
     }
+}
+
+fn too_large(limit: document::TooLarge) -> Failure {
+    Failure::new(FailureKind::TooLarge, limit.to_string())
 }
 
 #[cfg(test)]

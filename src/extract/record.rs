@@ -39,7 +39,8 @@ impl Record {
     pub fn bind<'a>(&'a self, outer: &'a Scope<'a>, record: Option<(Value, usize)>) -> (Scope<'a>, bool) {
         // Half a record would pass for a whole one. Its page counts as a gap.
         let element = record.as_ref().and_then(|(this, _)| data::Element::of(this));
-        let is_cut_short = element.is_some_and(|element| element.document.stops_inside(element.node()));
+        let is_cut_short =
+            element.is_some_and(|element| element.is_xml && element.document.whole().stops_inside(element.node()));
         let rejections = self.rejections.filter(|&counter| record.is_some() || counter == Counter::RecordsRejected);
         let mut scope = outer.enter(record, &self.bindings);
         if is_cut_short {

@@ -99,7 +99,7 @@ fn select_in(
     take: OnResult,
 ) -> Result<ControlFlow<()>, ValueError> {
     let (mut flow, mut has_matched) = (ControlFlow::Continue(()), false);
-    let ran = query.for_each(element.node(), |found| {
+    let ran = element.document.select(query, element.id, |found| {
         has_matched = true;
         flow = take(match found {
             Match::Node(node) if trim => element.at(node),
@@ -142,7 +142,7 @@ pub fn as_json(
     let purpose = after.map_or("json".into(), |(regex, _)| Cow::Owned(format!("json after {regex}")));
     ScriptData::parse_once(context, &purpose, subject, || {
         let element = Element::of(subject);
-        let text = element.map_or_else(|| data::text(subject), |element| Ok(element.node().raw_text().into()))?;
+        let text = element.map_or_else(|| data::text(subject), |element| Ok(element.subtree().raw_text().into()))?;
         let start = after.map_or(Ok(Some(0)), |(_, pattern)| pattern.end_of_first(&text))?;
         let scalar = start.filter(|_| after.is_some()).and_then(|start| scalar_at(&text, start));
         Ok(ScriptData::new(match (scalar, start.map(|start| text[start..].trim())) {
@@ -215,7 +215,7 @@ pub fn convert(conversion: &Conversion, value: &Value, place: Place) -> Result<V
     let place = Place { element: Element::of(value), ..place };
     Ok(data::from_json(match (place.element, value.as_str()) {
         (Some(_), _) if conversion.makes_url() => conversion.apply_text(&link_text(value)?, &place)?,
-        (Some(element), _) => conversion.apply_text(&conversion.text_of(element.node()), &place)?,
+        (Some(element), _) => conversion.apply_text(&conversion.text_of(element.subtree()), &place)?,
         (None, Some(text)) => {
             let may_be_joined = conversion.makes_number() && !matches!(place.origin, Origin::Data(_));
             place.scope.context.page.filter(|_| may_be_joined).map_or(Ok(()), |page| page.check_digits(text))?;
@@ -233,8 +233,8 @@ pub fn year(value: &Value) -> Result<Option<i32>, ValueError> {
 
 /// Where an element leads: its `href` or `src`, or in XML its text.
 pub fn element_link(element: &Element) -> Option<Cow<'_, str>> {
-    let node = element.node();
-    node.attr("href").or_else(|| node.attr("src")).or_else(|| element.is_xml.then(|| node.text().into()))
+    let node = element.start_tag();
+    node.attr("href").or_else(|| node.attr("src")).or_else(|| element.is_xml.then(|| element.text().into()))
 }
 
 /// The value as the text of a link.

@@ -63,9 +63,11 @@ impl Evidence for Place<'_> {
 
     fn language(&self) -> Option<Custom> {
         let own = match (self.element, self.origin) {
-            (Some(element), _) => Some(element.node()).filter(|_| !element.is_xml),
+            (Some(element), _) => Some(element.start_tag()).filter(|_| !element.is_xml),
             (None, Origin::Data(_)) => return None,
-            (None, Origin::Text | Origin::Unknown) => self.scope.subject().and_then(Element::of).map(Element::node),
+            (None, Origin::Text | Origin::Unknown) => {
+                self.scope.subject().and_then(Element::of).map(Element::start_tag)
+            }
         };
         let around = own.into_iter().flat_map(|node| [node].into_iter().chain(node.ancestors()));
         let html = std::iter::once_with(|| self.html_root()?.children().find(|node| node.is_element())).flatten();
@@ -74,7 +76,7 @@ impl Evidence for Place<'_> {
 
     fn is_shown(&self, number: &str) -> Option<bool> {
         if let Some(element) = self.element {
-            return Some(!element.is_xml && element.node().name() != "script");
+            return Some(!element.is_xml && element.start_tag().name() != "script");
         }
         let (Origin::Text | Origin::Unknown, Some(page), Some(root)) =
             (self.origin, self.scope.context.page, self.html_root())

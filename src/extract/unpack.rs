@@ -33,7 +33,7 @@ impl Unpack {
             let scope = Scope::new(&context);
             let checked = callback.check_body(&scope).map(|()| callback.run(&scope, output));
             page.count_losses(outer.stats);
-            let problem = page.failure().cloned().or(checked.err()).or_else(|| page.gap());
+            let problem = page.failure().or(checked.err()).or_else(|| page.gap());
             problems.extend(problem.map(|problem| Failure { message: format!("in {name:?}, {problem}"), ..problem }));
         }
         let count = problems.len();

@@ -151,7 +151,7 @@ impl Steps {
         }
     }
 
-    /// Whether it reads the whas_null record as JSON.
+    /// Whether it reads the whole record as JSON.
     pub fn queries_record(&self) -> bool {
         matches!(self.select, Select::This) && self.json.is_some() && self.after.is_none() && self.split.is_none()
     }
@@ -316,7 +316,7 @@ impl Steps {
                 let (element, mut checked) = (data::Element::of(&result).zip(self.conversion.as_ref()), Ok(()));
                 steps::find(pattern, &result, &mut |found| {
                     if let (Some((element, conversion)), Some(text)) = (element, found.as_str()) {
-                        checked = conversion.check_part(element.node(), text);
+                        checked = conversion.check_part(element.subtree(), text);
                     }
                     if checked.is_err() { ControlFlow::Break(()) } else { take(found).map_break(|()| is_done = true) }
                 })?;
@@ -366,14 +366,12 @@ impl Steps {
                 || self.split.is_some()
                 || self.json.is_some()
                 || self.re.is_some();
-            let is_whas_null_array =
+            let is_whole_array =
                 self.gather == Gather::First && self.json.is_some() && data::is_list(&value) && value.is_true();
             value = nested
                 .object(scope, (is_own_record || self.gather == Gather::All).then_some((value, index)))
                 .ok_or("fields")?;
-            if is_whas_null_array
-                && data::entries(&value).is_ok_and(|fields| fields.iter().all(|(_, one)| one.is_none()))
-            {
+            if is_whole_array && data::entries(&value).is_ok_and(|fields| fields.iter().all(|(_, one)| one.is_none())) {
                 let hint = "this is an array; for a list of objects write { each = { json = ... }, fields = ... }";
                 self.site.report(scope.context, hint);
             }

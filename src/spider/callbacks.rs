@@ -115,6 +115,7 @@ impl Compiler<'_> {
             self.watching(|| table.read_all("follow", |one| self.request("follow", one, &details, &of_follow)))?;
 
         Ok(Callback {
+            reach: Default::default(),
             name,
             kind: table
                 .read("kind", |kind| self.text_now(kind))?

@@ -98,7 +98,7 @@ fn microdata(args: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
 fn app_state(_: &Args<Value>, scope: &Scope) -> Result<Value, ValueError> {
     let context = scope.context;
     let Some(root) = context.page.map(|page| page.root()).filter(|root| !root.is_none()) else { return Ok(null()) };
-    let read = || Ok(ScriptData::new(parse::app_state(&context.markup(root)?.document)?));
+    let read = || Ok(ScriptData::new(parse::app_state(context.markup(root)?.document.whole())?));
     let state = ScriptData::parse_once(context, "app_state", root, read)?;
     state.check("", &state.json, context);
     Ok(state.json.clone())

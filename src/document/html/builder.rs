@@ -7,7 +7,7 @@ use memchr::memmem;
 
 use super::stack::{Formatting, Open};
 use super::tokens::{self, Token};
-use super::{Built, Flagged};
+use super::{Built, Flagged, Stop};
 use crate::document::attributes::Attributes;
 use crate::document::tag::{LITERAL, TABLE_PART, Tag};
 use crate::document::text::{References, unescape};
@@ -72,17 +72,22 @@ pub(super) struct Builder<'w, 's> {
     deferred: Vec<Deferred>,
     /// Each `<html>` or `<body>` after the first, which adds its attributes to that one.
     pub repeated_roots: Vec<Markup>,
+    stop: Option<Stop>,
 }
 
-pub(super) fn parse(source: &str) -> Built<Tree> {
+pub(super) fn parse(source: &str, stop: Option<Stop>) -> Built<(Tree, Option<usize>)> {
     let mut writer = Writer::new(source, References::HtmlText).map_err(|_| Flagged)?;
     if memchr::memchr(0, source.as_bytes()).is_some() {
         return Err(Flagged);
     }
     let mut builder = Builder::new(&mut writer, memmem::find(source.as_bytes(), b"</>").is_some());
-    builder.read(0..source.len())?;
-    builder.end_of_page()?;
-    writer.finish().map_err(|_| Flagged)
+    builder.stop = stop;
+    let rest = builder.read(0..source.len())?;
+    match rest {
+        Some(_) => builder.merge_repeated_roots(),
+        None => builder.end_of_page()?,
+    }
+    Ok((writer.finish().map_err(|_| Flagged)?, rest))
 }
 
 impl<'w, 's> Builder<'w, 's> {
@@ -103,29 +108,48 @@ impl<'w, 's> Builder<'w, 's> {
             has_empty_end_tag,
             deferred: Vec::new(),
             repeated_roots: Vec::new(),
+            stop: None,
         }
     }
 
-    fn read(&mut self, part: Range<usize>) -> Built {
-        let mut text_start = part.start;
+    /// Returns where it stopped, if that was before the end.
+    fn read(&mut self, part: Range<usize>) -> Built<Option<usize>> {
+        let (mut text_start, mut has_stopped) = (part.start, false);
         let finished = tokens::tokenize(&self.source.as_bytes()[part.clone()], |token, range| {
             let range = part.start + range.start..part.start + range.end;
             let text = mem::replace(&mut text_start, range.end)..range.start;
-            match self.text_then_token(text, token, range) {
-                Ok(()) => ControlFlow::Continue(()),
-                Err(Flagged) => ControlFlow::Break(()),
+            if self.text_then_token(text, token, range.clone()).is_err() {
+                return ControlFlow::Break(());
             }
+            has_stopped = matches!(token, Token::Start { .. }) && self.may_stop_after(range.start);
+            if has_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
+        if has_stopped {
+            return Ok(Some(text_start));
+        }
         // What is left may hold a tag that the end of the page cut off.
         let rest = text_start..part.end;
         if !finished || self.source[rest.clone()].contains(if self.in_raw_text { "</" } else { "<" }) {
             return Err(Flagged);
         }
         match self.in_raw_text {
-            true => self.end_raw_text(rest),
-            false if rest.is_empty() => Ok(()),
-            false => self.text(rest),
+            true => self.end_raw_text(rest)?,
+            false if rest.is_empty() => {}
+            false => self.text(rest)?,
         }
+        Ok(None)
+    }
+
+    /// Not in a table or a formatting element, where later markup can still move the nodes that were written.
+    #[inline]
+    fn may_stop_after(&self, tag_start: usize) -> bool {
+        self.stop.as_ref().is_some_and(|stop| {
+            tag_start >= stop.after
+                && self.writer.node_count() >= stop.nodes
+                && (self.mode, self.foreign_depth, self.in_raw_text) == (Mode::Body, 0, false)
+                && self.formatting.is_empty()
+                && !self.open.iter().any(|open| stop.finished.contains(open.tag))
+        })
     }
 
     #[inline]

@@ -24,7 +24,7 @@ fn outline(source: &str, tree: Tree) -> String {
 
 /// Returns whether the fast route took the page.
 pub fn assert_routes_agree(source: &str) -> bool {
-    let Ok(fast) = builder::parse(source) else { return false };
+    let Ok((fast, _)) = builder::parse(source, None) else { return false };
     let (fast, complete) = (outline(source, fast), outline(source, fallback::parse(source).unwrap()));
     assert!(fast == complete, "{source:?}\nfast:\n{fast}\ncomplete:\n{complete}");
     true

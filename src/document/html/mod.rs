@@ -15,6 +15,7 @@ mod stack;
 mod tables;
 pub(super) mod tokens;
 
+use super::tag::TagSet;
 use super::tree::{TooLarge, Tree};
 
 /// The fast route has met something that it does not implement.
@@ -23,8 +24,23 @@ struct Flagged;
 
 type Built<T = ()> = Result<T, Flagged>;
 
+/// What a tree must hold before the fast route may leave the rest of the page unread.
+#[derive(Clone, Copy)]
+pub(super) struct Stop {
+    /// The tag that starts here in the source.
+    pub after: usize,
+    pub nodes: usize,
+    /// The end of every open element that has one of these tags.
+    pub finished: TagSet,
+}
+
 pub(super) fn parse(source: &str) -> Result<Tree, TooLarge> {
-    builder::parse(source).or_else(|Flagged| fallback::parse(source))
+    parse_until(source, None).map(|(tree, _)| tree)
+}
+
+/// The tree, and where the rest of the page starts if it was not read. The rest can only add nodes at the end.
+pub(super) fn parse_until(source: &str, stop: Option<Stop>) -> Result<(Tree, Option<usize>), TooLarge> {
+    builder::parse(source, stop).or_else(|Flagged| Ok((fallback::parse(source)?, None)))
 }
 
 #[cfg(test)]

@@ -1,10 +1,12 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use super::builder;
 use super::differential::assert_routes_agree;
 use crate::document::tree::MAX_DEPTH;
-use crate::document::{Document, scan_links};
+use crate::document::{Document, LazyDocument, Match, NodeId, Query, scan_links};
 
 const THEMES: [&str; 8] = [
     "div p span a b i ul li h1 h2 br img dl dd dt section button X-Card pre",
@@ -106,7 +108,7 @@ fn the_link_scan_finds_the_links_of_the_tree() {
     for seed in 0..SOUPS / 2 {
         let mut random = fastrand::Rng::with_seed(seed);
         let page = format!("{}<a href=last>", tag_soup(&mut random));
-        let Ok(tree) = builder::parse(&page) else { continue };
+        let Ok((tree, _)) = builder::parse(&page, None) else { continue };
         // Sets, because the tree repeats an `a` that a block cuts short.
         let (mut scanned, mut in_tree) = (BTreeSet::new(), BTreeSet::new());
         scan_links(&page, &tags, &attrs, |link| _ = scanned.insert(link.value.into_owned()));
@@ -114,6 +116,65 @@ fn the_link_scan_finds_the_links_of_the_tree() {
         document.root().links(&tags, &attrs, |_, link| _ = in_tree.insert(link.value.into_owned()));
         assert_eq!(scanned, in_tree, "{page:?}");
     }
+}
+
+#[rustfmt::skip]
+const QUERIES: [&str; 24] = [
+    "h1", "h2::text", "section p", "section ::text", "p + p", "h1 ~ *", "h1 + ul li", "b", "b p", "td", "table",
+    "li:nth-child(2)", "li:last-child", "p:empty", ".a", "body[href] *", "[href]::attr(href)", "h1, h2", "h2, span",
+    "pre::html", "option:not(.a)", "template *", "form > *", "+ *",
+];
+
+/// The first few results, as text that shows all that is in them.
+fn selected(document: &LazyDocument, query: &Query, context: NodeId, most: usize) -> Vec<(Option<NodeId>, String)> {
+    let mut results = Vec::new();
+    let ran = document.select(query, context, |found| {
+        results.push(match found {
+            Match::Node(node) => (Some(node.id()), node.html()),
+            other => (None, format!("{other:?}")),
+        });
+        if results.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    ran.map(|()| results).unwrap()
+}
+
+#[test]
+fn a_tree_that_stops_early_gives_the_answers_of_the_whole_one() {
+    let queries = QUERIES.map(|css| Query::css(css).unwrap());
+    let mut stopped_early = 0;
+    for seed in 0..SOUPS / 8 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (outer, inner) = (random.usize(..queries.len()), random.usize(..queries.len()));
+        let (most, reach) = (random.choice([1, 2, usize::MAX]).unwrap(), Arc::default());
+        for _ in 0..4 {
+            let start = random.choice(["", "<section><h1>a</h1><p>b<p>c</section><h2>d</h2><hr>"]).unwrap();
+            let page = format!("{start}{}{}", tag_soup(&mut random), tag_soup(&mut random));
+            let lazy = LazyDocument::html(page.as_str().into(), &reach).unwrap();
+            let whole = LazyDocument::from(Document::html(page.as_str().into()).unwrap());
+            let answers = |document: &LazyDocument| {
+                let records = selected(document, &queries[outer], document.so_far().root().id(), most);
+                let elements = records.iter().filter_map(|(id, _)| *id);
+                let fields: Vec<_> = elements.map(|id| selected(document, &queries[inner], id, most)).collect();
+                (records, fields)
+            };
+            let answers = (answers(&lazy), answers(&whole));
+            assert_eq!(answers.0, answers.1, "{:?} then {:?} in {page:?}", QUERIES[outer], QUERIES[inner]);
+            stopped_early += usize::from(!lazy.is_whole() && !answers.0.0.is_empty());
+        }
+    }
+    assert!(stopped_early > 100, "only {stopped_early} pages were answered from their beginning");
+}
+
+#[test]
+fn links_are_found_on_both_sides_of_where_the_tree_stops() {
+    let page = "<a href=1></a><base href=/b/><hr><script>'<a href=no>'</script><a href=2>";
+    let document = LazyDocument::html(page.into(), &Arc::default()).unwrap();
+    let mut links = Vec::new();
+    document.links(&["a".to_owned()], &["href".to_owned()], |link| links.push(link.value));
+    assert_eq!(
+        (links, document.base_href(), document.is_whole()),
+        (vec!["1".into(), "2".into()], Some("/b/".into()), false)
+    );
 }
 
 #[test]

@@ -79,7 +79,7 @@ pub(super) struct Compiler {
 pub(super) fn compile(selector: &str) -> Parsed<Compiled> {
     let mut compiler = Compiler::default();
     let expr = compiler.list(&mut Parser::new(&mut ParserInput::new(selector)), Compiler::selection, Expr::Union)?;
-    Ok(Compiled { expr, depends_on_scope: compiler.scope_checks > 0, unknown_tag: compiler.unknown_tag })
+    Ok(Compiled::new(expr, compiler.scope_checks > 0, compiler.unknown_tag))
 }
 
 impl Compiler {

@@ -6,6 +6,7 @@ mod css;
 mod css_parts;
 mod eval;
 mod expr;
+mod extent;
 mod functions;
 mod lexer;
 mod memo;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 use self::eval::{Evaluator, Focus, Place};
 use self::expr::{Expr, Type};
+use self::extent::Extent;
 pub(super) use self::memo::Memo;
 use super::node::Node;
 use super::tree::Kind;
@@ -81,6 +83,13 @@ struct Compiled {
     /// Whether a node's match can depend on the context that the query starts from.
     depends_on_scope: bool,
     unknown_tag: Option<String>,
+    extent: Option<Extent>,
+}
+
+impl Compiled {
+    fn new(expr: Expr, depends_on_scope: bool, unknown_tag: Option<String>) -> Compiled {
+        Compiled { extent: Extent::of(&expr), expr, depends_on_scope, unknown_tag }
+    }
 }
 
 impl Query {
@@ -92,7 +101,7 @@ impl Query {
     /// Compiles an XPath expression.
     pub fn xpath(expression: &str) -> Result<Query, QueryError> {
         let expr = xpath::compile(expression)?;
-        Ok(Query(Arc::new(Compiled { expr, depends_on_scope: false, unknown_tag: None })))
+        Ok(Query(Arc::new(Compiled::new(expr, false, None))))
     }
 
     /// The first CSS type selector that is no HTML, SVG, MathML or hyphenated name.
@@ -107,7 +116,7 @@ impl Query {
         context: Node<'d>,
         mut visit: impl FnMut(Match<'d>) -> ControlFlow<()>,
     ) -> Result<(), QueryError> {
-        self.run(context, &mut visit)
+        self.run(context, &mut |_, found| visit(found))
     }
 
     /// Every result, in document order.
@@ -120,19 +129,25 @@ impl Query {
         Ok(matches)
     }
 
-    fn run<'d>(
+    pub(super) fn extent(&self) -> Option<&Extent> {
+        self.0.extent.as_ref()
+    }
+
+    /// Gives each result with the node that it is, or is part of. What is computed comes with the context.
+    pub(super) fn run<'d>(
         &self,
         context: Node<'d>,
-        visit: &mut dyn FnMut(Match<'d>) -> ControlFlow<()>,
+        visit: &mut dyn FnMut(Node<'d>, Match<'d>) -> ControlFlow<()>,
     ) -> Result<(), QueryError> {
         let context = outermost_element(context).unwrap_or(context);
         let evaluator = Evaluator::new(context, self.0.depends_on_scope);
         let (expr, focus) = (&self.0.expr, Focus::on(Place::node(context.index)));
         let _ = match expr.result_type() {
-            Type::Nodes => evaluator.each(expr, focus, &mut |place| visit(to_match(&evaluator, place))),
-            Type::Text => visit(Match::Value(Cow::Owned(evaluator.text(expr, focus).into_owned()))),
-            Type::Number => visit(Match::Number(evaluator.number(expr, focus))),
-            Type::Bool => visit(Match::Bool(evaluator.truth(expr, focus))),
+            Type::Nodes => evaluator
+                .each(expr, focus, &mut |place| visit(context.document.at(place.node), to_match(&evaluator, place))),
+            Type::Text => visit(context, Match::Value(Cow::Owned(evaluator.text(expr, focus).into_owned()))),
+            Type::Number => visit(context, Match::Number(evaluator.number(expr, focus))),
+            Type::Bool => visit(context, Match::Bool(evaluator.truth(expr, focus))),
         };
         evaluator.failure.into_inner().map_or(Ok(()), Err)
     }

@@ -93,7 +93,7 @@ pub fn get(container: &Value, key: &Value) -> Value {
         return shared.child(key);
     }
     match (Element::of(container), key.as_str()) {
-        (Some(element), Some(name)) => element.node().attr(name).into(),
+        (Some(element), Some(name)) => element.start_tag().attr(name).into(),
         (Some(element), None) => get(&element.text().into(), key),
         (None, _) => container.get_item(key).map(defined).unwrap_or_else(|_| null()),
     }

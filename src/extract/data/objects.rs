@@ -9,19 +9,20 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
-use crate::document::{Document, Node, NodeId};
+use crate::document::{Document, LazyDocument, Node, NodeId};
 
 /// An element of a document, or its root. It reads as its text, and can be queried further.
 #[derive(Clone)]
 pub struct Element {
-    pub document: Arc<Document>,
+    pub document: Arc<LazyDocument>,
     pub id: NodeId,
     pub is_xml: bool,
 }
 
 impl Element {
-    pub fn root(document: Document, is_xml: bool) -> Self {
-        Self { id: document.root().id(), document: Arc::new(document), is_xml }
+    pub fn root(document: impl Into<LazyDocument>, is_xml: bool) -> Self {
+        let document = document.into();
+        Self { id: document.so_far().root().id(), document: Arc::new(document), is_xml }
     }
 
     /// The element that `excerpt` is made of, which is part of this one's document.
@@ -29,7 +30,7 @@ impl Element {
         let root = excerpt.root();
         let is_whole = root.children().nth(1).is_some();
         let id = root.children().next().filter(|only| only.is_element() && !is_whole).unwrap_or(root).id();
-        Value::from_object(Self { id, document: Arc::new(excerpt), is_xml: self.is_xml })
+        Value::from_object(Self { id, document: Arc::new(excerpt.into()), is_xml: self.is_xml })
     }
 
     pub fn of(value: &Value) -> Option<&Self> {
@@ -42,11 +43,21 @@ impl Element {
     }
 
     pub fn node(&self) -> Node<'_> {
-        self.document.node(self.id)
+        self.document.whole().node(self.id)
+    }
+
+    /// The node, for reading only what is inside it, which spares parsing the rest of the page.
+    pub fn subtree(&self) -> Node<'_> {
+        self.document.subtree(self.id)
+    }
+
+    /// The node, for reading only its name and attributes, and those of its ancestors.
+    pub fn start_tag(&self) -> Node<'_> {
+        self.document.so_far().node(self.id)
     }
 
     pub fn text(&self) -> String {
-        self.node().text()
+        self.subtree().text()
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

@@ -176,7 +176,8 @@ impl RequestSpec {
             Button::Selected(query) => {
                 // A button may stand outside its form, and name it in a `form` attribute.
                 let record = scope.subject().filter(|record| !scope.is_page() && Element::of(record).is_some());
-                let places = record.cloned().into_iter().chain([inside.at(form), inside.at(inside.document.root())]);
+                let places =
+                    record.cloned().into_iter().chain([inside.at(form), inside.at(inside.document.whole().root())]);
                 let found =
                     places.map(|place| first(query, &place)).find(|found| !found.as_ref().is_ok_and(Value::is_none));
                 clicked = found.transpose()?.unwrap_or_else(data::null);

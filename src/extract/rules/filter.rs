@@ -48,13 +48,24 @@ impl LinkFilter {
 
 /// Whether a pattern matches the URL as it is sent, or as people read it.
 pub fn any_match_url(patterns: &[Pattern], url: &str) -> Result<bool, PatternError> {
-    // An escaped `/`, `?`, `&` or `=` stays escaped, so that it cannot pass for a real one.
-    let may_differ = || !patterns.is_empty() && url.contains('%');
-    let readable = || {
-        let kept = url.replace("%2", "%252").replace("%3", "%253").replace("%2520", "%20");
-        percent_encoding::percent_decode_str(&kept).decode_utf8_lossy().into_owned()
-    };
-    Ok(any_match(patterns, url)? || (may_differ() && any_match(patterns, &readable())?))
+    let may_differ = || !patterns.is_empty() && memchr::memchr(b'%', url.as_bytes()).is_some();
+    Ok(any_match(patterns, url)? || (may_differ() && any_match(patterns, &readable(url))?))
+}
+
+/// The URL with its escapes decoded. An escaped `/`, `?`, `&` or `=` stays, so that it cannot pass for a real one.
+fn readable(url: &str) -> String {
+    let mut pieces = url.as_bytes().split(|&byte| byte == b'%');
+    let mut decoded = Vec::with_capacity(url.len());
+    decoded.extend_from_slice(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let mut byte = [0];
+        let is_escape = piece.get(..2).is_some_and(|digits| hex::decode_to_slice(digits, &mut byte).is_ok());
+        let (first, rest) =
+            if is_escape && !matches!(byte, [b'!'..=b'?']) { (byte[0], &piece[2..]) } else { (b'%', piece) };
+        decoded.push(first);
+        decoded.extend_from_slice(rest);
+    }
+    String::from_utf8(decoded).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 fn any_match(patterns: &[Pattern], text: &str) -> Result<bool, PatternError> {
@@ -72,6 +83,11 @@ fn is_in_domain(url: &Url, domain: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_readable_url_keeps_its_escaped_punctuation() {
+        assert_eq!(readable("/caf%C3%a9%20noir%2F%3d%25%41?%zz%ff%"), "/café noir%2F%3d%25A?%zz\u{fffd}%");
+    }
 
     #[test]
     fn domains_take_in_subdomains_and_may_name_a_port() {

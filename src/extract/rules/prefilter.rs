@@ -40,7 +40,7 @@ impl<'a> Prefilter<'a> {
             return Some(&self.absolute);
         }
         let rest = link.strip_prefix("https://").or_else(|| link.strip_prefix("http://"))?;
-        let (host, path) = rest.split_at(rest.find('/')?);
+        let (host, path) = rest.split_at(rest.bytes().position(|byte| byte == b'/')?);
         (is_plain_host(host) && is_plain_path(path)).then_some(link)
     }
 }
@@ -48,7 +48,7 @@ impl<'a> Prefilter<'a> {
 /// A last label that starts with a digit may be an IPv4 address, which has many spellings.
 fn is_plain_host(host: &str) -> bool {
     host.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'))
-        && host.rsplit('.').next().is_some_and(|last| last.starts_with(|c: char| c.is_ascii_lowercase()))
+        && host.as_bytes().rsplit(|&byte| byte == b'.').next().is_some_and(|last| matches!(last, [b'a'..=b'z', ..]))
 }
 
 /// Whether nothing needs escaping, and no segment may be `.` or `..`, escaped or not.

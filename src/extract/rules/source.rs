@@ -66,7 +66,11 @@ impl LinkSource {
     pub fn links(&self, page: &Page, scope: &Scope, site: &Site, rules: &[Rule]) -> Vec<FoundLink> {
         let mut written = Vec::new();
         if let Some(tree) = page.built_tree() {
-            site.check(scope.context, self.walk(tree, &mut written));
+            if self.needs_tree() {
+                site.check(scope.context, self.walk(tree, &mut written));
+            } else {
+                tree.document.links(&self.tags, &self.attrs, |link| written.push((link, None)));
+            }
             return self.resolve_all(&written, page.base(), scope, rules);
         }
         if self.needs_tree() {

@@ -251,11 +251,11 @@ impl<'a> Context<'a> {
 
     /// The HTML that an element holds as text, as a feed's `description`, a template script or a `textarea` does.
     pub fn embedded_markup(&self, element: &Element) -> Result<Option<Element>, ValueError> {
-        let node = element.node();
-        let may_hold = element.is_xml || matches!(node.name(), "script" | "textarea");
-        if !may_hold || node.children().any(|child| child.is_element()) {
+        let may_hold = element.is_xml || matches!(element.start_tag().name(), "script" | "textarea");
+        if !may_hold || element.subtree().children().any(|child| child.is_element()) {
             return Ok(None);
         }
+        let node = element.subtree();
         let text = node.raw_text();
         // In a program, `<` compares, or stands in a string.
         let is_markup = if node.name() == "script" { text.trim_start().starts_with('<') } else { text.contains('<') };

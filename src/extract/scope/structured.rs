@@ -62,10 +62,10 @@ impl Structured {
             None => context.markup(source)?,
         };
         let found = match self {
-            Self::Microdata(item_type) => parse::microdata(&tree.document, item_type, page.base())?,
+            Self::Microdata(item_type) => parse::microdata(tree.document.whole(), item_type, page.base())?,
             Self::Jsonld(types) => {
                 let types: Vec<_> = types.iter().map(String::as_str).collect();
-                let (found, unreadable) = parse::jsonld(&tree.document, &types);
+                let (found, unreadable) = parse::jsonld(tree.document.whole(), &types);
                 match unreadable.first() {
                     Some(why) if found.is_empty() => {
                         return Err(ValueError::invalid(format!("a JSON-LD script cannot be read: {why}")));
