@@ -21,13 +21,19 @@ from run import Cost, measure, median
 HERE = Path(__file__).resolve().parent
 SPIDER = r"""start_urls = "ORIGIN/index.html"
 rules = [{ allow = '^ORIGIN/story/\d+\.html$', callback = "parse", follow = true }]
-settings = { concurrent_requests_per_domain = 64, metarefresh_enabled = false, download_verify_certificates = false }
+settings = { concurrent_requests_per_domain = 64, metarefresh_enabled = false }
 [parse.fields]
 url = "{{ response.url }}"
 title = "title::text"
 description = "meta[name=description]::attr(content)"
 paragraphs = { css = "article p::text", all = true }
 """
+# A name, whether connections are kept, and how crawl treats certificates. The peer never verifies them.
+JOBS = [
+    ("From one host", True, "download_verify_certificates=false"),
+    ("With a TLS handshake for each", False, "download_verify_certificates=false"),
+    ("The same, and crawl verifies the chain", False, "download_ca_file=ca.pem"),
+]
 
 
 def build_peer(folder: Path) -> Path:
@@ -84,10 +90,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         write_site(args.pages, scratch / "site", args.size)
-        for name, reuse in [("From one host", True), ("With a TLS handshake for each", False)]:
+        for name, reuse, trust in JOBS:
             with servers.nginx(scratch / "site", scratch, tls=True, http2=reuse, reuse=reuse) as origin:
                 (scratch / "spider.toml").write_text(SPIDER.replace("ORIGIN", origin))
-                ours = [str(crawl), "spider.toml", "-O", "items.jsonl", "--stats", "stats.json"]
+                ours = [str(crawl), "spider.toml", "-O", "items.jsonl", "--stats", "stats.json", "-s", trust]
                 theirs = [str(peer), origin, "items.jsonl"]
                 runs = [[once(command, scratch, args.size) for command in (ours, theirs)] for _ in range(args.runs)]
             lead = statistics.median(other.cpu / own.cpu for own, other in runs)

@@ -53,6 +53,20 @@ def running(port: int, *commands: str, user: str | None = None) -> Iterator[None
             process.wait()
 
 
+def write_certificates(folder: Path) -> None:
+    """A chain like Let's Encrypt's: the site's P-256 key, under an intermediate and a root (ca.pem) that are P-384."""
+    site = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    for name, curve, options in [
+        ("ca", "P-384", ""),
+        ("intermediate", "P-384", "-CA ca.pem -CAkey ca.key"),
+        ("site", "P-256", f"-CA intermediate.pem -CAkey intermediate.key {site}"),
+    ]:
+        command = f"openssl req -x509 -sha384 -newkey ec -pkeyopt ec_paramgen_curve:{curve} -nodes -days 2"
+        command += f" -subj /CN={name} -keyout {name}.key -out {name}.pem {options}"
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    (folder / "chain.pem").write_text((folder / "site.pem").read_text() + (folder / "intermediate.pem").read_text())
+
+
 @contextmanager
 def nginx(
     root: Path, scratch: Path, *, tls: bool = False, http2: bool = False, hosts: int = 0, reuse: bool = True
@@ -63,11 +77,8 @@ def nginx(
     """
     port, extra = free_port(), ""
     if tls:
-        new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-        for options in ("-subj /CN=ca -keyout ca.key -out ca.pem", f"-subj /CN=s -keyout s.key -out s.pem {signed}"):
-            subprocess.run(f"{new} {options}".split(), cwd=scratch, check=True, capture_output=True)
-        extra = f"ssl_certificate {scratch}/s.pem; ssl_certificate_key {scratch}/s.key; gzip_static on;"
+        write_certificates(scratch)
+        extra = f"ssl_certificate {scratch}/chain.pem; ssl_certificate_key {scratch}/site.key; gzip_static on;"
     origin = f"{'https' if tls else 'http'}://127.0.0.1:{port}"
     listen = f"listen 127.0.0.1:{port} {'ssl' if tls else ''} {'http2' if http2 else ''};"
     listen += "".join(f"listen {host(number)}:{port};" for number in range(hosts))

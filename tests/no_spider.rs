@@ -67,7 +67,7 @@ fn a_sitemap_that_is_unavailable_is_a_gap_and_one_that_is_missing_is_not() {
         let site = Site::new();
         site.page("/", page("Home", "", &[])).page("/sitemap.xml", Reply::status(status));
         let run = run(&Project::new(), &[&format!("{}/", site.url)]).exits(code);
-        assert_eq!(run.err.contains("/sitemap.xml"), code == 4, "{status}: {}", run.err);
+        assert_eq!(run.err.contains("/sitemap.xml"), code == 4 || status == 500, "{status}: {}", run.err);
     }
 }
 

@@ -127,6 +127,12 @@ pub(super) fn is_out_of_reach(failed: &Failed, settings: &Settings) -> bool {
         || status.is_some_and(|status| status != 500 && settings.retry_http_codes.contains(&status))
 }
 
+/// Whether the site failed, as opposed to answering that it has no such file.
+pub(super) fn is_failure_of_site(failed: &Failed) -> bool {
+    matches!(failed.failure.kind, FailureKind::Connect | FailureKind::Dns | FailureKind::Tls)
+        || failed.response.as_ref().is_some_and(|response| response.status.is_server_error())
+}
+
 /// What a crawl is judged against.
 pub(super) struct Criteria {
     pub expect: Expect,

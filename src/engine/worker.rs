@@ -208,7 +208,12 @@ impl Crawl {
     async fn give_up(&self, failed: Failed, outcome: &mut Outcome) -> Result<()> {
         if failed.request.details.is_optional && !verdict::is_out_of_reach(&failed, &self.settings) {
             log::debug!("No sitemap at {}: {}", failed.request.shown_url(), failed.failure);
-            self.stats.add(Counter::SitemapMissing, 1);
+            if verdict::is_failure_of_site(&failed) {
+                let reason = format!("sitemaps taken to be missing: {}", failed.failure.message);
+                self.stats.skip(Counter::SitemapMissing, &reason, failed.request.shown_url());
+            } else {
+                self.stats.add(Counter::SitemapMissing, 1);
+            }
             return Ok(());
         }
         outcome.is_page = failed.response.is_some();

@@ -24,6 +24,11 @@ const MAX_WIDTH: usize = 1 << 20;
 
 /// Calls a method of `receiver`, which is not null.
 pub fn call(receiver: &Value, name: &str, mut args: Args<Value>) -> Result<Value, ValueError> {
+    if let Some(result) =
+        receiver.as_str().filter(|_| args.all().next().is_none()).and_then(|text| commonest(text, name))
+    {
+        return Ok(result);
+    }
     let is_missing = if name == "format" { data::holds_null } else { Value::is_none };
     if !TAKE_NULL.contains(&name) && args.all().any(is_missing) {
         return Ok(null());
@@ -54,6 +59,17 @@ pub fn call(receiver: &Value, name: &str, mut args: Args<Value>) -> Result<Value
             ))
         },
     )
+}
+
+/// The methods without arguments that most spiders call. The way through minijinja costs more than they do.
+fn commonest(text: &str, name: &str) -> Option<Value> {
+    Some(match name {
+        "lower" => text.to_lowercase().into(),
+        "split" => text.split_whitespace().collect(),
+        "strip" => text.trim().into(),
+        "upper" => text.to_uppercase().into(),
+        _ => return None,
+    })
 }
 
 /// The string methods that minijinja lacks.

@@ -182,7 +182,7 @@ pub fn texts(value: &Value) -> Result<Vec<String>, ValueError> {
 
 /// The texts of those `values` that are not null.
 pub fn join(values: impl Iterator<Item = Value>, separator: &str) -> Result<String, ValueError> {
-    let mut joined = String::new();
+    let mut joined = String::with_capacity(64);
     for (at, value) in values.filter(|value| !value.is_none()).enumerate() {
         joined.push_str(if at == 0 { "" } else { separator });
         joined.push_str(&text(&value)?);

@@ -82,8 +82,7 @@ pub fn round(call: &Call) -> Result<Value, ValueError> {
         _ => None,
     };
     let places = call.args.integer("precision")?.unwrap_or(0).clamp(-400, 400);
-    let number = data::decimal(&call.input).filter(|_| !call.input.is_integer());
-    let rounded =
-        rounding.zip(number).and_then(|(rounding, number)| number.round(places, rounding).to_json()?.as_f64());
+    let by_digits = |rounding| data::decimal(&call.input)?.round(places, rounding).to_json()?.as_f64();
+    let rounded = rounding.filter(|_| !call.input.is_integer()).and_then(by_digits);
     rounded.map_or_else(|| super::in_jinja(call), |rounded| Ok(rounded.into()))
 }

@@ -129,7 +129,7 @@ impl Cookie {
         let domain = if url.host_str()?.ends_with('.') { domain.strip_suffix('.').unwrap_or(domain) } else { domain };
         let domain = Host::parse(domain).ok().filter(|_| !domain.ends_with('.'))?.to_string();
         host_and_parents(url).find(|parent| *parent == domain)?;
-        if url.domain().is_none() || psl::suffix_str(&domain) == Some(&domain) {
+        if url.domain().is_none() || psl::domain_str(&domain).is_none() {
             return (domain == self.domain).then_some(());
         }
         (self.domain, self.is_host_only) = (domain, false);
