@@ -96,6 +96,9 @@ fn facts_are_declared_or_shown_or_null() {
     let jsonld = r##"<script type="application/ld+json">{"@graph": [{"@type": "Person", "@id": "#p", "name": "Tea &amp; Co"},
         {"@type": "NewsArticle", "author": [{"@id": "#p"}, "Kitchen desk"], "datePublished": "2024-03-05"}]}</script>"##;
     assert_eq!(facts(jsonld, ""), json!(["Green tea", "Tea & Co, Kitchen desk", "2024-03-05", "en-GB", null]));
+    let station = r#"<script type="application/ld+json">{"@type": "NewsArticle",
+        "author": {"@type": "Organization", "name": "Radio 5"}}</script>"#;
+    assert_eq!(facts(station, "")[1], "Radio 5");
     let byline = "<p>By Kitchen Desk | 5 March 2024<p>Updated 9 March 2024";
     assert_eq!(facts("", byline), json!(["Green tea", "Kitchen Desk", "2024-03-05", "en-GB", null]));
     assert_eq!(facts("", "<p>Updated 9 March 2024")[2], Value::Null);

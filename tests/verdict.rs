@@ -81,6 +81,15 @@ fn a_job_remembers_refusals_until_they_are_retried() {
 }
 
 #[test]
+fn a_start_that_is_dropped_with_its_fields_is_named() {
+    let spider = "parse.fields.title = 'h1'
+        start = [{ each = \"{{ ['N#4', 'N#10'] }}\", url = 'SITE/{{ this }}', fields.code = '{{ this }}' }]";
+    let site = Site::new();
+    site.page("*", "<h1>Mug</h1>");
+    Project::new().crawl(spider, &site, &[]).ok().says("1  link with fields dropped").says("/N#10");
+}
+
+#[test]
 fn a_spider_with_fields_must_find_an_item() {
     let (project, site) = (Project::new(), Site::serving("<p>Back soon"));
     project.write("f.json", "[0]");

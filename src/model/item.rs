@@ -61,7 +61,14 @@ impl Fields {
 
     /// Marks that value as unknown until it is set again, if it is null.
     pub fn mark_unknown(&mut self, name: &Name) {
-        if self.get(name).is_some_and(Value::is_null) && !self.is_unknown(name) {
+        if self.get(name).is_some_and(Value::is_null) {
+            self.mark_stand_in(name);
+        }
+    }
+
+    /// Marks that value as unknown until it is set again, whatever it is.
+    pub fn mark_stand_in(&mut self, name: &Name) {
+        if !self.is_unknown(name) {
             self.unknown.push(name.clone());
         }
     }

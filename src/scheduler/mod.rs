@@ -150,7 +150,7 @@ impl Candidate {
 
     /// Whether values are lost with it if it is a duplicate.
     fn carries_fields(&self) -> bool {
-        self.request.depth > 0 && !self.request.details.fields.is_empty()
+        !self.request.details.fields.is_empty()
     }
 }
 

@@ -404,3 +404,16 @@ fn workers_that_replay_one_log_store_each_row_once(database: &Database) {
     assert_eq!(written.iter().sum::<u64>(), 1000);
     assert_eq!(database.rows("SELECT count(*), count(DISTINCT n) FROM t"), ["1000|1000"]);
 }
+
+#[test]
+fn an_error_page_displaces_neither_a_stored_file_nor_its_row() {
+    let (project, database, site) = (Project::new(), Database::sqlite(), Site::serving("<a href=doc.ashx?id=1>"));
+    let files = "start_urls = ['SITE/']\nparse.fields.k = { css = 'a', type = 'url' }
+        [[pipelines]]\ntype = 'files'\nfield = 'k'\nstore = 'store'\n";
+    let spider = format!("{files}{}", stage(&database.url, "key = 'k'"));
+    site.page("/doc.ashx?id=1", Reply::typed("application/pdf", "%PDF-1.7"));
+    project.crawl(&spider, &site, &[]).ok();
+    site.page("/doc.ashx?id=1", "<!DOCTYPE html><h1>Temporarily unavailable</h1>");
+    project.crawl(&spider, &site, &["-s", "files_expires=0"]).exits(4).says("in place of a .pdf file");
+    assert_eq!(database.rows("SELECT count(*) FROM t WHERE files LIKE '%.pdf%'"), ["1"]);
+}

@@ -73,7 +73,11 @@ pub fn find(page: &Sources<'_>) -> Option<String> {
 /// A JSON-LD author is a name, an object with one, or a reference to such an object.
 fn name_of(page: &Sources<'_>, author: &Value) -> Option<String> {
     let referred = || page.objects.iter().find(|object| author["@id"].is_string() && object["@id"] == author["@id"]);
-    clean(&text_of(author).or_else(|| text_of(&author["name"])).or_else(|| text_of(&referred()?["name"]))?)
+    let author = if author.is_string() || !author["name"].is_null() { author } else { referred()? };
+    let name = text_of(author).or_else(|| text_of(&author["name"]))?;
+    // A name with a number in it would be taken for a date.
+    let is_organisation = author["@type"].as_str().is_some_and(|kind| kind.ends_with("Organization"));
+    clean(&name).or((is_organisation && name.len() <= LONGEST_NAME && !name.contains('/')).then_some(name))
 }
 
 fn shown(page: &Sources<'_>) -> Option<String> {

@@ -89,8 +89,12 @@ fn is_extension(text: &str) -> bool {
         && !SCRIPTS.iter().any(|script| script.eq_ignore_ascii_case(text))
 }
 
-/// The failure of a `file` that is a web page where its `extension` promises something else, or a sign-in page.
-pub fn page_in_its_place(mut file: &File, extension: Option<&str>, response: &Response) -> io::Result<Option<Failure>> {
+/// The failure of a `file` that is a web page where one of its `extensions` promises something else, or a sign-in page.
+pub fn page_in_its_place<'e>(
+    mut file: &File,
+    mut extensions: impl Iterator<Item = &'e str>,
+    response: &Response,
+) -> io::Result<Option<Failure>> {
     let mut start = Vec::new();
     file.rewind()?;
     file.take(1024).read_to_end(&mut start)?;
@@ -98,7 +102,7 @@ pub fn page_in_its_place(mut file: &File, extension: Option<&str>, response: &Re
         return Ok(None);
     }
     file.take(SAMPLE).read_to_end(&mut start)?;
-    let promise = extension.filter(|extension| !PAGES.iter().any(|page| page.eq_ignore_ascii_case(extension)));
+    let promise = extensions.find(|extension| !PAGES.iter().any(|page| page.eq_ignore_ascii_case(extension)));
     let is_sign_in = || !response.request.redirected_from.is_empty() && PASSWORD_FIELD.is_match(&start);
     let message = match promise {
         _ if !is_page(&start, response) => return Ok(None),

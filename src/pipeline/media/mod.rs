@@ -82,6 +82,15 @@ enum Outcome {
     Failed(Box<Failed>, Option<Fingerprint>),
 }
 
+/// What an item learns of one of its files.
+#[derive(Default)]
+struct FileReport {
+    stored: Option<Stored>,
+    /// Only for the page that is to commit it.
+    failed: Option<Failed>,
+    is_gap: bool,
+}
+
 /// Why a file was not stored.
 enum Miss {
     /// The site's doing. The item goes on without it.
@@ -154,7 +163,7 @@ impl Media {
 
     /// Stores a file that failed in an earlier run.
     pub async fn store_again(&self, request: Request) -> Result<Option<Failed>> {
-        Ok(self.store(&request.url, Some(&request), || request.clone()).await?.1)
+        Ok(self.store(&request.url, Some(&request), || request.clone()).await?.failed)
     }
 
     async fn process_item(&self, item: &mut Item, page: Option<&Response>) -> Result<Vec<Failed>> {
@@ -163,29 +172,36 @@ impl Media {
             link => link.map(std::slice::from_ref).unwrap_or_default(),
         };
         let urls = links.iter().filter(|link| !link.is_null()).filter_map(|link| self.url(link));
-        let downloads: Vec<_> = urls.map(|url| self.result(url, page)).collect();
-        let outcomes: Vec<_> = stream::iter(downloads).buffered(FILES_AT_ONCE).try_collect().await?;
-        let (results, failures): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
-        item.fields.set(self.spec.into.clone(), results.into_iter().flatten().collect());
-        Ok(failures.into_iter().flatten().collect())
+        let downloads: Vec<_> = urls.map(|url| self.report(url, page)).collect();
+        let reports: Vec<_> = stream::iter(downloads).buffered(FILES_AT_ONCE).try_collect().await?;
+        let has_gap = reports.iter().any(|(_, report)| report.is_gap);
+        let (mut results, mut failures) = (Vec::new(), Vec::new());
+        for (url, FileReport { stored, failed, .. }) in reports {
+            results.extend(stored.map(|Stored { file_name, checksum, status }| {
+                json!({ "url": url, "path": format!("full/{file_name}"), "checksum": checksum, "status": status })
+            }));
+            failures.extend(failed);
+        }
+        item.fields.set(self.spec.into.clone(), results.into());
+        if has_gap {
+            item.fields.mark_stand_in(&self.spec.into);
+        }
+        Ok(failures)
     }
 
     /// Stores the file at `url`, which `page` names, and gives either the result or a failure for that page.
-    async fn store(
-        &self,
-        url: &Url,
-        page: Option<&Request>,
-        request: impl FnOnce() -> Request,
-    ) -> Result<(Option<Stored>, Option<Failed>)> {
+    async fn store(&self, url: &Url, page: Option<&Request>, request: impl FnOnce() -> Request) -> Result<FileReport> {
         let id: [u8; 20] = Sha1::digest(url.as_str()).into();
         let outcome = self.outcomes.lock().get_or_default(id).clone();
         Ok(match outcome.get_or_try_init(|| Box::pin(self.settle(request(), id, page))).await? {
-            Outcome::Stored(stored) => (Some(stored.clone()), None),
-            Outcome::Failed(failed, first_page) if *first_page == page.map(Request::fingerprint) => {
+            Outcome::Stored(stored) => FileReport { stored: Some(stored.clone()), ..FileReport::default() },
+            Outcome::Failed(failed, first_page) => {
                 let Failed { request, failure, response } = &**failed;
-                (None, Some(Failed { request: request.clone(), failure: failure.clone(), response: response.clone() }))
+                let copy = || Failed { request: request.clone(), failure: failure.clone(), response: response.clone() };
+                let failed = (*first_page == page.map(Request::fingerprint)).then(copy);
+                FileReport { stored: None, failed, is_gap: failure.is_gap }
             }
-            Outcome::Failed(..) | Outcome::Unwanted => (None, None),
+            Outcome::Unwanted => FileReport::default(),
         })
     }
 
@@ -223,11 +239,9 @@ impl Media {
         url
     }
 
-    async fn result(&self, url: Url, page: Option<&Response>) -> Result<(Option<Value>, Option<Failed>)> {
-        let (stored, failed) =
-            self.store(&url, page.map(|page| &page.request), || self.request(url.clone(), page)).await?;
-        let describe = |Stored { file_name, checksum, status }| json!({ "url": url, "path": format!("full/{file_name}"), "checksum": checksum, "status": status });
-        Ok((stored.map(describe), failed))
+    async fn report(&self, url: Url, page: Option<&Response>) -> Result<(Url, FileReport)> {
+        let report = self.store(&url, page.map(|page| &page.request), || self.request(url.clone(), page)).await?;
+        Ok((url, report))
     }
 
     /// A file is asked for as its page was, or the site would see another visitor.
@@ -254,7 +268,7 @@ impl Media {
             Some(extension) => Some(format!("{id}.{extension}")),
             None => self.store.find(id).await?,
         };
-        if let Some(file_name) = known
+        if let Some(file_name) = known.clone()
             && let Some(stored) = self.store.fresh(file_name).await?
         {
             return Ok(stored);
@@ -262,7 +276,10 @@ impl Media {
         let (download, response) = self.download(request, u64::MAX).await?;
         let extension = promised.map(str::to_owned).or_else(|| file_type::of_response(&response));
         let (file, checksum) = download.finish()?;
-        if let Some(failure) = file_type::page_in_its_place(file.as_file(), extension.as_deref(), &response)? {
+        // What the URL gave last time is a promise too, where the URL makes none.
+        let earlier = known.as_deref().and_then(|file_name| Some(file_name.rsplit_once('.')?.1));
+        let promises = earlier.into_iter().chain(extension.as_deref());
+        if let Some(failure) = file_type::page_in_its_place(file.as_file(), promises, &response)? {
             return Err(Miss::Failed(failure, None));
         }
         let file_name = extension.map_or_else(|| id.to_owned(), |extension| format!("{id}.{extension}"));

@@ -257,8 +257,12 @@ function operations.seed()
   if tally.is_seeded == 0 and from > tally.seeded then return end
   local is_repeat, duplicates_before = tally.is_seeded == 1 or from < tally.seeded, duplicates
   tally.seeded, tally.is_seeded = math.max(tally.seeded, to), math.max(tally.is_seeded, is_last)
+  local named_before = #duplicates_with_fields
   admit_candidates()
-  if is_repeat then duplicates = duplicates_before end
+  if is_repeat then
+    duplicates = duplicates_before
+    for at = #duplicates_with_fields, named_before + 1, -1 do duplicates_with_fields[at] = nil end
+  end
 end
 
 function operations.put_back() put_back(worker, string.format('%014d', number())) end
