@@ -47,8 +47,8 @@ def main() -> None:
         feed_bytes = (scratch / "items.jsonl").stat().st_size
     if cost.items != args.hosts * PAGES_PER_HOST:
         raise SystemExit(f"crawl made {cost.items} items of {args.hosts * PAGES_PER_HOST} pages")
-    print("| Pages | Hosts | CPU s | Wall s | Memory, MiB | Job folder, MiB | Feed, MiB |\n" + "|--:" * 7 + "|")
-    figures = [cost.items, args.hosts, cost.cpu, cost.wall, cost.mib, job_bytes / 2**20, feed_bytes / 2**20]
+    print("| Pages | Hosts | CPU s | Memory, MiB | Job folder, MiB | Feed, MiB |\n" + "|--:" * 6 + "|")
+    figures = [cost.items, args.hosts, cost.cpu, cost.mib, job_bytes / 2**20, feed_bytes / 2**20]
     print(f"| {' | '.join(f'{figure:,.0f}' for figure in figures)} |")
 
 

@@ -43,6 +43,7 @@ impl LazyDocument {
         let Some(stop) = reach.next_stop(&source) else { return Document::html(source).map(Self::from) };
         let (tree, end) = html::parse_until(&source, Some(stop))?;
         let rest = end.map(|start| Rest { start, finished: stop.finished, whole: OnceLock::new() });
+        rest.iter().for_each(|_| reach.count_stop());
         Ok(Self { parsed: Document::new(source, tree, false), rest, reach: Some(reach.clone()) })
     }
 

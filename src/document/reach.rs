@@ -20,14 +20,17 @@ pub struct Reach {
     /// The tags that hold the results of queries that ran out of matches.
     containers: RwLock<TagSet>,
     pages: AtomicU64,
-    /// Pages that had to be parsed again.
+    /// Pages whose tree did stop before their end.
+    stops: AtomicU64,
+    /// Those of them that had to be parsed again.
     misses: AtomicU64,
 }
 
 impl Reach {
     /// Where to stop in this page. None once stopping early has cost more than it saves.
     pub(super) fn next_stop(&self, source: &str) -> Option<Stop> {
-        if self.misses.load(Relaxed) > FREE_MISSES + self.pages.load(Relaxed) / 4 {
+        let [pages, stops, misses] = [&self.pages, &self.stops, &self.misses].map(|count| count.load(Relaxed));
+        if misses > FREE_MISSES + pages / 4 || pages > 8 * (stops + FREE_MISSES) {
             return None;
         }
         self.pages.fetch_add(1, Relaxed);
@@ -37,6 +40,10 @@ impl Reach {
         let finished = *self.containers.read();
         let after = finished.union(TagSet::from_iter(REACHING_BACK)).last_in(source).unwrap_or(0);
         Some(Stop { after, nodes: nodes as usize, finished })
+    }
+
+    pub(super) fn count_stop(&self) {
+        self.stops.fetch_add(1, Relaxed);
     }
 
     pub(super) fn count_miss(&self) {

@@ -18,6 +18,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// A whole run of digits, if it has one of these lengths.
+    #[inline]
     pub fn number(&mut self, lengths: RangeInclusive<usize>) -> Option<i32> {
         let (digits, rest) = split_digits(self.0);
         let number = digits.parse().ok().filter(|_| lengths.contains(&digits.len()))?;
@@ -26,6 +27,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// One of these characters.
+    #[inline]
     pub fn one_of(&mut self, chars: &str) -> Option<char> {
         let c = self.0.chars().next().filter(|c| chars.contains(*c))?;
         self.0 = &self.0[c.len_utf8()..];
@@ -33,12 +35,14 @@ impl<'t> Cursor<'t> {
     }
 
     /// Passes white space and any of these characters.
+    #[inline]
     pub fn skip(&mut self, chars: &str) -> &mut Self {
         self.0 = self.0.trim_start_matches(|c: char| c.is_whitespace() || chars.contains(c));
         self
     }
 
     /// A whole run of letters.
+    #[inline]
     pub fn word(&mut self) -> Option<&'t str> {
         let (word, rest) = self.0.split_at(self.0.find(|c: char| !c.is_alphabetic()).unwrap_or(self.0.len()));
         self.0 = rest;

@@ -52,6 +52,13 @@ impl Comparer {
     }
 }
 
+/// The item as the state stores it.
+pub fn json<'b>(item: &Item, buffer: &'b mut Vec<u8>) -> serde_json::Result<&'b [u8]> {
+    buffer.clear();
+    serde_json::to_writer(&mut *buffer, item)?;
+    Ok(buffer)
+}
+
 /// Whether a value is null only because it could not be found out, as when its conversion failed.
 pub fn has_unknown(item: &Item) -> bool {
     item.fields.iter().any(|(name, value)| value.is_null() && item.fields.is_unknown(name))

@@ -19,12 +19,12 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use self::compare::Comparer;
-use self::recorder::{Recorder, tombstone};
-use self::records::Snapshot;
+use self::recorder::{Packer, Recorder, tombstone};
+use self::records::{Entry, Snapshot};
 use self::state::{Header, StateFile};
 use super::Context;
 use crate::job::{Job, JobTable, SharedState, plainly};
-use crate::model::{Item, ItemSink, Name, PendingItem, Row, excerpt};
+use crate::model::{Fingerprint, Item, ItemSink, Name, PendingItem, Row, excerpt};
 use crate::stats::Counter;
 
 /// How many keys a shared job is asked about at once.
@@ -82,6 +82,7 @@ pub struct Changes {
     spec: ChangesSpec,
     pub table: JobTable,
     comparer: Comparer,
+    packer: Packer,
     fields: [Name; 2],
     context: Context,
     /// Let go before the next past is saved, which needs as much memory again.
@@ -141,6 +142,7 @@ impl Changes {
         });
         Ok(Self {
             comparer: Comparer::new(spec),
+            packer: Packer::new(),
             spec: spec.clone(),
             fields: ChangesSpec::FIELDS.map(Name::from),
             past: Mutex::new(Some(Arc::new(past))),
@@ -166,28 +168,30 @@ impl Changes {
         pending_items: impl Iterator<Item = &'p mut PendingItem>,
     ) -> Result<Vec<&'p mut PendingItem>> {
         let (past, mut buffer) = (self.past()?, Vec::new());
+        let keyed: Vec<_> = pending_items
+            .filter_map(|pending| Some((self.key(pending.item.as_mut()?, &mut buffer)?, pending)))
+            .collect();
+        // Each look-up misses the cache, and in loops of their own the misses overlap.
+        let are_first: Vec<_> = {
+            let mut seen = self.context.keys.lock();
+            keyed.iter().map(|(key, _)| seen.insert(*key)).collect()
+        };
+        let entries: Vec<_> = keyed.iter().map(|(key, _)| past.find(*key)).collect();
+
         let (mut counts, mut duplicates) = ([0; 4], Vec::new());
-        for pending in pending_items {
-            let Some(item) = &mut pending.item else { continue };
-            let Some(key) = self.comparer.key(item, &mut buffer) else {
-                let reason = "items that `changes` cannot compare, as their key is null";
-                self.context.stats.skip(Counter::ChangesKeyless, reason, excerpt(&item.fields));
-                self.fields.iter().for_each(|field| item.fields.set(field.clone(), Value::Null));
-                continue;
-            };
-            if !self.context.keys.lock().insert(key) {
+        for (((key, pending), is_first), entry) in keyed.into_iter().zip(are_first).zip(entries) {
+            if !is_first {
                 duplicates.push(pending);
                 continue;
             }
             let Some(item) = pending.item.take() else { continue };
-            let old = past.find(key);
-            let looks_the_same = old.is_some_and(|old| old.digest() == self.comparer.digest(&item, &mut buffer))
-                && !compare::has_unknown(&item);
-            let (change, before, filled_in) = match old {
+            let digest = self.comparer.digest(&item, &mut buffer);
+            let same = entry.filter(|entry| entry.digest() == digest && !compare::has_unknown(&item));
+            let (change, before, filled_in) = match entry {
                 None => (Change::New, Map::new(), None),
-                Some(_) if looks_the_same => (Change::Same, Map::new(), None),
-                Some(old) => {
-                    let old = past.item(old)?;
+                Some(_) if same.is_some() => (Change::Same, Map::new(), None),
+                Some(entry) => {
+                    let old = past.item(entry)?;
                     let filled_in = compare::fill_in(&item, &old);
                     let before = self.comparer.before(&old, filled_in.as_ref().unwrap_or(&item));
                     (if before.is_empty() { Change::Same } else { Change::Changed }, before, filled_in)
@@ -195,19 +199,47 @@ impl Changes {
             };
             counts[change as usize] += 1;
             pending.keys.push(key);
-            let is_emitted = self.spec.emit.contains(&change);
-            // With `watch`, other fields may have changed, and a removed item is to have their last values.
-            let is_in_past = looks_the_same && self.spec.watch.is_empty();
-            let (recorded, emitted) = match filled_in {
-                _ if is_in_past => (None, is_emitted.then_some(item)),
-                None if !is_emitted => (Some(item), None),
-                _ => (Some(filled_in.unwrap_or_else(|| item.clone())), is_emitted.then_some(item)),
-            };
-            pending.item = emitted.map(|item| self.mark(item, change, before));
-            recorded.into_iter().for_each(|item| self.record(pending, item));
+            let row = if filled_in.is_some() { filled_in } else { self.row(&item, key, digest, same, &mut buffer)? };
+            row.into_iter().for_each(|row| self.record(pending, row));
+            pending.item = self.spec.emit.contains(&change).then(|| self.mark(item, change, before));
         }
         Change::ALL.into_iter().for_each(|change| self.count(change, counts[change as usize]));
         Ok(duplicates)
+    }
+
+    /// An item with no key passes as it is, and is counted.
+    fn key(&self, item: &mut Item, buffer: &mut Vec<u8>) -> Option<Fingerprint> {
+        let key = self.comparer.key(item, buffer);
+        if key.is_none() {
+            let reason = "items that `changes` cannot compare, as their key is null";
+            self.context.stats.skip(Counter::ChangesKeyless, reason, excerpt(&item.fields));
+            self.fields.iter().for_each(|field| item.fields.set(field.clone(), Value::Null));
+        }
+        key
+    }
+
+    /// What the recorder needs to store `item`, unless the past holds it already. `same` agrees in the watched fields.
+    fn row(
+        &self,
+        item: &Item,
+        key: Fingerprint,
+        digest: u64,
+        same: Option<&Entry>,
+        buffer: &mut Vec<u8>,
+    ) -> Result<Option<Item>> {
+        if same.is_some() && self.spec.watch.is_empty() {
+            return Ok(None);
+        }
+        if same.is_none() && self.job.is_some() {
+            return Ok(Some(item.clone()));
+        }
+        // Other fields may have changed, and a removed item is to have their last values.
+        let json = compare::json(item, buffer)?;
+        Ok(match self.job {
+            _ if same.is_some_and(|entry| entry.holds(json)) => None,
+            Some(_) => Some(item.clone()),
+            None => Some(self.packer.pack(key, digest, json)?),
+        })
     }
 
     /// The places in the past, in its order, of the items that this crawl has not seen.

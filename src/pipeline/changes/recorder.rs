@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::records::{self, BLOCK_SIZE};
 use super::state::{self, AppliedJob, StateFile};
-use super::{Changes, shared};
+use super::{Changes, compare, shared};
 use crate::job::plainly;
 use crate::model::{Completeness, Fingerprint, FingerprintSet, Item, ItemSink, Name, SinkReport};
 
@@ -24,6 +24,39 @@ pub fn tombstone(key: Fingerprint) -> Item {
 fn key_of_tombstone(item: &Item) -> Option<Fingerprint> {
     let key = Some(item).filter(|item| item.kind.is_empty())?.fields.get("removed")?.as_str()?;
     Some(Fingerprint(BASE64_STANDARD.decode(key).ok()?.try_into().ok()?))
+}
+
+/// Packs a record into the one field of an item. Outside a job no row is stored, and this costs far less than a copy.
+pub struct Packer {
+    kind: Name,
+    field: Name,
+}
+
+impl Packer {
+    const HEAD: usize = Fingerprint::SIZE + size_of::<u64>();
+
+    pub fn new() -> Self {
+        Self { kind: Name::default(), field: "record".into() }
+    }
+
+    pub fn pack(&self, key: Fingerprint, digest: u64, json: &[u8]) -> Result<Item> {
+        let mut text = Vec::with_capacity(2 * Self::HEAD + json.len());
+        text.resize(2 * Self::HEAD, 0);
+        let (key_digits, digest_digits) = text.split_at_mut(2 * Fingerprint::SIZE);
+        hex::encode_to_slice(key.0, key_digits)?;
+        hex::encode_to_slice(digest.to_le_bytes(), digest_digits)?;
+        text.extend_from_slice(json);
+        let fields = [(self.field.clone(), String::from_utf8(text)?.into())];
+        Ok(Item { kind: self.kind.clone(), fields: fields.into_iter().collect() })
+    }
+
+    fn unpack<'i>(&self, item: &'i Item) -> Option<(Fingerprint, u64, &'i [u8])> {
+        let text = Some(item).filter(|item| item.kind.is_empty())?.fields.get(&self.field)?.as_str()?;
+        let (digits, json) = text.as_bytes().split_at_checked(2 * Self::HEAD)?;
+        let mut head = [0; Self::HEAD];
+        hex::decode_to_slice(digits, &mut head).ok()?;
+        Some((Fingerprint(*head.first_chunk()?), u64::from_le_bytes(*head.last_chunk()?), json))
+    }
 }
 
 pub struct Recorder {
@@ -45,10 +78,13 @@ impl Recorder {
     fn add(&mut self, items: &[Item]) -> Result<()> {
         let (comparer, mut buffer) = (&self.stage.comparer, Vec::new());
         for item in items {
-            if let Some(key) = key_of_tombstone(item) {
+            if let Some((key, digest, json)) = self.stage.packer.unpack(item) {
+                records::write(&mut self.block, key, digest, json)?;
+            } else if let Some(key) = key_of_tombstone(item) {
                 self.removed.push(key);
             } else if let Some(key) = comparer.key(item, &mut buffer) {
-                records::write(&mut self.block, key, comparer.digest(item, &mut buffer), item)?;
+                let digest = comparer.digest(item, &mut buffer);
+                records::write(&mut self.block, key, digest, compare::json(item, &mut buffer)?)?;
             }
             if self.block.len() >= BLOCK_SIZE {
                 self.file.write_all(&self.block)?;

@@ -8,7 +8,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::job::json;
 use crate::model::{Fingerprint, Item};
@@ -19,14 +20,11 @@ const LENGTH_AT: usize = Fingerprint::SIZE + size_of::<u64>();
 const HEAD: usize = LENGTH_AT + size_of::<u32>();
 const DAMAGED: &str = "its records are damaged";
 
-pub fn write(block: &mut Vec<u8>, key: Fingerprint, digest: u64, item: &Item) -> Result<()> {
-    let start = block.len();
+pub fn write(block: &mut Vec<u8>, key: Fingerprint, digest: u64, json: &[u8]) -> Result<()> {
     block.extend_from_slice(&key.0);
     block.extend_from_slice(&digest.to_le_bytes());
-    block.extend_from_slice(&[0; HEAD - LENGTH_AT]);
-    serde_json::to_writer(&mut *block, item)?;
-    let length = u32::try_from(block.len() - start - HEAD)?;
-    block[start + LENGTH_AT..start + HEAD].copy_from_slice(&length.to_le_bytes());
+    block.extend_from_slice(&u32::try_from(json.len())?.to_le_bytes());
+    block.extend_from_slice(json);
     Ok(())
 }
 
@@ -51,7 +49,14 @@ fn json_length(record: &[u8]) -> Option<usize> {
 pub struct Entry {
     pub key: Fingerprint,
     digest: [u8; 8],
-    offset: [u8; 8],
+    offset: [u8; 5],
+    /// Of the whole JSON. It can be short, since a false match only leaves unwatched fields as they were.
+    checksum: [u8; 3],
+}
+
+fn checksum(json: &[u8]) -> [u8; 3] {
+    let [a, b, c, ..] = xxh3_64(json).to_le_bytes();
+    [a, b, c]
 }
 
 impl Entry {
@@ -60,7 +65,12 @@ impl Entry {
     }
 
     pub fn offset(&self) -> u64 {
-        u64::from_le_bytes(self.offset)
+        let [a, b, c, d, e] = self.offset;
+        u64::from_le_bytes([a, b, c, d, e, 0, 0, 0])
+    }
+
+    pub fn holds(&self, json: &[u8]) -> bool {
+        self.checksum == checksum(json)
     }
 }
 
@@ -84,7 +94,8 @@ impl Snapshot {
         for record in split(block) {
             let (key, record) = record?;
             let digest = record[Fingerprint::SIZE..LENGTH_AT].try_into()?;
-            self.entries.push(Entry { key, digest, offset: self.length.to_le_bytes() });
+            let [offset @ .., 0, 0, 0] = self.length.to_le_bytes() else { bail!("it is larger than 1 TiB") };
+            self.entries.push(Entry { key, digest, offset, checksum: checksum(&record[HEAD..]) });
             self.length += record.len() as u64;
         }
         Ok(self.file.write_all(block)?)
@@ -144,7 +155,9 @@ mod tests {
             |number: u64| Item { kind: "x".repeat(number as usize % 7 * 300).into(), fields: Default::default() };
         for count in [0, 50, 5000] {
             let (mut snapshot, mut block) = (Snapshot::new(&std::env::temp_dir(), 0).unwrap(), Vec::new());
-            (0..count).for_each(|number| write(&mut block, key(number), number, &item(number)).unwrap());
+            (0..count).for_each(|number| {
+                write(&mut block, key(number), number, &serde_json::to_vec(&item(number)).unwrap()).unwrap()
+            });
             snapshot.add(&block).unwrap();
             snapshot.sort();
             for number in 0..count + 10 {
