@@ -10,6 +10,7 @@ import itertools
 import json
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ import lxml.html
 from labels import Item, Label, Row, agrees, first, has_fields, is_same, parse, read_labels, rows_of
 from redesign import redesign
 
-# What a trial was on, and what went wrong, if anything.
+# What a trial was on, and what went wrong, if anything: the kind of fault, and after a semicolon its particulars.
 Result = tuple[str, str | None]
 NAMES = ["title", "other"]
 
@@ -59,7 +60,7 @@ def with_examples(project: Project, labels: list[Label]) -> Iterator[Result]:
     example = next((row for row in whole if all(value and len(value.text) < 600 for value in row)), whole[0])
     items = project.items(project.pages / label.page) if project.generate(label, example) else []
     is_right = any(agrees(rows, items, NAMES) for rows in answers)
-    yield label.page, None if is_right else f"{len(items)} items for {len(answers[0])} records"
+    yield label.page, None if is_right else f"records; {len(items)} items for {len(answers[0])} records"
 
 
 def without_examples(project: Project, labels: list[Label]) -> Iterator[Result]:
@@ -83,7 +84,8 @@ def from_one_page(project: Project, labels: list[Label]) -> Iterator[Result]:
         for name, example, value in zip(NAMES, rows[0], row, strict=False):
             if example and value:
                 found = items[0].get(name) if len(items) == 1 else None
-                yield f"{label.page} {name}", None if is_same(value, found) else f"{found!r:.60} for {value.text!r:.60}"
+                fault = f"{name}; {found!r:.60} for {value.text!r:.60}"
+                yield f"{label.page} {name}", None if is_same(value, found) else fault
 
 
 def repair(project: Project, label: Label, removes_field: bool) -> str | None:
@@ -116,7 +118,7 @@ def repair(project: Project, label: Label, removes_field: bool) -> str | None:
         return (
             None
             if run.returncode == 0 and agrees(rows, items, NAMES)
-            else f"exit {run.returncode}, {len(items)} items for {len(rows)} records"
+            else f"exit {run.returncode}; {len(items)} items for {len(rows)} records"
         )
     if fields[-1] in project.spider.read_text():
         return None if run.returncode == 1 and "`other`" in run.stderr else "not named"
@@ -150,6 +152,7 @@ def main() -> None:
     parser.add_argument("--trials", nargs="+", choices=TRIALS, default=list(TRIALS))
     parser.add_argument("--only", nargs="+", default=[""], help="take the pages whose names start with one of these")
     parser.add_argument("--keep", type=Path, help="leave each trial's project in this folder")
+    parser.add_argument("--totals", action="store_true", help="do not say which pages fail, as for those held back")
     args = parser.parse_args()
     labels = [label for label in read_labels(args.labels) if label.page.startswith(tuple(args.only))]
     for name in args.trials:
@@ -162,11 +165,13 @@ def main() -> None:
                 folder.mkdir(parents=True, exist_ok=not args.keep)
                 for subject, fault in trial(Project(args.crawl.resolve(), args.pages.resolve(), folder), alike):
                     results.append((subject, fault))
-                    if fault:
+                    if fault and not args.totals:
                         print(f"  {name} {subject}: {fault}", flush=True)
         if results:
             right = sum(fault is None for _, fault in results)
-            print(f"{name}: {right} of {len(results)} right ({right / len(results):.0%})", flush=True)
+            kinds = Counter(fault.partition(";")[0] for _, fault in results if fault)
+            faults = "".join(f"; {kind}: {count}" for kind, count in kinds.most_common())
+            print(f"{name}: {right} of {len(results)} right ({right / len(results):.0%}){faults}", flush=True)
 
 
 if __name__ == "__main__":
