@@ -123,17 +123,41 @@ pub fn find<'p>(
             || records.sample().any(|other| other != model && other.squeezed_text().contains(&label))
     };
     wanted.label = wanted.label.filter(is_in_others);
+    // In a record of another design, only a name or being the heading says which element is the field.
+    let other_fields = || rivals.iter().map(|rival| rival.element).filter(|rival| *rival != target);
+    let is_the_heading = target.is_heading() && !other_fields().any(Element::is_heading);
+    let own_names: Vec<_> =
+        target.names().iter().filter(|name| other_fields().all(|rival| !rival.names().contains(name))).collect();
+    let is_namesake = |other: Element<'p>| {
+        is_the_heading && other.is_heading()
+            || wanted.label.is_none()
+                && !own_names.is_empty()
+                && own_names.iter().all(|name| other.names().contains(name))
+    };
     let in_record = |record: Element<'p>| {
         if record == model || target == model {
             return vec![if record == model { target } else { record }];
         }
-        let rated = places(record).into_iter().map(|place| (wanted.likeness(&place), place));
+        // An element that is styled just like another of the model's, and not like the spot, holds that other field.
+        let is_a_rivals = |place: &Place<'p>| {
+            let style = place.element.style();
+            place.element.is_named()
+                && target.is_named()
+                && style != target.style()
+                && rivals.iter().any(|rival| {
+                    rival.element.style() == style && rival.content == place.content && wanted.content != Content::Money
+                })
+        };
+        let others = places(record);
+        let namesake = others.iter().map(|place| place.element).find(|other| is_namesake(*other));
+        let rated =
+            others.into_iter().filter(|place| !is_a_rivals(place)).map(|place| (wanted.likeness(&place), place));
         let mut rated: Vec<_> = rated.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS).collect();
         rated.sort_by(|a, b| b.0.total_cmp(&a.0));
         rated.truncate(6);
         // An element that is more like another of the model's holds that other field.
         rated.retain(|(likeness, place)| rivals.iter().all(|rival| rival.likeness(place) <= likeness + TOLERANCE));
-        let best = rated.first().map_or(0.0, |(likeness, _)| *likeness);
+        let Some(&(best, _)) = rated.first() else { return Vec::from_iter(namesake) };
         rated.iter().filter(|(likeness, _)| likeness + TOLERANCE >= best).map(|(_, place)| place.element).collect()
     };
     sample.map(|record| Counterpart { record, elements: in_record(record) }).collect()

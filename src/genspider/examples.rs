@@ -32,7 +32,12 @@ pub fn find_list<'p>(pages: &'p [Page], sought: &[Sought<'_, 'p>]) -> Option<Lis
     if describes_the_page(sought, &best) {
         return None;
     }
-    List::widest(&best.records, best.model, pages)
+    let is_filled = |list: &List<'p>| {
+        let mut readings = sought.iter().filter_map(|each| best_reading(&list.records, list.model, each));
+        readings.any(|(_, reading)| reading.values.len() * 10 >= list.records.sample().count() * 9)
+    };
+    let list = List::widest(&best.records, best.model, pages)?;
+    list.with_other_designs(pages).filter(is_filled).or(Some(list))
 }
 
 /// The sightings that are whole values, or failing any, all of them.
@@ -70,11 +75,20 @@ impl<'p> Level<'p> {
             }
         }
         // An advertisement or a heading among the records has none of their fields.
-        let is_stranger =
-            |(peer, row): &(Element<'p>, &Vec<String>)| row.is_empty() && peer.shape().likeness(model.shape()) < 0.6;
+        // Nor has a link to a category a price, although it is styled like the goods.
+        let is_priced = sought.iter().any(|each| types::is_money(&each.example.text));
+        let is_stranger = |(peer, row): &(Element<'p>, &Vec<String>)| {
+            let lacks_price = is_priced && row.len() < sought.len() && !have_like_paths(model, *peer);
+            lacks_price || row.is_empty() && peer.shape().likeness(model.shape()) < 0.6
+        };
         let strangers: HashSet<_> = peers.sample().zip(&rows).filter(is_stranger).map(|(peer, _)| peer).collect();
+        peers.sample().zip(&mut rows).filter(|(peer, _)| strangers.contains(peer)).for_each(|(_, row)| row.clear());
         let scale = peers.len() as f64 / rows.len() as f64;
-        let found = rows.iter().filter(|row| !row.is_empty());
+        // A second view of the same records may show fewer of their fields.
+        let in_whole_rows: HashSet<_> = rows.iter().filter(|row| row.len() == sought.len()).flatten().collect();
+        let found = rows
+            .iter()
+            .filter(|row| row.len() == sought.len() || row.iter().any(|value| !in_whole_rows.contains(value)));
         let worth = |row: &Vec<String>| if row.is_empty() { -0.5 } else { row.len() as f64 / sought.len() as f64 };
         let on_first_page =
             peers.sample().zip(&rows).filter(|(peer, row)| model.page.root().contains(*peer) && !row.is_empty());
@@ -122,6 +136,7 @@ impl<'p> Level<'p> {
             || merges_copies && self.records.len() * 10 < inner.records.len() * 7
             || self.filled < inner.filled && holds_the_lines()
             || self.fit < inner.fit && self.filled >= inner.filled
+            || inner.fit.is_partial() && !self.fit.is_partial() && self.filled * 2.0 >= inner.filled
     }
 }
 
@@ -234,14 +249,23 @@ fn best_reading<'p>(
     sought: &Sought<'_, 'p>,
 ) -> Option<(Sighting<'p>, Reading)> {
     let (parts, name) = (records.parts(model), sought.example.field.as_str());
-    let sightings: Vec<_> = sightings_in(sought, &parts).take(MAX_OCCURRENCES + 4).collect();
+    let mut sightings: Vec<_> = sightings_in(sought, &parts).take(MAX_OCCURRENCES + 4).collect();
+    // What a record shows is the field. A description or an id that has the same words may not have them in the next.
+    if model.parent().is_some() && sightings.first().is_some_and(|first| first.fit == Fit::Text) {
+        let is_tooltip = |spot: &Spot<'p>| matches!(&spot.part, Part::Attribute(name) if name == "title");
+        sightings.retain(|each| {
+            matches!(each.fit, Fit::Text | Fit::OwnText) || each.fit == Fit::Attribute && is_tooltip(&each.spot)
+        });
+    }
     // Other records may lack the innermost element, such as the link of a member who has left, and have its wrapper.
     let wrappers =
         sightings.iter().filter(|sighting| sighting.spot.part == Part::Text).flat_map(|Sighting { spot, fit }| {
             let around = spot.element.path_in(model).chain(model.parent().map(|_| model)).skip(1).take(MAX_WRAPPERS);
             let same_text = around.take_while(|outer| outer.text_length() == spot.element.text_length());
             same_text
-                .filter(|outer| outer.is_named() || outer.is_heading() || matches!(outer.tag(), "dt" | "td" | "li"))
+                .filter(|outer| {
+                    outer.is_named() || outer.is_heading() || matches!(outer.tag(), "dt" | "td" | "th" | "li")
+                })
                 .map(|outer| {
                     (
                         Sighting { spot: Spot::text(outer), fit: *fit },
@@ -283,7 +307,8 @@ fn standing<'p>(spot: &Spot<'p>, fit: Fit, model: Element<'p>, example: &str) ->
         Region::Secondary => 10,
         Region::Boilerplate => 8,
     };
-    fit + region + usize::from(!is_title) * 2
+    // The markup within a title differs from page to page.
+    fit + region + usize::from(!is_title) + usize::from(spot.element.tag() != "h1")
 }
 
 fn add_field(

@@ -7,7 +7,7 @@ use super::field::{Reading, Wanted};
 use super::page::{Element, Page};
 use super::records::Records;
 use super::selector_candidates::Candidate;
-use super::{Doubt, Plan, Source, record_selector};
+use super::{Doubt, Plan, Source, designs, record_selector};
 
 /// How many wrappers around a record are considered in its place.
 const MAX_WRAPPERS: usize = 6;
@@ -22,6 +22,8 @@ pub struct List<'p> {
     pub records: Records<'p>,
     /// The record from which selectors are learnt.
     pub model: Element<'p>,
+    /// How many of the records that were wanted `each` misses, and how many other elements it selects.
+    pub errors: usize,
 }
 
 impl<'p> List<'p> {
@@ -39,13 +41,20 @@ impl<'p> List<'p> {
             let is_made_for_records = matches!(model.tag(), "article" | "li" | "tr");
             (selection.errors, Reverse(content), selection.selector.cost + if is_made_for_records { 0 } else { 2 })
         })?;
-        Some(List { each: selection.selector, records: selection.records, model })
+        Some(List { each: selection.selector, records: selection.records, model, errors: selection.errors })
+    }
+
+    /// These records together with those of other designs, if there are any and one selector finds them all.
+    pub fn with_other_designs(&self, pages: &'p [Page]) -> Option<List<'p>> {
+        let (wider, model) = designs::widened(&self.records, self.model, pages)?;
+        List::widest(&wider, model, pages).filter(|list| list.errors * 4 <= wider.len() - self.records.len())
     }
 
     /// A plan for these records that has no fields yet.
     pub fn plan(&self) -> Plan {
         let mut doubts = Vec::from_iter(Doubt::about("each", &self.each));
         doubts.extend((self.records.len() < FEW_RECORDS).then(|| Doubt::FewRecords(self.records.len())));
+        doubts.extend(designs::doubt(&self.records, self.model.page));
         Plan { each: Some(Source::Css(self.each.css.clone())), doubts, ..Plan::default() }
     }
 

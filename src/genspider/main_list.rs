@@ -8,9 +8,9 @@ use super::counterparts::{Part, Spot};
 use super::page::{Element, Page};
 use super::records::{Records, header_row, is_header_row, is_property_row};
 use super::regions::Region;
-use super::{spots, types};
+use super::signs::Signs;
+use super::{spots, subject};
 use crate::article::Article;
-use crate::parse;
 
 const RECORD_TAGS: [&str; 17] = [
     "p",
@@ -44,15 +44,12 @@ pub struct Rated<'p> {
     pub model: Element<'p>,
     score: f64,
     /// How many fields most records have, each with values of its own.
-    variety: usize,
-    has_prices: bool,
-    has_dates: bool,
-    has_links: bool,
-    has_pictures: bool,
+    pub variety: usize,
+    pub signs: Signs,
     /// Its share of the text of the page's content, where the text of other links does not count.
-    share: f64,
+    pub share: f64,
     /// How much of its text is in what `article()` takes for the main content, from 0 to 1.
-    in_article: f64,
+    pub in_article: f64,
 }
 
 impl<'p> Rated<'p> {
@@ -85,16 +82,15 @@ pub fn candidates(pages: &[Page]) -> Vec<Rated<'_>> {
     let groups: Vec<_> = lists.iter().map(|outer| lists.iter().any(|inner| outer.only_groups(inner))).collect();
     lists.iter_mut().zip(groups).filter(|(_, is_group)| *is_group).for_each(|(list, _)| list.score *= 0.3);
     lists.sort_by(|a, b| b.score.total_cmp(&a.score));
-    for Rated { records, model, score, variety, has_prices, has_dates, has_links, share, in_article, .. } in
-        lists.iter().take(8)
-    {
+    for Rated { records, model, score, variety, signs, share, in_article } in lists.iter().take(8) {
         let (count, tag, classes) = (records.len(), model.tag(), model.attr("class").unwrap_or_default());
         log::debug!(
-            "{count} of <{tag} class={classes:?}> score {score:.0}: {variety} fields, share {share:.2}, in the article {in_article:.2}, {:?}, prices {has_prices}, dates {has_dates}, links {has_links}",
+            "{count} of <{tag} class={classes:?}> score {score:.0}: {variety} fields, share {share:.2}, in the article {in_article:.2}, {:?}, {signs:?}",
             model.region()
         );
     }
-    if lists.first().is_some_and(|best| is_beside_the_point(best, page, &article)) { Vec::new() } else { lists }
+    let has_other_subject = lists.first().is_some_and(|best| subject::is_beside_the_point(best, page, &article));
+    if has_other_subject { Vec::new() } else { lists }
 }
 
 /// One of each kind of element that occurs several times, those with the most inside them first.
@@ -127,29 +123,7 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
     let share_that = |test: &dyn Fn(Element<'_>, &[Spot<'_>]) -> bool| {
         sample.iter().filter(|(record, spots)| test(*record, spots)).count() as f64 / size
     };
-    let has_price = |spot: &Spot<'_>| {
-        spot.element.text_length() < 40 && spot.element.text().split(' ').any(types::is_money)
-            || spot.element.is_called(&["price"])
-    };
-    let is_date = |spot: &Spot<'_>| {
-        spot.element.tag() == "time"
-            || spot.element.is_called(&["date", "time", "timestamp"])
-            || spot.element.text_length() < 120 && types::has_date(spot.element.text())
-    };
-    let has_prices = share_that(&|_, spots| spots.iter().any(has_price)) > 0.6;
-    let has_dates = share_that(&|_, spots| spots.iter().any(is_date)) > 0.6;
-    let has_pictures = share_that(&|_, spots| spots.iter().any(|spot| spot.element.tag() == "img")) > 0.6;
-    let link_of = |record| {
-        let links = records
-            .contents(record)
-            .into_iter()
-            .filter(|inner| inner.tag() == "a")
-            .filter_map(|link| link.attr("href"));
-        links.filter(|href| !href.starts_with('#')).take(4).collect::<Vec<_>>()
-    };
-    let links: HashSet<_> =
-        sample.iter().map(|(record, _)| link_of(*record)).filter(|links| !links.is_empty()).collect();
-    let has_links = links.len() as f64 > 0.6 * size;
+    let signs = Signs::of(&records, &sample);
 
     let typicality = |record: Element<'_>| {
         sample.iter().map(|(other, _)| record.shape().likeness(other.shape())).sum::<f64>() / size
@@ -174,7 +148,7 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
     let listed: usize = lengths.iter().sum();
     let unlinked: usize =
         records.members.iter().flat_map(|record| records.parts(*record)).map(Element::unlinked_length).sum();
-    let is_bare_links = variety < 2 && !has_pictures && !has_dates && unlinked * 5 < listed;
+    let is_bare_links = variety < 2 && !signs.pictures && !signs.dates && unlinked * 5 < listed;
     let is_above_the_title = || {
         model.page.root().subtree().find(|element| element.tag() == "h1").is_some_and(|title| model.index < title.index)
     };
@@ -191,35 +165,26 @@ fn rate<'p>(records: Records<'p>, page_text: usize, article: &Article) -> Option
         * (seen.len() as f64).min(20.0).ln_1p()
         * (variety.min(4) as f64 + 0.1 * variety.min(8) as f64)
         * best_typicality.powi(2)
-        * (0.5 + in_article)
-        * bonus(has_prices, 2.5)
-        * bonus(has_dates, 1.5)
-        * bonus(has_links, 1.5)
-        * bonus(has_pictures, 1.2)
+        // `article()` often prefers a shop's essay to its goods.
+        * (if signs.prices { 0.5 } else { 0.3 } + in_article)
+        * bonus(signs.prices, 2.5)
+        * bonus(signs.dates, 1.5)
+        * bonus(signs.links, 1.5)
+        * bonus(signs.pictures, 1.2)
         * bonus(has_header, 1.5)
         * bonus(is_bare_links, 0.4)
+        * bonus(signs.copies, 0.3)
         * bonus(records.len() < 3, 0.5)
         * bonus(share_that(&|_, spots| spots.iter().any(|spot| spot.element.text().ends_with('?'))) > 0.7, 0.3)
         * bonus(holds_a_list(model_spots), 0.4)
         * bonus(records.sample().any(is_nested), 0.6);
-    let is_list = variety + usize::from(has_links || has_dates && records.len() > 3) > 1
+    let is_list = variety + usize::from(signs.links || signs.dates && records.len() > 3) > 1
         && !is_menu
-        && (first.tag() != "p" || has_dates || variety > 2)
+        && (first.tag() != "p" || signs.dates || variety > 2)
         && (has_header || !is_property_row(first) || records.len() >= 30)
         && !is_lopsided(&records, &lengths);
     let (model, share) = (*model, listed as f64 / (page_text.max(unlinked) - unlinked + listed).max(1) as f64);
-    is_list.then(|| Rated {
-        records: records.clone(),
-        model,
-        score,
-        variety,
-        has_prices,
-        has_dates,
-        has_links,
-        has_pictures,
-        share,
-        in_article,
-    })
+    is_list.then(|| Rated { records: records.clone(), model, score, variety, signs, share, in_article })
 }
 
 fn is_link_text(element: Element<'_>) -> bool {
@@ -275,82 +240,4 @@ fn is_lopsided(records: &Records<'_>, lengths: &[usize]) -> bool {
     let are_alike = records.sample().all(|record| record.shape().likeness(records.members[0].shape()) > 0.6);
     !are_alike
         && (longest * 10 > total * 7 || records.len() < 8 && records.members.iter().filter(has_title).count() == 1)
-}
-
-/// Whether the page is about one thing, such as a product or an article, and only mentions those of its best list.
-fn is_beside_the_point<'p>(list: &Rated<'p>, page: &'p Page, article: &Article) -> bool {
-    // A shop's category may be marked up as a product, and have an essay for search engines below it.
-    if list.has_prices && list.records.len() >= 12 && list.share > 0.3 && list.model.region() == Region::Content {
-        return false;
-    }
-    let parts: HashSet<_> = list.records.members.iter().flat_map(|record| list.records.parts(*record)).collect();
-    let is_outside = |element: &Element<'p>| !element.lineage().any(|above| parts.contains(&above));
-    let is_prose = |element: &Element<'p>| {
-        element.tag() == "p"
-            && element.own_length() > 80
-            && element.region() == Region::Content
-            && article.share_of_content(element.node()) > 0.5
-    };
-    let prose: usize = page.root().subtree().filter(is_prose).filter(is_outside).map(Element::text_length).sum();
-    let listed: usize = parts.iter().map(|part| part.text_length()).sum();
-    let is_price = |element: Element<'p>| {
-        element.text_length() < 16 && element.region() == Region::Content && types::is_money(element.text())
-    };
-    let after_title = page.root().subtree().skip_while(|element| element.tag() != "h1").take(60);
-    let subject =
-        if after_title.take_while(is_outside).any(is_price) { Subject::Product } else { Subject::declared_by(page) };
-    log::debug!("the page: {subject:?}, {prose} of prose beside {listed} in the list");
-    let is_outweighed = match subject {
-        Subject::Product => list.share < 0.6,
-        Subject::Article => prose > listed && prose > 1000,
-        Subject::Unknown => prose > listed * if list.has_prices || list.has_dates { 6 } else { 2 },
-    };
-    let least_share = match list.variety + usize::from(list.has_pictures || list.has_dates) {
-        _ if list.has_prices => 0.0,
-        0 | 1 => 0.5,
-        _ if list.in_article < 0.1 => 0.3,
-        _ => 0.1,
-    };
-    is_outweighed || list.share < least_share || are_sections(list, listed / list.records.len(), subject)
-}
-
-/// Whether records with this much text are the sections of an article, which have no date, price or page of their own.
-fn are_sections(list: &Rated<'_>, length: usize, subject: Subject) -> bool {
-    let is_link = |near: Element<'_>| near.tag() == "a" && near.link().is_some();
-    let is_linked = |heading: &Element<'_>| heading.lineage().take(3).chain(heading.subtree()).any(is_link);
-    let headings: Vec<_> = list.records.contents(list.model).into_iter().filter(|inner| inner.is_heading()).collect();
-    let is_long = length > if subject == Subject::Article || !list.has_links { 400 } else { 900 };
-    let is_plain = list.variety < 4 && !list.has_dates && !list.has_prices;
-    is_long && is_plain && list.model.tag() != "dt" && !headings.is_empty() && !headings.iter().any(is_linked)
-}
-
-/// The one thing that a page is about.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Subject {
-    Product,
-    Article,
-    Unknown,
-}
-
-impl Subject {
-    fn declared_by(page: &Page) -> Subject {
-        let (objects, _unreadable) = parse::jsonld(&page.document, &[]);
-        let types: Vec<_> = objects.iter().map(|object| object["@type"].to_string()).collect();
-        let count_of =
-            |wanted: &[&str]| types.iter().filter(|declared| wanted.iter().any(|name| declared.contains(name))).count();
-        let kind = page
-            .root()
-            .select("meta[property='og:type']")
-            .first()
-            .and_then(|meta| meta.attr("content"))
-            .unwrap_or_default();
-        if (count_of(&["Product"]) == 1 || kind.ends_with("product")) && count_of(&["ItemList", "CollectionPage"]) == 0
-        {
-            Subject::Product
-        } else if count_of(&["Article", "BlogPosting", "Recipe"]) > 0 || kind == "article" {
-            Subject::Article
-        } else {
-            Subject::Unknown
-        }
-    }
 }

@@ -2,14 +2,16 @@
 //! site has changed. No I/O.
 //!
 //! `sightings` finds the examples, and `records` the elements that repeat around them; with no examples, `main_list`
-//! chooses the records and `proposal` their fields. Every selector is then chosen by running candidates: that of the
-//! records in `record_selector`, and that of a field in `field`, against the `counterparts` of its element.
+//! chooses the records, unless the page has another `subject`, and `proposal` their fields. `designs` adds the records
+//! that look different. Every selector is then chosen by running candidates: that of the records in `record_selector`,
+//! and that of a field in `field`, against the `counterparts` of its element.
 
 #![allow(clippy::mutable_key_type, reason = "an element is hashed by its place, which never changes")]
 
 mod class_names;
 mod counterparts;
 mod data;
+mod designs;
 mod embedded;
 mod examples;
 mod fetched;
@@ -29,7 +31,9 @@ mod regions;
 pub mod repair;
 mod selector_candidates;
 mod sightings;
+mod signs;
 mod spots;
+mod subject;
 mod template;
 mod text;
 mod types;
@@ -106,6 +110,11 @@ pub enum Doubt {
     OnePage,
     #[error("the page has no main list, so it is taken as one item; --example FIELD=TEXT says what to take from it")]
     NoList,
+    #[error(
+        "`each` may miss records of another design: {count} linked headlines are in none, such as {first:?}; \
+         if you want those too, add a selector for them to `each`, after a comma"
+    )]
+    OtherDesigns { count: usize, first: String },
     #[error("`{0}` has no stable name to go by, so a small change to the site may break its selector")]
     Frail(String),
     #[error("`{0}` gets the whole text around its example, since no pattern cuts that part out of every record")]

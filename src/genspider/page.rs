@@ -14,7 +14,7 @@ use super::Unsuited;
 use super::class_names::Class;
 use super::regions::Region;
 use super::selector_candidates::{MEANINGFUL_ATTRIBUTES, Mark};
-use super::text::{squeezed, words};
+use super::text::{squeezed, stem, words};
 use crate::document::{Document, Match, Node, NodeId, Query, Syntax, decode};
 use crate::model::Response;
 use crate::parse::LinkBase;
@@ -135,8 +135,11 @@ impl Facts {
                     |name: &str| known.entry(name.to_owned()).or_insert_with(|| Rc::new(Class::new(name))).clone();
                 classes = value.split_ascii_whitespace().take(40).map(class).collect();
             } else if MEANINGFUL_ATTRIBUTES.contains(&&*name) || name == "name" && node.name() == "meta" {
-                names.push(value.into_owned());
+                names.push(stem(&value).unwrap_or(&value).to_owned());
             }
+        }
+        if classes.is_empty() && names.is_empty() {
+            names.extend(node.attr("id").as_deref().and_then(stem).map(str::to_owned));
         }
         let style = names.iter().chain(classes.iter().map(|class: &Rc<Class>| &class.name)).map(token).collect();
         names.extend(classes.iter().filter_map(|class| class.given_name()).map(str::to_owned));

@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::counterparts::{self, Spot};
+use super::counterparts::{self, Part, Spot};
 use super::field::Reading;
 use super::list::List;
 use super::page::{Element, Page};
 use super::records::Records;
 use super::selector_candidates::label;
+use super::text::has_digit;
 use super::{Field, Plan, Source, Template, main_list, names, spots, types};
+use crate::document::Query;
 
 const MAX_TEXT_FIELDS: usize = 12;
 /// How many of a record's values are tried as fields.
@@ -28,11 +30,38 @@ pub struct Proposal<'p> {
     pub key_columns: Vec<Vec<String>>,
 }
 
-pub fn of_main_list(pages: &[Page]) -> Option<Proposal<'_>> {
+pub fn of_main_list<'p>(pages: &'p [Page]) -> Option<Proposal<'p>> {
     main_list::candidates(pages).into_iter().take(3).find_map(|rated| {
         let records = if pages.len() > 1 { Records::like(rated.model, pages) } else { rated.records };
-        propose(List::widest(&records, rated.model, pages).filter(|list| list.records.len() > 1)?)
+        let with_columns = |list| (text_columns(&list), list);
+        let is_titled = |(columns, list): &(Vec<_>, List<'p>)| {
+            title(list, columns)
+                .is_some_and(|title| columns[title].1.values.len() * 10 >= list.records.sample().count() * 9)
+        };
+        let list = List::widest(&records, rated.model, pages).filter(|list| list.records.len() > 1)?;
+        let widened = list.with_other_designs(pages).map(with_columns).filter(is_titled);
+        let (columns, list) = widened.unwrap_or_else(|| with_columns(list));
+        match without_blanks(&list, &columns, pages) {
+            Some(list) => propose(text_columns(&list), list),
+            None => propose(columns, list),
+        }
     })
+}
+
+/// The list without the notices and advertisements that lack its fields, if it has any that can be left out.
+fn without_blanks<'p>(list: &List<'p>, columns: &[(Spot<'p>, Reading)], pages: &'p [Page]) -> Option<List<'p>> {
+    let queries: Vec<_> = columns.iter().filter_map(|(_, reading)| Query::css(&reading.selector.css).ok()).collect();
+    let title = title(list, columns).and_then(|title| queries.get(title));
+    let has_field = |record: &Element<'p>| {
+        let has = |query: &&Query| !record.find(query, 1).is_empty();
+        let count = queries.iter().filter(has).count();
+        title.map_or(count > 0, |title| has(&title) || count * 2 > queries.len())
+    };
+    let filled = Records::new(list.records.members.iter().copied().filter(has_field).collect());
+    let blanks = list.records.len() - filled.len();
+    (blanks > 0 && filled.len() > 1)
+        .then(|| List::widest(&filled, list.model, pages))?
+        .filter(|list| list.errors * 2 <= blanks)
 }
 
 /// One item that describes the page.
@@ -47,10 +76,7 @@ pub fn of_page(page: &Page) -> Plan {
     plan
 }
 
-fn propose(list: List<'_>) -> Option<Proposal<'_>> {
-    let (pictures, texts): (Vec<_>, _) =
-        spots::of_record(&list.records, list.model).into_iter().partition(|spot| spot.part.is_link());
-    let mut columns = text_columns(&list, texts);
+fn propose<'p>(mut columns: Vec<(Spot<'p>, Reading)>, list: List<'p>) -> Option<Proposal<'p>> {
     let title = title(&list, &columns);
     if let Some(title) = title {
         columns[..=title].rotate_right(1);
@@ -70,7 +96,8 @@ fn propose(list: List<'_>) -> Option<Proposal<'_>> {
     let link = list.record_link(title.map(|_| columns[0].0.element));
     let is_telling =
         |reading: &Reading| reading.distinct_values() > 1 && reading.values.len() * 2 >= list.records.sample().count();
-    let picture = pictures.iter().take(4).filter_map(|spot| list.read(spot, false)).find(is_telling);
+    let pictures = spots::of_record(&list.records, list.model).into_iter().filter(|spot| spot.part.is_link());
+    let picture = pictures.take(4).filter_map(|spot| list.read(&spot, false)).find(is_telling);
     key_columns.extend(link.iter().map(|link| link.values.clone()));
     for (name, reading) in [("url", link), ("image", picture)] {
         let name = names::unused(name, &plan.fields);
@@ -81,9 +108,21 @@ fn propose(list: List<'_>) -> Option<Proposal<'_>> {
 }
 
 /// The texts that are fields, in the order of the page. Where there are too many, the least important are left out.
-fn text_columns<'p>(list: &List<'p>, spots: Vec<Spot<'p>>) -> Vec<(Spot<'p>, Reading)> {
+fn text_columns<'p>(list: &List<'p>) -> Vec<(Spot<'p>, Reading)> {
+    let mut spots = spots::of_record(&list.records, list.model);
+    spots.retain(|spot| !spot.part.is_link());
+    // A lone term that few other records have is a name, such as the author's above a post.
+    let is_a_name = |term: Element<'p>| {
+        let having = list.records.spread(12).filter(|record| record.squeezed_text().contains(term.squeezed_text()));
+        term.tag() == "dt"
+            && term.earlier().chain(term.later()).take(12).all(|other| other.tag() != "dt")
+            && having.count() * 4 < list.records.spread(12).count() * 3
+    };
     let is_label = |element: Element<'p>| {
-        element.tag() != "th" && element != list.model && element.next().and_then(label).is_some()
+        element.tag() != "th"
+            && element != list.model
+            && element.next().and_then(label).is_some()
+            && !is_a_name(element)
     };
     let is_unseen = |spot: &Spot<'p>| spot.element.is_called(&FOR_SCREEN_READERS) && !types::is_money(&spot.value());
     let mut spots = with_whole_bodies(list, spots);
@@ -111,6 +150,7 @@ fn text_columns<'p>(list: &List<'p>, spots: Vec<Spot<'p>>) -> Vec<(Spot<'p>, Rea
         let is_taken = |outer: Element<'p>| columns.iter().any(|(other, _)| outer.contains(other.element));
         let (spot, reading) = whole_of_rare_part(list, &spot, &reading)
             .filter(|(whole, _)| !is_taken(whole.element))
+            .or_else(|| fuller(list, &spot, &reading))
             .unwrap_or((spot, reading));
         if is_a_field(list, &spot, &reading) && columns.iter().all(|(_, other)| other.values != reading.values) {
             if reading.is_list {
@@ -156,6 +196,25 @@ fn whole_of_rare_part<'p>(list: &List<'p>, spot: &Spot<'p>, reading: &Reading) -
     let whole = Spot::text(around.find(|outer| outer.is_named() || outer.is_cell())?);
     let reading = list.read(&whole, false).filter(|reading| reading.values.len() * 5 >= sampled * 4)?;
     Some((whole, reading))
+}
+
+/// The same value in an element that more records have: a name that is not always a link, or a price that is reduced.
+fn fuller<'p>(list: &List<'p>, spot: &Spot<'p>, reading: &Reading) -> Option<(Spot<'p>, Reading)> {
+    let (element, filled, sampled) = (spot.element, reading.values.len(), list.records.sample().count());
+    let is_optional = filled * 2 < sampled && element.is_named();
+    if filled == sampled || is_optional || reading.is_list || spot.part != Part::Text {
+        return None;
+    }
+    let around = element.path_in(list.model).skip(1).take(3);
+    let around = around.take_while(|outer| outer.text_length() == element.text_length());
+    let is_the_amount = |inner: &Element<'p>| {
+        element.text_length() < 30
+            && has_digit(inner.text())
+            && types::numbers(inner.text()) == types::numbers(element.text())
+    };
+    let others = element.subtree().skip(1).take(6).filter(is_the_amount).chain(around).map(Spot::text);
+    let read = others.filter_map(|other| list.read(&other, false).map(|reading| (other, reading)));
+    read.filter(|(_, other)| other.values.len() > filled).min_by_key(|(_, other)| Reverse(other.values.len()))
 }
 
 /// A title that is cut short in some records is often whole in the tooltip.

@@ -11,6 +11,8 @@ const ERROR: usize = 25;
 /// What it adds to be made of tags alone, which would also select whatever the site's other pages add.
 const NAMELESS: usize = 9;
 const MAX_CONDITIONS: usize = 3;
+/// How many selectors may be added to the first, after commas.
+const MAX_ALTERNATIVES: usize = 3;
 
 /// A selector for records, and the elements that it selects.
 pub struct Selection<'p> {
@@ -24,24 +26,30 @@ pub struct Selection<'p> {
 pub fn learn<'p>(records: &Records<'p>, model: Element<'p>, pages: &'p [Page]) -> Option<Selection<'p>> {
     let rule = best_rule(records, model, pages)?;
     let mut selection = run(Candidate::new(rule.css(), rule.cost), records, pages);
-    let mut alternatives = Vec::new();
     // The first post of a thread may share no mark with the replies.
-    let missed =
-        Records::new(records.members.iter().copied().filter(|member| !selection.records.has(*member)).collect());
-    if let Some(rest) = missed.members.first().and_then(|first| best_rule(&missed, *first, pages)) {
-        alternatives
-            .extend((rest.cost <= 12).then(|| selection.selector.then(", ", &Candidate::new(rest.css(), rest.cost))));
+    for _ in 0..MAX_ALTERNATIVES {
+        match with_the_missed(&selection, records, pages).filter(|wider| wider.errors < selection.errors) {
+            Some(wider) => selection = wider,
+            None => break,
+        }
     }
     if let Some(parent) = model.parent().filter(|_| selection.errors * 4 > records.len()) {
         let own = Candidate::new(selector_candidates::tag(model), 0);
-        alternatives.push(selector_candidates::exact_path(parent, model.page.root()).then(" > ", &own));
-    }
-    for alternative in alternatives.into_iter().map(|selector| run(selector, records, pages)) {
-        if alternative.errors < selection.errors {
-            selection = alternative;
+        let by_place =
+            run(selector_candidates::exact_path(parent, model.page.root()).then(" > ", &own), records, pages);
+        if by_place.errors < selection.errors {
+            selection = by_place;
         }
     }
     selection.records.has(model).then_some(selection)
+}
+
+/// A selection with one more selector, for records that it misses.
+fn with_the_missed<'p>(selection: &Selection<'p>, wanted: &Records<'p>, pages: &'p [Page]) -> Option<Selection<'p>> {
+    let missed =
+        Records::new(wanted.members.iter().copied().filter(|member| !selection.records.has(*member)).collect());
+    let rest = best_rule(&missed, *missed.members.first()?, pages).filter(|rest| rest.cost <= 12)?;
+    Some(run(selection.selector.then(", ", &Candidate::new(rest.css(), rest.cost)), wanted, pages))
 }
 
 fn run<'p>(selector: Candidate, wanted: &Records<'p>, pages: &'p [Page]) -> Selection<'p> {

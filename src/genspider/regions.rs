@@ -7,6 +7,9 @@ const BOILERPLATE: &str = "nav navbar navigation menu megamenu submenu dropdown 
     pagination pager cookie cookies consent modal drawer popup filter filters facet facets minicart toc navbox onetrust";
 const SECONDARY: &str = "related recommended recommendation recommendations similar upsell upsells crosssell recently \
     carousel slider swiper slick splide faq faqs accordion testimonial testimonials references reflist trending";
+/// How the heading of a [`Region::Secondary`] starts.
+const SECONDARY_HEADINGS: [&str; 7] =
+    ["related", "similar", "youmayalso", "youmightalso", "recentlyviewed", "recommendedfor", "customersalso"];
 /// A name that starts with one of these describes a state, as `has-sidebar` does.
 const STATES: [&str; 7] = ["has", "with", "no", "is", "without", "show", "hide"];
 
@@ -52,6 +55,16 @@ impl Region {
     }
 }
 
+/// Whether an element is one section, under a heading such as "Related products".
+fn is_headed_as_secondary(element: Element<'_>) -> bool {
+    let Some(first) = element.children().take(3).find(|child| child.text_length() > 0) else { return false };
+    let is_heading = |inner: &Element<'_>| inner.is_heading() && inner.tag() != "h1" && inner.unlinked_length() > 0;
+    first.text_length() < 40
+        && SECONDARY_HEADINGS.iter().any(|start| first.squeezed_text().starts_with(start))
+        && first.subtree().take(3).any(|inner| is_heading(&inner))
+        && first.later().all(|later| !later.is_heading())
+}
+
 fn declared(element: Element<'_>) -> Region {
     let is_in_record = || element.lineage().any(|above| matches!(above.tag(), "article" | "li" | "main" | "section"));
     match element.tag() {
@@ -59,7 +72,10 @@ fn declared(element: Element<'_>) -> Region {
         "header" | "footer" if !is_in_record() => return Region::Boilerplate,
         _ => {}
     }
-    let mut region = if element.node().is_hidden() { Region::Secondary } else { Region::Content };
+    // React sends the late parts of a page in hidden elements, and then moves them into place.
+    let is_streamed = || element.attr("id").is_some_and(|id| id.starts_with("S:"));
+    let is_aside = element.node().is_hidden() && !is_streamed() || is_headed_as_secondary(element);
+    let mut region = if is_aside { Region::Secondary } else { Region::Content };
     let mut names = element.names().to_vec();
     names.extend(element.tag().contains('-').then(|| element.tag().to_owned()));
     for (name, value) in element.node().attrs() {

@@ -2,7 +2,7 @@
 
 use super::class_names::{ClassKind, looks_random};
 use super::page::Element;
-use super::text::{has_digit, is_plain, quoted, words};
+use super::text::{has_digit, is_plain, quoted, stem, words};
 use crate::document::Query;
 
 /// Attributes that exist to say what an element means.
@@ -53,6 +53,8 @@ enum Test {
     Class(String),
     PartOfClass(String),
     Attribute(String, Option<String>),
+    /// An attribute, and how its value starts.
+    Prefix(String, String),
 }
 
 impl Mark {
@@ -78,7 +80,7 @@ impl Mark {
             let is_meaningful = MEANINGFUL_ATTRIBUTES.contains(&&*name) || name == "name" && tag == "meta";
             let equals = Test::Attribute(name.to_string(), Some(value.to_string()));
             match if is_plain(&value) { Some(value.to_string()) } else { quoted(&value) } {
-                Some(id) if name == "id" && is_stable && is_plain(&id) && !has_digit(&id) => {
+                Some(id) if name == "id" && is_stable && is_plain(&id) && !has_digit(&id) && !is_slug(&id, element) => {
                     marks.push(mark(format!("#{id}"), 2, equals));
                 }
                 Some(written) if is_meaningful && is_stable => {
@@ -86,6 +88,11 @@ impl Mark {
                 }
                 Some(written) if matches!(&*name, "rel" | "role") => {
                     marks.push(mark(format!("[{name}={written}]"), 5, equals));
+                }
+                _ if (name == "id" || is_meaningful)
+                    && let Some(stem) = stem(&value).filter(|stem| !looks_random(stem)) =>
+                {
+                    marks.push(mark(format!("[{name}^={stem}]"), 5, Test::Prefix(name.to_string(), stem.to_owned())));
                 }
                 _ if name.starts_with("data-") && !looks_random(&name) && !name.starts_with("data-v-") => {
                     marks.push(mark(format!("[{name}]"), 6, Test::Attribute(name.to_string(), None)));
@@ -117,6 +124,7 @@ impl Mark {
             Test::Tag(tag) => element.tag() == tag,
             Test::Class(name) => element.classes().any(|class| class.name == *name),
             Test::PartOfClass(part) => element.classes().any(|class| class.name.contains(part)),
+            Test::Prefix(name, start) => element.node().attr(name).is_some_and(|value| value.starts_with(start)),
             Test::Attribute(name, wanted) => {
                 element.node().attr(name).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| value == *wanted))
             }
@@ -126,6 +134,12 @@ impl Mark {
     pub fn is_tag(&self) -> bool {
         matches!(self.test, Test::Any | Test::Tag(_))
     }
+}
+
+/// Whether an id is made from the heading with which its element starts, and so is another on the next page.
+fn is_slug(id: &str, element: Element<'_>) -> bool {
+    let heading = element.subtree().take(3).find(|inner| inner.is_heading() && inner.text_length() < 200);
+    heading.is_some_and(|heading| (heading == element || heading.tag() == "h1") && words(heading.text()) == words(id))
 }
 
 /// The element's name as a type selector.

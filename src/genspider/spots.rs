@@ -3,6 +3,7 @@
 use super::counterparts::Spot;
 use super::page::Element;
 use super::records::Records;
+use super::text::has_digit;
 use super::types;
 
 /// How many of a record's elements are looked at.
@@ -31,7 +32,7 @@ pub fn of_record<'p>(records: &Records<'p>, record: Element<'p>) -> Vec<Spot<'p>
         };
         if element.tag() == "img" {
             spots.extend(attribute(&["data-src", "src"]));
-        } else if let Some(exact) = attribute(&["datetime", "content"]) {
+        } else if let Some(exact) = attribute(&["datetime", "content"]).filter(|_| element.tag() != "a") {
             spots.push(exact);
             skipped = Some(element);
         } else if taken.is_some_and(|outer| outer.contains(element)) {
@@ -42,9 +43,16 @@ pub fn of_record<'p>(records: &Records<'p>, record: Element<'p>) -> Vec<Spot<'p>
             spots.push(Spot::text(element));
             taken = Some(element);
             skipped = Some(element).filter(|element| element.text_length() > 200).or(skipped);
+        } else if element != record && element.own_length() > 0 {
+            // A value beside its label or its badge, as in `<b class=note>Now</b> $5`.
+            spots.extend(Spot::own_texts(element).take(1).filter(|line| is_a_value(&line.value())));
         }
     }
     spots
+}
+
+fn is_a_value(text: &str) -> bool {
+    has_digit(text) || text.chars().filter(|c| c.is_alphabetic()).count() > 3
 }
 
 /// Whether a record has short values directly in it, between `br`s or beside its children.
@@ -64,6 +72,7 @@ fn is_one_text(element: Element<'_>, is_record: bool) -> bool {
         [] => own_length > 0,
         _ if is_one_price(element, &parts) => true,
         _ if !is_record && is_prose(element, &parts) => true,
+        _ if !is_record && own_length > 80 && own_length * 2 > element.text_length() => true,
         _ if parts.iter().any(is_block) => false,
         _ if element.tag() == "td"
             && element.parent().is_some_and(|row| row.children().count() > 3)

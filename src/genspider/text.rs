@@ -64,6 +64,13 @@ pub fn quoted(text: &str) -> Option<String> {
     (is_safe && (1..=40).contains(&text.chars().count())).then(|| format!("\"{text}\""))
 }
 
+/// What comes before the serial number in a name such as `post_message_4711`.
+pub fn stem(name: &str) -> Option<&str> {
+    let (stem, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+    let is_serial = rest.bytes().take_while(u8::is_ascii_digit).count() >= 3;
+    (is_serial && stem.len() >= 4 && is_plain(stem)).then_some(stem)
+}
+
 pub fn has_digit(text: &str) -> bool {
     text.bytes().any(|byte| byte.is_ascii_digit())
 }

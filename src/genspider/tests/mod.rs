@@ -1,14 +1,56 @@
 use super::class_names::{ClassKind, classify};
+use super::counterparts::Part;
 use super::*;
 use crate::model::Request;
 
+mod designs;
+mod fields;
+mod subject;
+
+fn given(page: &str, examples: &[(&str, &str)]) -> (Evidence, Vec<Example>) {
+    let request = Request::get(Url::parse("http://shop.test/list").unwrap());
+    let example = |(field, text): &(&str, &str)| Example { field: field.to_string(), text: text.to_string() };
+    let evidence = Evidence { pages: vec![Response::saved(request, page.to_owned())], ..Evidence::default() };
+    (evidence, examples.iter().map(example).collect())
+}
+
+fn planned(body: &str, examples: &[(&str, &str)]) -> (page::Page, Plan) {
+    let (evidence, examples) = given(&format!("<!doctype html><html><title>Shop</title>{MENU}{body}"), examples);
+    (page::Page::new(&evidence.pages[0]).unwrap(), plan(Template::Basic, &evidence, &examples).unwrap())
+}
+
+/// How many records `each` selects; `None` if the page is taken as one item.
+fn record_count(body: &str, examples: &[(&str, &str)]) -> Option<usize> {
+    let (page, plan) = planned(body, examples);
+    let Source::Css(each) = plan.each? else { panic!("the records are not in the markup") };
+    Some(page.root().select(&each).len())
+}
+
+/// What each field reads in the records, joined with `|`.
+fn columns(body: &str, examples: &[(&str, &str)]) -> Vec<String> {
+    let (page, plan) = planned(body, examples);
+    let Some(Source::Css(each)) = &plan.each else { panic!("no list was found") };
+    let column = |field: &Field| {
+        let Source::Css(css) = &field.source else { return String::new() };
+        let (css, part) = match css.split_once("::") {
+            Some((css, "text")) => (css, Part::OwnText(0)),
+            Some((css, attribute)) => (css, Part::Attribute(attribute["attr(".len()..attribute.len() - 1].to_owned())),
+            None => (css.as_str(), Part::Text),
+        };
+        let read = |record: &page::Element<'_>| record.select(css).first().and_then(|first| part.read(*first));
+        page.root().select(each).iter().map(|record| read(record).unwrap_or_default()).collect::<Vec<_>>().join("|")
+    };
+    plan.fields.iter().map(column).collect()
+}
+
+fn numbered(numbers: std::ops::Range<usize>, record: impl Fn(usize) -> String) -> String {
+    numbers.map(record).collect()
+}
+
 /// The spider written for a page, without its start and its headers.
 fn inferred(page: &str, examples: &[(&str, &str)]) -> Result<String, String> {
-    let url = Url::parse("http://shop.test/list").unwrap();
-    let evidence =
-        Evidence { pages: vec![Response::saved(Request::get(url.clone()), page.to_owned())], ..Evidence::default() };
-    let examples: Vec<_> =
-        examples.iter().map(|(field, text)| Example { field: field.to_string(), text: text.to_string() }).collect();
+    let (evidence, examples) = given(page, examples);
+    let url = evidence.pages[0].url().clone();
     let template = Template::for_page(&evidence.pages[0]);
     let site = Site {
         url: &url,
