@@ -95,6 +95,43 @@ fn a_value_that_was_also_elsewhere_proves_nothing_unless_it_always_was() {
 }
 
 #[test]
+fn a_pictures_description_does_not_stand_in_for_a_name_that_has_gone() {
+    let spider = "start_urls = [\"SITE/\"]\nparse.each = \"li\"\nparse.fields = { name = \"h2\" }";
+    let mug = |n, name: &str, alt: &str| format!("<li><a href=/m/{n}><img alt='{alt}'>See mug {n}</a>{name}");
+    let new = mugs(1..9, |n| mug(n, "", &format!("Blue mug {n}")));
+    let (project, _site) = after_change(
+        spider,
+        mugs(1..9, |n| mug(n, &format!("<h2>Blue mug {n}</h2>"), &format!("Blue mug {n}"))),
+        new.clone(),
+    );
+    assert_eq!(project.run(&["repair", "s"]).exits(1).says("`name` is broken").out, "");
+    let (project, _site) = after_change(spider, mugs(1..9, |n| mug(n, &format!("<h2>Blue mug {n}</h2>"), "")), new);
+    assert!(project.run(&["repair", "s"]).ok().out.contains("img::attr(alt)"));
+}
+
+#[test]
+fn a_text_that_only_repeated_the_field_is_refused_if_new_records_show_it_to_be_another() {
+    let spider = "start_urls = [\"SITE/\"]\nparse.each = \"li\"\nparse.fields = { name = \"h2\" }";
+    let about = |n| if n < 9 { format!("Blue mug {n}") } else { "Thrown by hand, and glazed twice. ".repeat(5) };
+    let mug = |n, name: &str| format!("<li><a href=/m/{n}>See mug {n}</a>{name}<p class=about>{}</p>", about(n));
+    let old = mugs(1..9, |n| mug(n, &format!("<h2>Blue mug {n}</h2>")));
+    let (project, site) = after_change(spider, old, mugs(1..11, |n| mug(n, "")));
+    assert_eq!(project.run(&["repair", "s"]).exits(1).says("`name` is broken").out, "");
+    site.page("/", mugs(1..9, |n| mug(n, "")));
+    assert!(project.run(&["repair", "s"]).ok().out.contains(".about"));
+}
+
+#[test]
+fn the_wrapper_of_a_copy_does_not_stand_in_for_the_field() {
+    let spider = "start_urls = [\"SITE/\"]\nparse.each = \"li\"\nparse.fields = { name = \"h2\" }";
+    let caption = |n| if n < 9 { format!("<address>Blue mug {n}</address>") } else { "<b>New today</b>".to_owned() };
+    let mug = |n, name: &str| format!("<li><a href=/m/{n}>See mug {n}</a>{name}<div class=photo>{}</div>", caption(n));
+    let old = mugs(1..9, |n| mug(n, &format!("<h2>Blue mug {n}</h2>")));
+    let (project, _site) = after_change(spider, old, mugs(1..12, |n| mug(n, "")));
+    assert_eq!(project.run(&["repair", "s"]).exits(1).says("`name` is broken").out, "");
+}
+
+#[test]
 fn columns_that_move_or_go_are_noticed_although_their_selectors_still_match() {
     let spider = "start_urls = [\"SITE/\"]\nparse.each = \"tr\"\n[parse.fields]\ntown = \"td:nth-child(2)\"\ncode = \"td:nth-child(3)\"";
     let old = format!("<table>{}", mugs(0..5, |n| format!("<tr><td>Office {n}<td>Town {n}<td>K{n}<td>Street {n}")));
@@ -137,4 +174,45 @@ fn with_no_evidence_nothing_is_written() {
     project.run(&["repair", "s", "--write"]).exits(1).says("404");
     assert_eq!((project.read("spiders/s.toml"), project.read("spiders/pages/s-1.html")), (before, mugs(0..6, old_mug)));
     project.spider(SPIDER, &site).run(&["repair", "s"]).exits(2).says("--save-test");
+}
+
+const NAMES: &str = "start_urls = [\"SITE/\"]\nparse.each = \".row\"\nparse.fields = { name = \"a\" }";
+
+fn items(project: &Project, site: &Site) -> usize {
+    parsed(project, site)["items"].as_array().unwrap().len()
+}
+
+#[test]
+fn records_that_now_come_in_several_designs_are_all_found() {
+    let lead = |n| {
+        format!("<section class=lead><h1><a href=/m/{n}>Mug {n}</a></h1><em>${n}.50</em><small>K{n}</small></section>")
+    };
+    let new = mugs(0..2, lead) + "<div>" + &mugs(2..9, |n| new_mug(n, &format!("<b>${n}.50</b>"), ""));
+    let (project, site) = after_change(NAMES, mugs(0..8, old_mug), new);
+    project.run(&["repair", "s", "--write"]).ok().says("in 8 records");
+    assert_eq!(items(&project, &site), 9);
+}
+
+#[test]
+fn an_each_that_would_give_too_few_records_or_too_many_is_not_proposed() {
+    let spider = "start_urls = [\"SITE/\"]\nparse.each = \".row\"\nparse.fields = { name = \"b\" }";
+    let old = mugs(0..12, |n| format!("<p class=row><b>Mug {n}</b><p class=note><b>Offer {n}</b>"));
+    let tags = ["h2", "h3", "h4", "h5", "h6", "pre", "address", "blockquote"];
+    let unalike = mugs(0..12, |n| format!("<{0}>Mug {n}</{0}>", tags[n.saturating_sub(4) as usize]));
+    let mixed = mugs(0..12, |n| format!("<p><b>Mug {n}</b><p><b>Offer {n}</b>"));
+    for new in [unalike, mixed] {
+        let (project, _site) = after_change(spider, old.clone(), new);
+        assert_eq!(project.run(&["repair", "s"]).exits(1).says("`each` is broken").out, "");
+    }
+}
+
+#[test]
+fn an_each_that_now_selects_the_menu_too_is_narrowed() {
+    let menu = |class: &str| {
+        format!("<nav>{}</nav>", mugs(0..4, |n| format!("<li class={class}><a href=/s/{n}>Shelf {n}</a></li>")))
+    };
+    let page = |class| format!("{}<ul class=mugs>{}</ul>", menu(class), mugs(0..6, old_mug));
+    let (project, site) = after_change(NAMES, page("entry"), page("row"));
+    assert_eq!(changed_keys(&project.run(&["repair", "s", "--write"]).ok()), ["parse.each"]);
+    assert_eq!(items(&project, &site), 6);
 }

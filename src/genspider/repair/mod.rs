@@ -1,10 +1,13 @@
 //! New selectors for a site that has changed, proved by the values of a page that was saved before the change.
 //!
-//! `pairing` finds each saved record on the live page by its texts and links. `proof` then looks for a selector that
-//! reads, in the live records, the values that the old one read in the saved records.
+//! `saved` recognises a record by its texts and links, `search` finds the live elements that have them, and `pairing`
+//! decides which are the records now. `proof` then looks for a selector that reads, in the live records, the values
+//! that the old one read in the saved records.
 
 mod pairing;
 mod proof;
+mod saved;
+mod search;
 
 use std::sync::LazyLock;
 

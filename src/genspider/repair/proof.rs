@@ -225,8 +225,12 @@ impl<'p> Field<'_, 'p> {
         let mut best = None;
         for case in findable.iter().step_by(findable.len().div_ceil(MAX_MODELS).max(1)) {
             for (spot, css) in self.candidates(case, old) {
+                // The wrapper of a mere copy holds something else in the records that lack the copy.
+                if may_be_twins && !case.new_places.contains(&spot) {
+                    continue;
+                }
                 let Ok(query) = Query::css(&css) else { continue };
-                if self.read(case.live, &query, &spot.part) != case.values {
+                if self.read(case.live, &query, &spot.part) != case.values || self.is_an_old_copy(case, &spot, old) {
                     continue;
                 }
                 let tally = self.tally(cases, &query, &spot.part);
@@ -235,6 +239,9 @@ impl<'p> Field<'_, 'p> {
                 }
                 // The records that are new since the page was saved must have the field too.
                 let is_general = self.share_filled(&self.pairing.live, &query, &spot.part) > old_share - 0.1;
+                if may_be_twins && (!is_general || self.reads_longer_texts(cases, &query, &spot.part)) {
+                    continue;
+                }
                 let merit = (tally.agreeing, Reverse(tally.strayed + tally.extra), is_general);
                 let ending =
                     if spot.part == old.part { format!("{css}{}", old.ending) } else { spot.part.selector(&css) };
@@ -246,6 +253,20 @@ impl<'p> Field<'_, 'p> {
             }
         }
         best.map(|((agreeing, ..), css)| (css, agreeing))
+    }
+
+    /// Whether a selector gives, in some live record, a text far longer than any that the field had.
+    fn reads_longer_texts(&self, cases: &[Case<'p>], query: &Query, part: &Part) -> bool {
+        let longest = cases.iter().flat_map(|case| &case.values).map(String::len).max().unwrap_or(0);
+        let mut values = self.pairing.live.sample().flat_map(|record| self.read(record, query, part));
+        values.any(|value| value.len() > 4 * longest + 40)
+    }
+
+    /// Whether `spot` is an attribute, such as a picture's description, that only repeated the field on the saved page.
+    fn is_an_old_copy(&self, case: &Case<'p>, spot: &Spot<'p>, old: &Reader) -> bool {
+        let had_it = |element: Element<'p>| self.value(element, &spot.part).as_ref() == case.values.first();
+        matches!((&old.part, &spot.part), (Part::Text | Part::OwnText(_), Part::Attribute(_)))
+            && self.pairing.saved.contents(case.saved).into_iter().any(had_it)
     }
 
     /// Selectors for the places where a live record has the saved value, likeliest first.
