@@ -70,7 +70,7 @@ impl Sinks {
     ) -> Result<Self> {
         let checkpoints = job.map(|job| job.checkpoints.clone());
         let mut tables = pipeline.open_tables(checkpoints.clone()).await?;
-        let mut recorders = pipeline.recorders()?;
+        let mut recorders = pipeline.recorders();
         if let Some(job) = job {
             // A sink is not `Sync`, so only a unique borrow lets this future move between threads.
             for (subscription, _) in &mut recorders {

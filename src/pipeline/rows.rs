@@ -88,10 +88,10 @@ impl Pipeline {
     }
 
     /// The sinks in which the `changes` stages collect their next past.
-    pub(crate) fn recorders(&self) -> Result<Vec<RowSink>> {
+    pub(crate) fn recorders(&self) -> Vec<RowSink> {
         let open = |(_, stage): (usize, &Arc<Changes>)| {
-            let (channel, sink) = (Channel::Table(stage.table.clone()), stage.recorder()?);
-            Ok((Subscription { channel, position: sink.position(), backfill: None }, sink))
+            let (channel, sink) = (Channel::Table(stage.table.clone()), stage.recorder());
+            (Subscription { channel, position: sink.position(), backfill: None }, sink)
         };
         self.changes().into_iter().map(open).collect()
     }

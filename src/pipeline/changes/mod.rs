@@ -8,6 +8,7 @@ mod compare;
 mod recorder;
 mod records;
 mod shared;
+mod spool;
 mod state;
 
 use std::path::{Path, PathBuf};
@@ -19,8 +20,9 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use self::compare::Comparer;
-use self::recorder::{Packer, Recorder, tombstone};
-use self::records::{Entry, Snapshot};
+use self::recorder::{Recorder, spooled, tombstone};
+use self::records::{BLOCK_SIZE, Entry, Snapshot};
+use self::spool::Spool;
 use self::state::{Header, StateFile};
 use super::Context;
 use crate::job::{Job, JobTable, SharedState, plainly};
@@ -82,7 +84,10 @@ pub struct Changes {
     spec: ChangesSpec,
     pub table: JobTable,
     comparer: Comparer,
-    packer: Packer,
+    spool: Spool,
+    /// Whether each item needs a row of its own, which a job stores and an item limit can leave out. Otherwise a page's
+    /// records go straight to the spool, which costs far less than a copy of each item.
+    has_row_for_each: bool,
     fields: [Name; 2],
     context: Context,
     /// Let go before the next past is saved, which needs as much memory again.
@@ -142,7 +147,8 @@ impl Changes {
         });
         Ok(Self {
             comparer: Comparer::new(spec),
-            packer: Packer::new(),
+            spool: Spool::new(state::folder_of(&path)).with_context(|| cannot_write_beside(&path))?,
+            has_row_for_each: job.is_some() || context.settings.closespider_itemcount > 0,
             spec: spec.clone(),
             fields: ChangesSpec::FIELDS.map(Name::from),
             past: Mutex::new(Some(Arc::new(past))),
@@ -158,8 +164,8 @@ impl Changes {
     }
 
     /// The sink for the stage's committed rows. Closing it as complete makes them the past.
-    pub fn recorder(self: &Arc<Self>) -> Result<Box<dyn ItemSink>> {
-        Ok(Box::new(Recorder::new(self.clone())?))
+    pub fn recorder(self: &Arc<Self>) -> Box<dyn ItemSink> {
+        Box::new(Recorder::new(self.clone()))
     }
 
     /// Compares one page's items with the past. Returns those whose key the crawl has had already.
@@ -179,6 +185,7 @@ impl Changes {
         let entries: Vec<_> = keyed.iter().map(|(key, _)| past.find(*key)).collect();
 
         let (mut counts, mut duplicates) = ([0; 4], Vec::new());
+        let (mut records, mut last) = (Vec::new(), None);
         for (((key, pending), is_first), entry) in keyed.into_iter().zip(are_first).zip(entries) {
             if !is_first {
                 duplicates.push(pending);
@@ -198,10 +205,22 @@ impl Changes {
                 }
             };
             counts[change as usize] += 1;
-            pending.keys.push(key);
-            let row = if filled_in.is_some() { filled_in } else { self.row(&item, key, digest, same, &mut buffer)? };
-            row.into_iter().for_each(|row| self.record(pending, row));
+            pending.keys.extend(self.job.is_some().then_some(key));
+            if !self.is_in_past(&item, same, &mut buffer)? {
+                if self.has_row_for_each || filled_in.is_some() {
+                    self.record(pending, filled_in.unwrap_or_else(|| item.clone()));
+                } else {
+                    records::write(&mut records, key, digest, compare::json(&item, &mut buffer)?)?;
+                }
+            }
             pending.item = self.spec.emit.contains(&change).then(|| self.mark(item, change, before));
+            if records.len() >= BLOCK_SIZE {
+                self.spool_with(pending, &mut records)?;
+            }
+            last = Some(pending);
+        }
+        if let Some(last) = last.filter(|_| !records.is_empty()) {
+            self.spool_with(last, &mut records)?;
         }
         Change::ALL.into_iter().for_each(|change| self.count(change, counts[change as usize]));
         Ok(duplicates)
@@ -218,28 +237,18 @@ impl Changes {
         key
     }
 
-    /// What the recorder needs to store `item`, unless the past holds it already. `same` agrees in the watched fields.
-    fn row(
-        &self,
-        item: &Item,
-        key: Fingerprint,
-        digest: u64,
-        same: Option<&Entry>,
-        buffer: &mut Vec<u8>,
-    ) -> Result<Option<Item>> {
-        if same.is_some() && self.spec.watch.is_empty() {
-            return Ok(None);
-        }
-        if same.is_none() && self.job.is_some() {
-            return Ok(Some(item.clone()));
-        }
+    /// Whether the past holds `item` as it is, given the entry that is the `same` in the watched fields.
+    fn is_in_past(&self, item: &Item, same: Option<&Entry>, buffer: &mut Vec<u8>) -> Result<bool> {
+        let Some(entry) = same else { return Ok(false) };
         // Other fields may have changed, and a removed item is to have their last values.
-        let json = compare::json(item, buffer)?;
-        Ok(match self.job {
-            _ if same.is_some_and(|entry| entry.holds(json)) => None,
-            Some(_) => Some(item.clone()),
-            None => Some(self.packer.pack(key, digest, json)?),
-        })
+        Ok(self.spec.watch.is_empty() || entry.holds(compare::json(item, buffer)?))
+    }
+
+    /// Spools `records`, which count only once `pending` is committed.
+    fn spool_with(&self, pending: &mut PendingItem, records: &mut Vec<u8>) -> Result<()> {
+        let range = self.spool.append(records).with_context(|| cannot_write_beside(&self.path))?;
+        self.record(pending, spooled(range));
+        Ok(())
     }
 
     /// The places in the past, in its order, of the items that this crawl has not seen.
@@ -313,4 +322,8 @@ impl Changes {
             .stats
             .add(if is_wanted { Change::COUNTERS[change as usize] } else { Counter::ChangesNotEmitted }, count);
     }
+}
+
+fn cannot_write_beside(state: &Path) -> String {
+    format!("cannot write beside {}", state.display())
 }

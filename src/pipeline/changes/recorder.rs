@@ -1,16 +1,16 @@
 //! Collects a run's committed items, and merges them into the past once they have been delivered.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
 
 use super::records::{self, BLOCK_SIZE};
-use super::state::{self, AppliedJob, StateFile};
+use super::state::{AppliedJob, StateFile};
 use super::{Changes, compare, shared};
 use crate::job::plainly;
 use crate::model::{Completeness, Fingerprint, FingerprintSet, Item, ItemSink, Name, SinkReport};
@@ -26,60 +26,42 @@ fn key_of_tombstone(item: &Item) -> Option<Fingerprint> {
     Some(Fingerprint(BASE64_STANDARD.decode(key).ok()?.try_into().ok()?))
 }
 
-/// Packs a record into the one field of an item. Outside a job no row is stored, and this costs far less than a copy.
-pub struct Packer {
-    kind: Name,
-    field: Name,
+/// The row that stands for records which the stage has put in its spool already.
+pub fn spooled(range: Range<u64>) -> Item {
+    let fields = [("spooled".into(), json!([range.start, range.end]))];
+    Item { kind: Name::default(), fields: fields.into_iter().collect() }
 }
 
-impl Packer {
-    const HEAD: usize = Fingerprint::SIZE + size_of::<u64>();
-
-    pub fn new() -> Self {
-        Self { kind: Name::default(), field: "record".into() }
-    }
-
-    pub fn pack(&self, key: Fingerprint, digest: u64, json: &[u8]) -> Result<Item> {
-        let mut text = Vec::with_capacity(2 * Self::HEAD + json.len());
-        text.resize(2 * Self::HEAD, 0);
-        let (key_digits, digest_digits) = text.split_at_mut(2 * Fingerprint::SIZE);
-        hex::encode_to_slice(key.0, key_digits)?;
-        hex::encode_to_slice(digest.to_le_bytes(), digest_digits)?;
-        text.extend_from_slice(json);
-        let fields = [(self.field.clone(), String::from_utf8(text)?.into())];
-        Ok(Item { kind: self.kind.clone(), fields: fields.into_iter().collect() })
-    }
-
-    fn unpack<'i>(&self, item: &'i Item) -> Option<(Fingerprint, u64, &'i [u8])> {
-        let text = Some(item).filter(|item| item.kind.is_empty())?.fields.get(&self.field)?.as_str()?;
-        let (digits, json) = text.as_bytes().split_at_checked(2 * Self::HEAD)?;
-        let mut head = [0; Self::HEAD];
-        hex::decode_to_slice(digits, &mut head).ok()?;
-        Some((Fingerprint(*head.first_chunk()?), u64::from_le_bytes(*head.last_chunk()?), json))
-    }
+fn range_of_spooled(item: &Item) -> Option<Range<u64>> {
+    let range = Some(item).filter(|item| item.kind.is_empty())?.fields.get("spooled")?;
+    Some(range[0].as_u64()?..range[1].as_u64()?)
 }
 
 pub struct Recorder {
     stage: Arc<Changes>,
-    /// Full blocks, end to end.
-    file: File,
-    block_lengths: Vec<usize>,
+    /// Where the committed records are in the stage's spool.
+    ranges: Vec<Range<u64>>,
+    /// Records that are not in the spool yet.
     block: Vec<u8>,
     removed: Vec<Fingerprint>,
     rows: u64,
 }
 
 impl Recorder {
-    pub fn new(stage: Arc<Changes>) -> io::Result<Self> {
-        let file = tempfile::tempfile_in(state::folder_of(&stage.path))?;
-        Ok(Self { stage, file, block_lengths: Vec::new(), block: Vec::new(), removed: Vec::new(), rows: 0 })
+    pub fn new(stage: Arc<Changes>) -> Self {
+        Self { stage, ranges: Vec::new(), block: Vec::new(), removed: Vec::new(), rows: 0 }
     }
 
     fn add(&mut self, items: &[Item]) -> Result<()> {
         let (comparer, mut buffer) = (&self.stage.comparer, Vec::new());
         for item in items {
-            if let Some((key, digest, json)) = self.stage.packer.unpack(item) {
-                records::write(&mut self.block, key, digest, json)?;
+            if let Some(range) = range_of_spooled(item) {
+                match self.ranges.last_mut() {
+                    Some(last) if last.end == range.start && last.end - last.start < BLOCK_SIZE as u64 => {
+                        last.end = range.end
+                    }
+                    _ => self.ranges.push(range),
+                }
             } else if let Some(key) = key_of_tombstone(item) {
                 self.removed.push(key);
             } else if let Some(key) = comparer.key(item, &mut buffer) {
@@ -87,9 +69,7 @@ impl Recorder {
                 records::write(&mut self.block, key, digest, compare::json(item, &mut buffer)?)?;
             }
             if self.block.len() >= BLOCK_SIZE {
-                self.file.write_all(&self.block)?;
-                self.block_lengths.push(self.block.len());
-                self.block.clear();
+                self.ranges.push(self.stage.spool.append(&mut self.block)?);
             }
         }
         self.rows += items.len() as u64;
@@ -111,11 +91,12 @@ impl Recorder {
             past.finish().await?;
         } else {
             let (mut replaced, mut count) = (FingerprintSet::default(), 0);
-            self.file.write_all(&self.block)?;
-            self.file.rewind()?;
-            for length in self.block_lengths.into_iter().chain([self.block.len()]) {
-                let mut block = vec![0; length];
-                self.file.read_exact(&mut block)?;
+            let mut ranges = self.ranges.into_iter().chain([stage.spool.append(&mut self.block)?]).peekable();
+            while ranges.peek().is_some() {
+                let mut block = Vec::with_capacity(2 * BLOCK_SIZE);
+                while let Some(range) = ranges.next_if(|_| block.len() < BLOCK_SIZE) {
+                    stage.spool.read_onto(range, &mut block)?;
+                }
                 for record in records::split(&block) {
                     let (key, _) = record?;
                     // A first run replaces nothing, and the set would double its memory.
@@ -161,7 +142,7 @@ impl ItemSink for Recorder {
 
     async fn write(&mut self, items: Arc<[Item]>) -> Result<()> {
         let added = self.add(&items);
-        added.with_context(|| format!("cannot write beside {}", self.stage.path.display()))
+        added.with_context(|| super::cannot_write_beside(&self.stage.path))
     }
 
     async fn close(self: Box<Self>, completeness: Completeness) -> Result<SinkReport> {
