@@ -216,3 +216,16 @@ fn an_each_that_now_selects_the_menu_too_is_narrowed() {
     assert_eq!(changed_keys(&project.run(&["repair", "s", "--write"]).ok()), ["parse.each"]);
     assert_eq!(items(&project, &site), 6);
 }
+
+#[test]
+fn a_copy_of_the_list_that_lies_inside_its_own_first_record_is_not_taken_for_it() {
+    let card = |n| format!("<h2><a href=/m/{n}>Mug {n}</a></h2><b>${n}.50</b><i>Fired twice, number {n}</i>");
+    let copy = format!(
+        "<div class=tile>{}<div class=more>{}</div></div>",
+        card(8),
+        mugs(0..8, |n| format!("<div class=tile>{}</div>", card(n)))
+    );
+    let list = mugs(0..9, |n| format!("<article class=entry><h3><a href=/m/{n}>Mug {n}</a></h3></article>"));
+    let (project, _site) = after_change(NAMES, mugs(0..8, old_mug), format!("<main>{list}</main>{copy}"));
+    project.run(&["repair", "s"]).exits(1).says("`each` is broken");
+}

@@ -73,6 +73,7 @@ fn relocate<'p>(
         pairing.pairs.len() >= saved.records.len().min(2).max(as_it_is.pairs.len())
             && !saved.leaves_out_too_much(pairing, &places)
             && !saved.takes_too_much(pairing)
+            && (!lie_in_one_left_out(&pairing.live) || lie_in_one_left_out(&saved.records))
     };
     let learnt = search::candidates(&saved, &places, live_pages).into_iter().filter_map(|(records, model)| {
         let (css, records) = learn(&saved.without_strangers(&records), model)?;
@@ -82,6 +83,15 @@ fn relocate<'p>(
         Some((css, pairing)) => (Finding::Replaced { css, proofs: pairing.pairs.len() }, Some(pairing)),
         None => (Finding::NoEvidence, None),
     }
+}
+
+/// Whether the records lie inside an element of their own kind that is not among them, as where a tag is never closed.
+fn lie_in_one_left_out(records: &Records<'_>) -> bool {
+    records.spread(5).any(|record| {
+        let class = record.attr("class");
+        let is_of_its_kind = |outer: &Element<'_>| outer.tag() == record.tag() && outer.attr("class") == class;
+        class.is_some() && record.lineage().skip(1).filter(is_of_its_kind).any(|outer| !records.has(outer))
+    })
 }
 
 /// Whether the live records are built like the saved ones, and about as many.
