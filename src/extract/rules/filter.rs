@@ -54,18 +54,8 @@ pub fn any_match_url(patterns: &[Pattern], url: &str) -> Result<bool, PatternErr
 
 /// The URL with its escapes decoded. An escaped `/`, `?`, `&` or `=` stays, so that it cannot pass for a real one.
 fn readable(url: &str) -> String {
-    let mut pieces = url.as_bytes().split(|&byte| byte == b'%');
-    let mut decoded = Vec::with_capacity(url.len());
-    decoded.extend_from_slice(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let mut byte = [0];
-        let is_escape = piece.get(..2).is_some_and(|digits| hex::decode_to_slice(digits, &mut byte).is_ok());
-        let (first, rest) =
-            if is_escape && !matches!(byte, [b'!'..=b'?']) { (byte[0], &piece[2..]) } else { (b'%', piece) };
-        decoded.push(first);
-        decoded.extend_from_slice(rest);
-    }
-    String::from_utf8(decoded).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    let kept = url.replace("%2", "%252").replace("%3", "%253").replace("%2520", "%20");
+    percent_encoding::percent_decode_str(&kept).decode_utf8_lossy().into_owned()
 }
 
 fn any_match(patterns: &[Pattern], text: &str) -> Result<bool, PatternError> {
